@@ -1,0 +1,1 @@
+"""shapeful's mypy plugin."""

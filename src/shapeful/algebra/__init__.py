@@ -1,0 +1,1 @@
+"""Sizes, tensor types, shape strings and binding. Imports only the standard library."""

@@ -1,0 +1,296 @@
+"""Matching tensors against annotations, with one value for each name across all of them."""
+
+from collections.abc import Iterable, Mapping
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.facts import at_least, equal, unify
+from shapeful.algebra.size import (
+    ANY_AXES,
+    UNKNOWN,
+    Size,
+    Variadic,
+    floor_divide,
+    is_vague,
+    stretched,
+    substitute,
+    symbol,
+    symbols_of,
+    terms_of,
+)
+from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
+from shapeful.errors import DenotationError, DTypeError, ShapeError
+
+
+class _Equation:
+    """One declared axis against the axis that was given."""
+
+    __slots__ = ("actual", "axis", "declared", "given", "name", "wanted")
+
+    def __init__(
+        self, name: str, declared: TensorType, actual: TensorType, axis: int, wanted: Size
+    ) -> None:
+        self.name, self.declared, self.actual, self.axis = name, declared, actual, axis
+        self.wanted, self.given = wanted, actual.shape[axis]
+
+
+class Binding:
+    """The values that a call gives to the names in its annotations.
+
+    Names are the annotations' own; values are numbers, or sizes in the caller's symbols.
+    """
+
+    def __init__(self, known: Mapping[str, Size] | None = None) -> None:
+        self.sizes: dict[str, Size] = dict(known or {})
+        self.variadics: dict[str, tuple[Dim, ...]] = {}
+        self._sources: dict[str, str] = {}
+        self._labels: dict[str, str | None] = {}
+        self._unsolved: dict[Size, Size] = {}
+
+    def copy(self) -> "Binding":
+        other = Binding()
+        vars(other).update({field: dict(table) for field, table in vars(self).items()})
+        return other
+
+    def match(self, arguments: Iterable[tuple[str, TensorType, TensorType]]) -> "Binding":
+        """Bind each (name, declared type, actual type), in no order, or raise at a misfit."""
+        pending: list[_Equation] = []
+        for name, declared, actual in arguments:
+            _check_whole(name, declared, actual)
+            pending += self._pair_axes(name, declared, actual)
+        # Plain names first, and exact sizes before vague ones.
+        pending.sort(key=lambda e: (is_vague(e.given), str(e.wanted) not in symbols_of(e.wanted)))
+        while pending:
+            stuck = [equation for equation in pending if not self._solve(equation)]
+            if len(stuck) == len(pending):
+                self._give_up_on(stuck.pop(0))
+            pending = stuck
+        return self
+
+    def size(self, declared: Size) -> Size:
+        """A declared size with the bound values put in; unknown if one is missing."""
+        if all(name in self.sizes for name in symbols_of(declared)):
+            return substitute(declared, self.sizes)
+        for wanted, given in self._unsolved.items():
+            lead, factor = next(iter(terms_of(wanted).items()))
+            times = terms_of(declared).get(lead, 0) // factor
+            rest = declared - times * wanted
+            if all(name in self.sizes for name in symbols_of(rest)):
+                return times * given + self.size(rest)
+        return UNKNOWN
+
+    def apply(self, declared: TensorType) -> TensorType:
+        """A declared type with the bound values put in. Labels follow plain names."""
+        dims: list[Dim] = []
+        for size, label in declared.dims:
+            if isinstance(size, Variadic):
+                dims += self.variadics.get(size.text, (Dim(ANY_AXES),))
+            else:
+                dims.append(Dim(self.size(size), label or self._labels.get(str(size))))
+        return declared.with_dims(dims)
+
+    def _pair_axes(self, name: str, declared: TensorType, actual: TensorType) -> list[_Equation]:
+        star, actual_star = declared.variadic_at, actual.variadic_at
+        fixed = declared.rank - (star is not None)
+        actual_fixed = actual.rank - (actual_star is not None)
+        if (star is None and actual_fixed > fixed) or (
+            actual_star is None and actual_fixed < fixed
+        ):
+            raise ShapeError(
+                f"{actual.called(name)} has {_count(actual_fixed, actual_star)}, but {declared} "
+                f"has {_count(fixed, star)}{_rank_hint(declared, actual)}"
+            )
+        stars = [
+            (t.rank, at) for t, at in ((declared, star), (actual, actual_star)) if at is not None
+        ]
+        head = min((at for _, at in stars), default=fixed)
+        tail = min((rank - at - 1 for rank, at in stars), default=0)
+        if star is not None and (head, tail) == (star, declared.rank - star - 1):
+            run = actual.dims[head : actual.rank - tail]
+            self._bind_run(name, declared.shape[star], run, actual)
+        equations = []
+        for axis in (*range(head), *range(-tail, 0)):
+            wanted = declared.shape[axis]
+            label = actual.labels[axis] if actual.labels else None
+            if declared.labels and label and declared.labels[axis] not in (None, label):
+                raise DenotationError(
+                    f"{actual.called(name)} has {label} on axis {axis}, but {declared} has "
+                    f"{declared.labels[axis]}{_order_hint(declared.labels, actual.labels)}"
+                )
+            if label and self._labels.setdefault(str(wanted), label) != label:
+                self._labels[str(wanted)] = None
+            if wanted is not UNKNOWN:
+                equations.append(_Equation(name, declared, actual, axis, wanted))
+        return equations
+
+    def _bind_run(self, name: str, star: Size, run: tuple[Dim, ...], actual: TensorType) -> None:
+        if star == ANY_AXES:
+            return
+        key = str(star)
+        # `*#batch` only has to broadcast with the other uses of its name.
+        plain, loose = key.replace("#", ""), "*#" + key.lstrip("*#")
+        for other in (plain, loose):
+            if other not in self.variadics:
+                continue
+            merged = _merge_runs(self.variadics[other], run, other == loose, key == loose)
+            if merged is None:
+                raise ShapeError(
+                    f"{actual.called(name)} has {tensor_of(run)} for {key}, but "
+                    f"{self._sources[other]} has {tensor_of(self.variadics[other])}"
+                )
+            if other == key:
+                self.variadics[key] = merged
+        self.variadics.setdefault(key, run)
+        self._sources.setdefault(key, name)
+
+    def _solve(self, equation: _Equation) -> bool:
+        """Check the equation, first solving it if one name is free. False if it must wait."""
+        wanted, given = stretched(equation.wanted), equation.given
+        if wanted != equation.wanted:
+            given = stretched(given)
+            if given == 1:
+                return True
+        free = [name for name in symbols_of(wanted) if name not in self.sizes]
+        if len(free) > 1:
+            return False
+        for name in free:
+            rest = substitute(wanted, {name: 0})
+            factor = substitute(wanted, {name: 1}) - rest
+            if factor * symbol(name) + rest != wanted or self.size(factor) == 0:
+                return False
+            value = floor_divide(given - self.size(rest), self.size(factor))
+            if at_least(value, 0) is False:
+                raise self._misfit(equation, None)
+            self.sizes[name] = value
+            if unify(self.size(wanted), given) is None:
+                del self.sizes[name]
+                raise self._misfit(equation, None)
+            self._sources[name] = equation.name
+            return True
+        expected = self.size(wanted)
+        better = unify(expected, given)
+        if better is None:
+            raise self._misfit(equation, expected)
+        if str(wanted) in self._sources:
+            self.sizes[str(wanted)] = better
+        return True
+
+    def _give_up_on(self, equation: _Equation) -> None:
+        """No name can be solved, as for a lone `p+t`; the expression still has one value."""
+        wanted, given = equation.wanted, equation.given
+        if stretched(wanted) != wanted:
+            return
+        expected = self.size(wanted)
+        if unify(expected, given) is None:
+            raise self._misfit(equation, expected)
+        if expected is UNKNOWN:
+            constant = terms_of(wanted).get((), 0)
+            self._unsolved[wanted - constant] = given - constant
+
+    def _misfit(self, equation: _Equation, expected: Size | None) -> ShapeError:
+        wanted, given = equation.wanted, size_text(equation.given)
+        text = (
+            f"{equation.actual.called(equation.name)} has {given} on axis {equation.axis}, "
+            f"but {equation.declared} needs {wanted}"
+        )
+        bound = [
+            f"{name} = {size_text(self.sizes[name])}"
+            + (f" from {self._sources[name]}" if name in self._sources else "")
+            for name in sorted(symbols_of(wanted))
+            if name in self.sizes and (name in self._sources or self.sizes[name] != symbol(name))
+        ]
+        if expected is None:
+            text += f", which no whole number makes {given}"
+        elif str(wanted) not in self.sizes and expected != stretched(wanted):
+            text += f" = {size_text(expected)}"
+        if bound:
+            text += f" ({', '.join(bound)})"
+        numbers = [size if isinstance(size, int) else None for size in equation.declared.shape]
+        return ShapeError(text + _layout_hint(numbers, equation.actual.shape))
+
+
+def _check_whole(name: str, declared: TensorType, actual: TensorType) -> None:
+    if not declared.dtype & actual.dtype:
+        text = (
+            f"{actual.called(name)} is {dtypes.describe(actual.dtype)}, but must be "
+            f"{dtypes.describe(declared.dtype)}"
+        )
+        if (actual.dtype, declared.dtype) == (dtypes.FLOAT64, dtypes.FLOAT32):
+            text += (
+                ". NumPy gives float64 when integers are divided, or when one operand, such as a "
+                "mean made from Python floats, is float64"
+            )
+        if len(declared.dtype) == 1 and declared.dtype != dtypes.STRING:
+            text += f": convert it with .astype(np.{dtypes.describe(declared.dtype)})"
+        raise DTypeError(text)
+    if actual.denotation and declared.denotation not in (None, actual.denotation):
+        raise DenotationError(
+            f"{actual.called(name)} denotes {actual.denotation}, but must denote "
+            f"{declared.denotation}"
+        )
+
+
+def _merge_runs(
+    a: tuple[Dim, ...], b: tuple[Dim, ...], a_stretches: bool, b_stretches: bool
+) -> tuple[Dim, ...] | None:
+    """The axes that a variadic name stands for, given two of its uses; None if they clash."""
+    for first, second in ((a, b), (b, a)):
+        if any(isinstance(dim.size, Variadic) for dim in second):
+            named = [[d.size for d in run if isinstance(d.size, Variadic)] for run in (a, b)]
+            loose = a_stretches or b_stretches or any(ANY_AXES in run for run in named)
+            if not loose and all(named) and [d.size for d in a] != [d.size for d in b]:
+                return None
+            return (Dim(ANY_AXES),) if a_stretches and a != b else first
+    if a_stretches:
+        a = (Dim(1),) * (len(b) - len(a)) + a
+    if b_stretches:
+        b = (Dim(1),) * (len(a) - len(b)) + b
+    if len(a) != len(b):
+        return None
+    merged = []
+    for left, right in zip(a, b, strict=True):
+        if a_stretches and left.size == 1:
+            size: Size | None = right.size
+        elif b_stretches and right.size == 1:
+            size = left.size
+        else:
+            size = unify(left.size, right.size)
+        if size is None:
+            return None
+        if left.label and right.label and left.label != right.label:
+            raise DenotationError(f"{tensor_of(a)} and {tensor_of(b)} stand for the same axes")
+        merged.append(Dim(size, left.label or right.label))
+    return tuple(merged)
+
+
+def _count(fixed: int, star: int | None) -> str:
+    return f"{'' if star is None else 'at least '}{fixed} {'axis' if fixed == 1 else 'axes'}"
+
+
+def _rank_hint(declared: TensorType, actual: TensorType) -> str:
+    missing_first = declared.rank == actual.rank + 1 and not any(
+        isinstance(wanted, int) and equal(wanted, given) is False
+        for wanted, given in zip(declared.shape[1:], actual.shape, strict=True)
+    )
+    return ". If the batch axis is missing, add it with [None]" if missing_first else ""
+
+
+def _order_hint(wanted: tuple[str | None, ...], given: tuple[str | None, ...]) -> str:
+    if len(wanted) == len(given) == len(set(given)) and set(wanted) == set(given):
+        return f". Transpose it with perm={tuple(map(given.index, wanted))}"
+    return ""
+
+
+def _layout_hint(numbers: list[int | None], shape: tuple[Size, ...]) -> str:
+    rank = len(shape)
+    if len(numbers) != rank or rank not in (3, 4):
+        return ""
+    batch, first = tuple(range(rank - 3)), rank - 3
+    for layout, channels, perm in (
+        ("channels-last", first, (*batch, first + 2, first, first + 1)),
+        ("channels-first", rank - 1, (*batch, first + 1, first + 2, first)),
+    ):
+        if numbers[channels] in (1, 3, 4) and all(
+            number in (None, shape[axis]) for number, axis in zip(numbers, perm, strict=True)
+        ):
+            return f". It looks {layout}: transpose it with perm={perm}"
+    return ""

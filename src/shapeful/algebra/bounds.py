@@ -1,0 +1,71 @@
+"""Proofs that a size is never negative. A failed proof says nothing."""
+
+from functools import lru_cache
+
+from shapeful.algebra.size import UNKNOWN, Atom, Size, from_atom, product, terms_of, total
+
+_DEPTH = 8
+
+
+@lru_cache(maxsize=8192)
+def nonnegative(size: Size, known: tuple[Size, ...], depth: int = _DEPTH) -> bool:
+    """Whether `size >= 0`, given that each of `known` is, and that symbols are at least 1."""
+    if isinstance(size, int):
+        return size >= 0
+    if size is UNKNOWN or not depth:
+        return False
+    for index, fact in enumerate(known):
+        # Take away as much of the fact as cancels one of its terms.
+        for monomial, share in terms_of(fact).items():
+            factor = size.terms.get(monomial, 0)
+            if monomial and factor * share > 0:
+                rest = size * abs(share) - fact * abs(factor)
+                if nonnegative(rest, known[:index] + known[index + 1 :], depth // 2):
+                    return True
+                break
+    for monomial, factor in size.terms.items():
+        if len(monomial) == 1 and monomial[0].kind != "symbol":
+            rest = size - factor * from_atom(monomial[0])
+            return _with_atom_opened(rest, factor, monomial[0], known, depth - 1)
+    return _grows_from_zero(size, known, depth - 1)
+
+
+def _with_atom_opened(
+    rest: Size, factor: int, atom: Atom, known: tuple[Size, ...], depth: int
+) -> bool:
+    def holds(size: Size) -> bool:
+        return nonnegative(size, known, depth)
+
+    if atom.kind == "#":
+        return holds(rest + factor) and holds(rest + factor * atom.args[0])
+    if atom.kind != "//":
+        needs = all if (atom.kind == "min") == (factor > 0) else any
+        return needs(holds(rest + factor * arg) for arg in atom.args)
+    top, bottom = atom.args
+    if isinstance(bottom, int):
+        # The whole is an integer, so it is enough that it is above -1.
+        scaled = top - (bottom - 1) if factor > 0 else top
+        return holds(rest * bottom + factor * scaled + bottom - 1)
+    if not (holds(top) and holds(bottom - 1)):
+        return False
+    if factor < 0:
+        return holds(rest + factor * top)
+    return holds(rest) or (holds(top - bottom) and holds(rest + factor))
+
+
+def _grows_from_zero(size: Size, known: tuple[Size, ...], depth: int) -> bool:
+    """Count each atom from its least value: then no factor may be negative."""
+    shifted = []
+    for monomial, factor in terms_of(size).items():
+        parts: list[Size] = [factor]
+        for atom in monomial:
+            if atom.kind == "symbol":
+                least = 0 if atom.vague else 1
+            elif nonnegative(from_atom(atom), known, depth):
+                least = int(nonnegative(from_atom(atom) - 1, known, depth))
+            else:
+                return False
+            parts.append(from_atom(Atom(f"[{atom}]")) + least)
+        shifted.append(product(parts))
+    whole = total(shifted)
+    return whole is not UNKNOWN and all(factor >= 0 for factor in terms_of(whole).values())

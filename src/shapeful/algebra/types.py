@@ -1,0 +1,208 @@
+"""The types of ONNX's values: tensors, and sequences, optionals and maps of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Final, NamedTuple, TypeAlias
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.dtypes import DType
+from shapeful.algebra.facts import equal
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, stretched
+from shapeful.errors import DTypeError, ShapeError
+
+MAX_RANK: Final = 64
+"""NumPy's limit too."""
+MAX_VALUES: Final = 128
+"""The contents of a tensor with more elements than this are not followed."""
+
+Element: TypeAlias = Size | float | str
+
+
+class Dim(NamedTuple):
+    """One axis."""
+
+    size: Size
+    label: str | None = None
+
+
+class TensorType(NamedTuple):
+    """What is known of a tensor. `str()` of it is how messages mention it."""
+
+    dtype: DType = dtypes.ANY
+    shape: tuple[Size, ...] = (ANY_AXES,)
+    """Holds at most one `Variadic`."""
+    labels: tuple[str | None, ...] = ()
+    """One for each entry of `shape`, or empty if no axis has a label."""
+    denotation: str | None = None
+    value: tuple[Element, ...] | None = None
+    """The elements in row-major order, where they are known. Single ones may be `UNKNOWN`."""
+    literal: bool = False
+    """Written as Python numbers, so `dtype` holds all that they fit and the call picks one."""
+    name: str = ""
+    """Set only while an error is worded."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dims(self) -> tuple[Dim, ...]:
+        if self.labels:
+            return tuple(map(Dim, self.shape, self.labels))
+        return tuple(map(Dim, self.shape))
+
+    @property
+    def variadic_at(self) -> int | None:
+        """Where `*name` or `...` stands in the shape."""
+        for index, size in enumerate(self.shape):
+            if type(size) is Variadic:
+                return index
+        return None
+
+    def with_dims(self, dims: Iterable[Dim | Size]) -> TensorType:
+        """The same dtype and denotation on other axes."""
+        return tensor_of(dims, self.dtype, self.denotation)
+
+    def with_dtype(self, dtype: DType) -> TensorType:
+        return TensorType(dtype, self.shape, self.labels, self.denotation)
+
+    def called(self, name: str) -> TensorType:
+        return self._replace(name=f'{name} "{self.shape_text()}"')
+
+    def shape_text(self, *, exact: bool = False) -> str:
+        """The shape string. Vague sizes are written `_`, unless `exact`."""
+        return " ".join(
+            (f"{label}=" if label else "") + (str(size) if exact else size_text(size))
+            for size, label in self.dims
+        )
+
+    def annotation(self, array: str = "Tensor") -> str:
+        """Source text that declares this type."""
+        if self.denotation:
+            array += f'[Literal["{self.denotation}"]]'
+        return f'{dtypes.marker_of(self.dtype)}[{array}, "{self.shape_text()}"]'
+
+    def __str__(self) -> str:
+        return self.name or f'"{self.shape_text()}"'
+
+
+class SequenceType(NamedTuple):
+    element: ValueType
+    """What all the items have in common."""
+    length: Size = UNKNOWN
+    items: tuple[TensorType, ...] | None = None
+    """Each item's own type, where that is known."""
+
+
+class OptionalType(NamedTuple):
+    element: ValueType
+
+
+class MapType(NamedTuple):
+    key: DType
+    element: ValueType
+
+
+ValueType: TypeAlias = TensorType | SequenceType | OptionalType | MapType
+
+
+def size_text(size: Size) -> str:
+    """A size as users see it."""
+    if isinstance(size, Expr) and size.vague and type(size) is not Variadic:
+        return size.text if stretched(size) != size and "?" not in size.text else "_"
+    return str(size)
+
+
+def tensor_of(
+    dims: Iterable[Dim | Size], dtype: DType = dtypes.ANY, denotation: str | None = None
+) -> TensorType:
+    """A tensor type from axes, with or without labels."""
+    shape, labels = [], []
+    for dim in dims:
+        size, label = dim if isinstance(dim, Dim) else (dim, None)
+        shape.append(size)
+        labels.append(label)
+    return TensorType(dtype, tuple(shape), tuple(labels) if any(labels) else (), denotation)
+
+
+def literal_type(data: object) -> TensorType:
+    """The type of a Python number or string, or of nested tuples and lists of them."""
+    shape: list[int] = []
+    level = [data]
+    while any(isinstance(item, tuple | list) for item in level):
+        rows = [item for item in level if isinstance(item, tuple | list)]
+        if len(rows) != len(level) or len(set(map(len, rows))) > 1:
+            raise ShapeError(f"the rows on axis {len(shape)} of a nested list differ in length")
+        if len(shape) == MAX_RANK:
+            raise ShapeError(f"a nested list has more than {MAX_RANK} axes")
+        shape.append(len(rows[0]))
+        level = [item for row in rows for item in row]
+    dtype = dtypes.ANY
+    elements: list[Element] = []
+    for item in level:
+        if not isinstance(item, int | float | str | Expr):
+            raise DTypeError(f"{type(item).__name__} is not a tensor, a number or a string")
+        dtype &= _dtypes_for(item)
+        elements.append(item)
+    if not dtype:
+        raise DTypeError("a list mixes numbers, booleans and strings")
+    return TensorType(dtype, tuple(shape), value=tuple(elements), literal=True)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _dtypes_for(element: Element) -> DType:
+    if isinstance(element, bool):
+        return dtypes.BOOL
+    if isinstance(element, int):
+        return dtypes.holding(element)
+    if isinstance(element, float):
+        return dtypes.FLOAT | dtypes.COMPLEX
+    return dtypes.STRING if isinstance(element, str) else dtypes.NUMBER
+
+
+def default_dtype(choices: DType) -> DType:
+    """The dtype that Python numbers take when nothing else decides."""
+    for preferred in (dtypes.INT64, dtypes.INT32, dtypes.FLOAT32, dtypes.FLOAT64):
+        if preferred <= choices:
+            return preferred
+    return dtypes.BY_NAME[min(choices)]
+
+
+def join(types: Sequence[TensorType]) -> TensorType:
+    """What is true of all the types: the axes on which they differ become unknown."""
+    first = types[0]
+    if all(other == first for other in types):
+        return first
+    dtype = frozenset().union(*(each.dtype for each in types))
+    denotation = first.denotation if len({each.denotation for each in types}) == 1 else None
+    shapes = [each.dims for each in types]
+    if len({(each.rank, each.variadic_at) for each in types}) == 1:
+        return tensor_of(map(_join_dims, zip(*shapes, strict=True)), dtype, denotation)
+    fixed = min(each.rank - (each.variadic_at is not None) for each in types)
+    head = _shared_run(shapes)[:fixed]
+    tail = _shared_run([dims[::-1] for dims in shapes])[: fixed - len(head)]
+    return tensor_of([*head, ANY_AXES, *tail[::-1]], dtype, denotation)
+
+
+def _join_dims(dims: tuple[Dim, ...]) -> Dim:
+    size, label = dims[0]
+    if any(dim.size != size for dim in dims):
+        if type(size) is Variadic:
+            size = ANY_AXES
+        elif not all(equal(dim.size, size) for dim in dims):
+            size = UNKNOWN
+    return Dim(size, label if all(dim.label == label for dim in dims) else None)
+
+
+def _shared_run(shapes: list[tuple[Dim, ...]]) -> list[Dim]:
+    """The leading axes that all the shapes have, up to the last one that they agree on."""
+    run = []
+    for dims in zip(*shapes, strict=False):
+        if any(type(dim.size) is Variadic for dim in dims):
+            break
+        run.append(_join_dims(dims))
+    while run and run[-1].size is UNKNOWN:
+        run.pop()
+    return run

@@ -1,0 +1,34 @@
+"""Every exception that shapeful raises on purpose."""
+
+from typing import ClassVar
+
+
+class TensorTypeError(TypeError):
+    """A tensor does not fit the place where it is used."""
+
+    code: ClassVar[str] = "shape"
+    """The error code under which mypy and `shapeful check` report the same fault."""
+
+
+class ShapeError(TensorTypeError):
+    """A rank, size, axis or index is wrong."""
+
+
+class DTypeError(TensorTypeError):
+    """An element type is wrong."""
+
+    code = "dtype"
+
+
+class DenotationError(TensorTypeError):
+    """An axis label or a tensor's denotation is wrong."""
+
+    code = "denotation"
+
+
+class ModelError(Exception):
+    """A model file is unusable, or is not the one that was expected."""
+
+
+class EngineError(RuntimeError):
+    """The call is well typed, but the engine refuses it."""

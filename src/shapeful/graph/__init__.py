@@ -1,0 +1,1 @@
+"""Whole models: loading, checking, tracing and stubs."""

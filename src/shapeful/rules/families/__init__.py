@@ -1,0 +1,1 @@
+"""A module for each family of operators. Each is imported for its `@rule` decorators."""

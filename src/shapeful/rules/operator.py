@@ -1,0 +1,460 @@
+"""Applying an operator to types: the schema's checks, then the rule."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Final, NamedTuple
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.dtypes import DType
+from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, product
+from shapeful.algebra.types import (
+    MAX_RANK,
+    MAX_VALUES,
+    Dim,
+    MapType,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    default_dtype,
+    join,
+    literal_type,
+)
+from shapeful.errors import DTypeError, ShapeError, TensorTypeError
+from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
+from shapeful.rules.registry import FOLDS, Rule, find_rule
+from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
+from shapeful.rules.signature import Input, read_signature
+
+_KINDS: Final = {
+    TensorType: "tensor",
+    SequenceType: "seq",
+    OptionalType: "optional",
+    MapType: "map",
+}
+_KIND_NAMES: Final = {
+    "tensor": "a tensor", "seq": "a sequence", "optional": "an optional", "map": "a map",
+}  # fmt: skip
+_ALL_OUTPUTS: Final = ("RNN", "GRU", "LSTM")
+_UNREAD: Final = Input("", None, False)
+
+
+class Settled(NamedTuple):
+    """A call's inputs, once Python numbers have their dtype and rank."""
+
+    inputs: list[ValueType | None]
+    variables: dict[str, DType]
+
+
+class Operator:
+    """One version of an operator, with its rule."""
+
+    def __init__(self, schema: Schema, function: Rule | None) -> None:
+        self.schema: Final = schema
+        self.rule: Final = function
+        self._signature = signature = read_signature(function or _no_rule)
+        slots = {each.name.lower(): slot for slot, each in enumerate(signature.inputs)}
+        names = [each.name.lower() for each in schema.inputs]
+        by_name = all(name in slots for name in names)
+        self._slots = [slots[name] for name in names] if by_name else None
+        self._attribute_slots = {
+            name: slots[name.lower()]
+            for name in schema.attributes
+            if name.lower() in slots and name not in signature.attributes
+        }
+        self._defaults = {
+            name: each.default
+            for name, each in schema.attributes.items()
+            if each.default is not None
+        }
+        self._keywords = signature.defaults | {
+            name: value
+            for name, value in (self._defaults | {"version": schema.version}).items()
+            if name in signature.attributes
+        }
+        self._required = [name for name, each in schema.attributes.items() if each.required]
+        self._fold = FOLDS.get((schema.domain, schema.name))
+
+    def reads_value(self, index: int) -> bool:
+        """Whether the contents of this input, and not only its type, decide the result's type."""
+        return self._input(index).reads_value
+
+    def default_outputs(self) -> int | None:
+        """How many outputs a call gives unless asked. None where only the rule can count them."""
+        outputs = self.schema.outputs
+        if outputs[-1].option == "variadic":
+            return None
+        if self.schema.name in _ALL_OUTPUTS:
+            return len(outputs)
+        return max(1, sum(each.option == "single" for each in outputs))
+
+    def infer(
+        self,
+        inputs: Inputs,
+        attributes: Mapping[str, Any],
+        outputs: int | None = None,
+        *,
+        values: bool = True,
+    ) -> tuple[ValueType, ...]:
+        """The outputs' types. With `values`, the contents of small outputs are followed too.
+
+        Attributes are plain values: tuples for lists, ONNX's number for a dtype, a `TensorType`
+        for a tensor, a `Body` for a graph, and `UNKNOWN` for any that is not known. The result is
+        empty if the outputs cannot be counted.
+        """
+        try:
+            return self._infer(inputs, attributes, outputs, values)
+        except TensorTypeError as error:
+            fault = error
+        # Naming the inputs costs time, so only a call that has failed pays for it.
+        try:
+            self._infer(self._named(inputs), attributes, outputs, values, named=True)
+        except TensorTypeError as worded:
+            fault = worded
+        raise type(fault)(f"{self.schema.name}: {fault}")
+
+    def shapes(
+        self, inputs: Inputs, attributes: Mapping[str, Any], outputs: int | None = None
+    ) -> tuple[ValueType, ...]:
+        """The rule alone, for callers with their own dtype rules, input names and error prefix."""
+        ranked = [self._ranked(index, each) for index, each in enumerate(inputs)]
+        count = self.default_outputs() if outputs is None else outputs
+        results = self._apply(ranked, attributes, count, named=True)
+        if results is None:
+            return (TensorType(),) * (count or 0)
+        return tuple(r.with_dtype(r.dtype) if isinstance(r, TensorType) else r for r in results)
+
+    def settle(self, inputs: Inputs) -> Settled:
+        """Check the inputs' kinds, dtypes and fixed ranks."""
+        schema = self.schema
+        if len(inputs) < schema.min_inputs:
+            raise ShapeError(f"input {schema.input_at(len(inputs)).name} is missing")
+        if len(inputs) > len(schema.inputs) and (
+            not schema.inputs or schema.inputs[-1].option != "variadic"
+        ):
+            raise ShapeError(f"takes at most {len(schema.inputs)} inputs, not {len(inputs)}")
+        variables: dict[str, DType] = {}
+        literals = []
+        settled = list(inputs)
+        for index, each in enumerate(inputs):
+            parameter = schema.input_at(index)
+            if each is None:
+                if parameter.option == "single":
+                    raise ShapeError(f"input {parameter.name} is missing")
+            elif type(each) is TensorType:
+                settled[index] = self._ranked(index, each)
+                if each.literal:
+                    literals.append((index, each))
+                else:
+                    self._bind_dtype(index, each, inputs, variables)
+            else:
+                _check_container(parameter, each)
+        fitting = [self._bind_dtype(index, each, inputs, variables) for index, each in literals]
+        for (index, _), dtype in zip(literals, fitting, strict=True):
+            variable = schema.input_at(index).variable
+            dtype = variables.get(variable, dtype)
+            if all(
+                isinstance(other, TensorType) and other.literal
+                for at, other in enumerate(inputs)
+                if other is not None and schema.input_at(at).variable == variable
+            ):
+                dtype = default_dtype(dtype)
+                if variable:
+                    variables[variable] = dtype
+            if isinstance(tensor := settled[index], TensorType):
+                settled[index] = tensor._replace(dtype=dtype)
+        return Settled(settled, variables)
+
+    def _infer(
+        self,
+        inputs: Inputs,
+        attributes: Mapping[str, Any],
+        count: int | None,
+        values: bool,
+        named: bool = False,
+    ) -> tuple[ValueType, ...]:
+        schema = self.schema
+        for name in self._required:
+            if attributes.get(name) is None:
+                raise ShapeError(f"attribute {name} is missing")
+        if count is None:
+            count = self.default_outputs()
+        elif count < 1 or (count > len(schema.outputs) and schema.outputs[-1].option != "variadic"):
+            raise ShapeError(f"gives 1 to {len(schema.outputs)} outputs, not {count}")
+        settled, variables = self.settle(inputs)
+        found = self._apply(settled, attributes, count, named)
+        if found is None:
+            found = [_unknown_output(schema.output_at(index)) for index in range(count or 0)]
+        results = [
+            _finish(schema.output_at(index), each, variables) for index, each in enumerate(found)
+        ]
+        if values and self._fold and results and isinstance(first := results[0], TensorType):
+            size = product(first.shape) if first.variadic_at is None else UNKNOWN
+            if isinstance(size, int) and size <= MAX_VALUES:
+                tensors = [each if isinstance(each, TensorType) else None for each in settled]
+                try:
+                    value = self._fold(first, tensors, {**self._defaults, **attributes})
+                except CannotTell:
+                    value = None
+                if value is not None and len(value) == size:
+                    results[0] = first._replace(value=tuple(value))
+        return tuple(results)
+
+    def _input(self, index: int) -> Input:
+        signature = self._signature
+        slot = self._slots[index] if self._slots and index < len(self._slots) else index
+        return signature.inputs[slot] if slot < len(signature.inputs) else signature.rest or _UNREAD
+
+    def _named(self, inputs: Inputs) -> Inputs:
+        def name(index: int) -> str:
+            parameter = self.schema.input_at(index)
+            if parameter.option != "variadic":
+                return parameter.name
+            return f"{parameter.name}[{index - len(self.schema.inputs) + 1}]"
+
+        return [
+            named_input(each, name(index))
+            if isinstance(each, TensorType) and self.schema.inputs
+            else each
+            for index, each in enumerate(inputs)
+        ]
+
+    def _ranked(self, index: int, value: ValueType | None) -> ValueType | None:
+        rank = self._input(index).rank
+        if rank is None or not isinstance(value, TensorType):
+            return value
+        at = value.variadic_at
+        if at is not None and value.rank - 1 <= rank:
+            dims = value.dims
+            filled = dims[:at] + (Dim(UNKNOWN),) * (rank - value.rank + 1) + dims[at + 1 :]
+            return value.with_dims(filled)._replace(name=value.name)
+        if value.rank == rank:
+            return value
+        if value.literal and (value.rank, rank) == (0, 1):
+            return value._replace(shape=(1,))
+        raise ShapeError(f"{value} must have {rank} {'axis' if rank == 1 else 'axes'}")
+
+    def _bind_dtype(
+        self, index: int, tensor: TensorType, inputs: Inputs, variables: dict[str, DType]
+    ) -> DType:
+        parameter = self.schema.input_at(index)
+        allowed = _allowed_for(parameter, "tensor")
+        dtype = tensor.dtype if tensor.dtype <= allowed else tensor.dtype & allowed
+        if not dtype:
+            raise DTypeError(f"{_with_dtype(tensor)}, but must be {dtypes.describe(allowed)}")
+        bound = variables.get(parameter.variable)
+        if bound is not None and bound != dtype:
+            dtype &= bound
+            if not dtype:
+                other = next(
+                    each
+                    for at, each in enumerate(inputs)
+                    if isinstance(each, TensorType)
+                    and at != index
+                    and self.schema.input_at(at).variable == parameter.variable
+                    and bound <= each.dtype
+                )
+                raise DTypeError(
+                    f"{_with_dtype(other)}, but {_with_dtype(tensor)}. Tensors never promote: "
+                    "convert one with op.Cast or .astype"
+                )
+        if parameter.variable:
+            variables[parameter.variable] = dtype
+        return dtype
+
+    def _apply(
+        self, inputs: Inputs, attributes: Mapping[str, Any], count: int | None, named: bool
+    ) -> Sequence[ValueType] | None:
+        """None if the rule cannot tell."""
+        signature, function = self._signature, self.rule or _no_rule
+        arguments: list[ValueType | None] = [None] * len(signature.inputs)
+        if self._slots is not None and len(inputs) <= len(self._slots):
+            for slot, each in zip(self._slots, inputs, strict=False):
+                arguments[slot] = each
+        else:
+            arguments[: len(inputs)] = inputs
+            if signature.rest is None:
+                del arguments[len(signature.inputs) :]
+        for name, slot in self._attribute_slots.items():
+            value = attributes.get(name, self._defaults.get(name))
+            if value is not None:
+                arguments[slot] = _as_input(name, value, signature.inputs[slot].rank, named)
+        keywords = dict(self._keywords)
+        open_choices = []
+        for name, value in attributes.items():
+            if value is not None and name in keywords:
+                keywords[name] = value
+                if not signature.attributes[name] and _is_symbolic(value):
+                    open_choices.append(name)
+        if "outputs" in keywords:
+            keywords["outputs"] = count
+
+        def call(arguments: Inputs) -> Sequence[ValueType]:
+            result = function(*arguments, **keywords)
+            return [result] if isinstance(result, ValueType) else result[:count]
+
+        def call_for_any_rank() -> Sequence[ValueType]:
+            if not has_variadic(arguments):
+                return call(arguments)
+            return over_ranks(call, arguments, _reach(arguments, keywords))
+
+        try:
+            if not open_choices:
+                return call_for_any_rank()
+            if len(open_choices) > 1 or open_choices[0] not in _CHOICES:
+                return None
+            # Whatever all the possible values of the attribute agree on is still known.
+            found: list[Sequence[ValueType]] = []
+            if open_choices[0] == "axis" and has_variadic(arguments):
+                return None
+            for choice in _CHOICES[open_choices[0]]:
+                keywords[open_choices[0]] = choice
+                try:
+                    found.append(call_for_any_rank())
+                except TensorTypeError:
+                    continue
+            columns = [
+                [each for each in column if isinstance(each, TensorType)]
+                for column in zip(*found, strict=False)
+            ]
+            return [join(column) for column in columns] if columns and all(columns) else None
+        except CannotTell:
+            return None
+
+
+_CHOICES: Final = {
+    "axis": range(-8, 9),
+    **dict.fromkeys(("keepdims", "ceil_mode", "transA", "transB", "allowzero"), (0, 1)),
+}
+
+
+def _no_rule() -> TensorType:
+    raise CannotTell
+
+
+def named_input(tensor: TensorType, name: str) -> TensorType:
+    """The tensor as messages mention it: by its shape, or by its contents if it is a literal."""
+    if tensor.literal and tensor.value is not None and tensor.rank <= 1 and len(tensor.value) <= 16:
+        return tensor._replace(name=f"{name} {tensor.value if tensor.rank else tensor.value[0]}")
+    return tensor.called(name)
+
+
+def _with_dtype(tensor: TensorType) -> str:
+    if tensor.literal:
+        return f"{tensor} is {dtypes.describe(default_dtype(tensor.dtype))}"
+    return f"{tensor} is {dtypes.describe(tensor.dtype)}"
+
+
+def _is_symbolic(value: object) -> bool:
+    if isinstance(value, tuple) and not isinstance(value, TensorType):
+        return any(isinstance(item, Expr) for item in value)
+    return isinstance(value, Expr)
+
+
+def _as_input(name: str, value: object, rank: int | None, named: bool) -> TensorType:
+    """An attribute of an old version, which later became an input."""
+    if isinstance(value, TensorType):
+        return value
+    if value is UNKNOWN:
+        return TensorType(shape=(UNKNOWN,)) if rank == 1 else TensorType()
+    tensor = literal_type((value,) if rank == 1 and not isinstance(value, tuple | list) else value)
+    tensor = tensor._replace(dtype=default_dtype(tensor.dtype))
+    return named_input(tensor, name) if named else tensor
+
+
+def _reach(arguments: Inputs, keywords: Mapping[str, Any]) -> int:
+    """How many axes the call's small inputs and attributes may refer to."""
+    lists = [each.value for each in arguments if isinstance(each, TensorType) and each.value]
+    lists += [value for value in keywords.values() if type(value) is tuple]
+    reach = max((len(each) for each in lists if len(each) <= 12), default=0)
+    lists += [(value,) for name, value in keywords.items() if "axis" in name]
+    axes = [abs(item) for each in lists for item in each if type(item) is int and abs(item) <= 8]
+    return max([reach, *axes])
+
+
+def _allowed_for(parameter: Parameter, kind: str) -> DType:
+    allowed = parameter.allowed.get(kind)
+    if allowed is None:
+        wanted = " or ".join(_KIND_NAMES[each] for each in sorted(parameter.allowed))
+        raise DTypeError(f"{parameter.name} is {_KIND_NAMES[kind]}, but must be {wanted}")
+    return allowed
+
+
+def _check_container(parameter: Parameter, value: ValueType) -> None:
+    allowed = _allowed_for(parameter, _KINDS[type(value)])
+    while not isinstance(value, TensorType):
+        value = value.element
+    if not value.dtype & allowed:
+        raise DTypeError(
+            f"{parameter.name} holds {dtypes.describe(value.dtype)}, but must hold "
+            f"{dtypes.describe(allowed)}"
+        )
+
+
+def _unknown_output(parameter: Parameter) -> ValueType:
+    if "tensor" in parameter.allowed:
+        return TensorType()
+    return SequenceType(TensorType()) if "seq" in parameter.allowed else OptionalType(TensorType())
+
+
+def _finish(parameter: Parameter, result: ValueType, variables: Mapping[str, DType]) -> ValueType:
+    """Give a rule's result its dtype, and drop what it kept from an input."""
+    if not isinstance(result, TensorType):
+        return _anonymous(result)
+    if len(result.shape) > MAX_RANK:
+        raise ShapeError(f"the result would have more than {MAX_RANK} axes")
+    dtype = variables.get(parameter.variable)
+    if dtype is None:
+        allowed = parameter.allowed.get("tensor", dtypes.ANY)
+        dtype = allowed if len(allowed) == 1 else result.dtype & allowed
+        if not dtype:
+            raise DTypeError(
+                f"{parameter.name} would be {dtypes.describe(result.dtype)}, but must be "
+                f"{dtypes.describe(allowed)}"
+            )
+    return TensorType(dtype, result.shape, result.labels, result.denotation)
+
+
+def _anonymous(value: ValueType) -> ValueType:
+    if isinstance(value, TensorType):
+        return value.with_dtype(value.dtype)
+    if isinstance(value, SequenceType) and value.items is not None:
+        value = value._replace(items=tuple(item.with_dtype(item.dtype) for item in value.items))
+    return value._replace(element=_anonymous(value.element))
+
+
+def _schema_from_rule(name: str, domain: str, function: Rule) -> Schema:
+    """For an operator of the user's own domain, the rule's signature is all that there is."""
+    signature = read_signature(function)
+    anything = dict.fromkeys(_KIND_NAMES, dtypes.ANY)
+    inputs = [Parameter(each.name, "optional", "", anything) for each in signature.inputs]
+    if signature.rest:
+        inputs.append(Parameter(signature.rest.name, "variadic", "", anything))
+    output = Parameter("the output", "variadic", "", anything)
+    return Schema(name, domain, 1, False, 0, tuple(inputs), (output,), {})
+
+
+@lru_cache(maxsize=4096)
+def find_operator(name: str, domain: str = "", opset: int | None = None) -> Operator:
+    """Raises `UnknownOperator`. One with a schema and no rule gives outputs of unknown shape."""
+    domain = "" if domain == "ai.onnx" else domain
+    schema = find_schema(name, domain, opset)
+    function = find_rule(name, domain, schema.version if schema else opset or 1)
+    if schema is None:
+        if function is None:
+            raise UnknownOperator(f"there is no operator {name!r} in {domain or 'ai.onnx'!r}")
+        schema = _schema_from_rule(name, domain, function)
+    return Operator(schema, function)
+
+
+def infer(
+    name: str,
+    /,
+    *inputs: ValueType | None,
+    opset: int | None = None,
+    domain: str = "",
+    outputs: int | None = None,
+    **attributes: Any,
+) -> tuple[ValueType, ...]:
+    """The types of an operator's outputs."""
+    return find_operator(name, domain, opset).infer(inputs, attributes, outputs)

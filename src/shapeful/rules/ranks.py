@@ -1,0 +1,116 @@
+"""Applying a rule, which knows only definite ranks, to shapes that hold `*batch` or `...`.
+
+The rule runs once for each likely number of axes, on stand-ins that fit anything. What all the
+runs that pass agree on is the result, and the call is wrong only if none passes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Final, TypeAlias
+
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic, symbol, symbols_of
+from shapeful.algebra.types import Dim, SequenceType, TensorType, ValueType, join
+from shapeful.errors import TensorTypeError
+
+Inputs: TypeAlias = Sequence[ValueType | None]
+_Runs: TypeAlias = dict[Dim, tuple[Dim, ...]]
+
+_MAX_GROUPS: Final = 2
+_STAND_IN: Final = "?*"
+
+
+def has_variadic(inputs: Inputs) -> bool:
+    return any(type(each) is TensorType and each.variadic_at is not None for each in inputs)
+
+
+def over_ranks(
+    apply: Callable[[Inputs], Sequence[ValueType]], inputs: Inputs, reach: int = 0
+) -> Sequence[ValueType]:
+    """`apply(inputs)`, whatever the ranks. `reach` is the most axes that the call refers to."""
+    stars: dict[int, Dim] = {}
+    for index, each in enumerate(inputs):
+        if isinstance(each, TensorType):
+            reach = max(reach, each.rank)
+            if (at := each.variadic_at) is not None:
+                # Each `...` is its own run of axes.
+                star = each.shape[at]
+                stars[index] = Dim(star, str(index) if star == ANY_AXES else None)
+    if not stars:
+        return apply(inputs)
+    groups = list(dict.fromkeys(stars.values()))
+    if len(groups) > _MAX_GROUPS or reach > 12:
+        raise CannotTell
+    passes: list[tuple[_Runs, Sequence[ValueType]]] = []
+    failures: list[TensorTypeError] = []
+    for counts in product([*range(1, max(reach, 3) + 3), 0], repeat=len(groups)):
+        runs = {
+            star: tuple(Dim(symbol(f"{_STAND_IN}{group}.{axis}")) for axis in range(count))
+            for group, (star, count) in enumerate(zip(groups, counts, strict=True))
+        }
+        expanded = [
+            _expand(each, runs[stars[index]])
+            if index in stars and isinstance(each, TensorType)
+            else each
+            for index, each in enumerate(inputs)
+        ]
+        try:
+            passes.append((runs, apply(expanded)))
+        except TensorTypeError as error:
+            failures.append(error)
+    if not passes:
+        times = Counter(map(str, failures))
+        raise max(failures, key=lambda error: times[str(error)])
+    return [
+        _generalise([(runs, outputs[index]) for runs, outputs in passes])
+        for index in range(min(len(outputs) for _, outputs in passes))
+    ]
+
+
+def _expand(tensor: TensorType, run: tuple[Dim, ...]) -> TensorType:
+    dims = [new for dim in tensor.dims for new in (run if type(dim.size) is Variadic else [dim])]
+    return tensor.with_dims(dims)._replace(name=tensor.name)
+
+
+def _is_stand_in(size: Size) -> bool:
+    return any(name.startswith(_STAND_IN) for name in symbols_of(size))
+
+
+def _forget(tensor: TensorType) -> TensorType:
+    return tensor.with_dims(
+        Dim(UNKNOWN, dim.label) if _is_stand_in(dim.size) else dim for dim in tensor.dims
+    )
+
+
+def _generalise(results: list[tuple[_Runs, ValueType]]) -> ValueType:
+    tensors = [(runs, each) for runs, each in results if isinstance(each, TensorType)]
+    if len(tensors) != len(results):
+        sequences = [(runs, each) for runs, each in results if isinstance(each, SequenceType)]
+        first = results[0][1]
+        if isinstance(first, TensorType):
+            raise CannotTell
+        element = _generalise(
+            [(runs, each.element) for runs, each in results if not isinstance(each, TensorType)]
+        )
+        if not sequences:
+            return first._replace(element=element)
+        lengths = {each.length for _, each in sequences}
+        length = lengths.pop() if len(lengths) == 1 else UNKNOWN
+        return SequenceType(element, UNKNOWN if _is_stand_in(length) else length)
+    longest_runs, longest = max(tensors, key=lambda found: sum(map(len, found[0].values())))
+    for star, run in longest_runs.items():
+        if run and run[0].size in longest.shape:
+            at = longest.shape.index(run[0].size)
+            folded = [_fold(tensor, at, runs[star], star.size) for runs, tensor in tensors]
+            kept = [each for each in folded if each is not None]
+            if len(kept) == len(folded) and len({each.rank for each in kept}) == 1:
+                return join(kept)
+    return join([_forget(tensor) for _, tensor in tensors])
+
+
+def _fold(tensor: TensorType, at: int, run: tuple[Dim, ...], star: Size) -> TensorType | None:
+    """The tensor with the variadic back in place of its stand-ins, if they are all there."""
+    end = at + len(run)
+    if end > tensor.rank or tensor.shape[at:end] != tuple(dim.size for dim in run):
+        return None
+    return _forget(tensor.with_dims([*tensor.dims[:at], star, *tensor.dims[end:]]))

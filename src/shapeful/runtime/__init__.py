@@ -1,0 +1,1 @@
+"""Tensors, eager calls and run-time checks."""
