@@ -1,0 +1,51 @@
+"""What is known of a Python value, in terms that need neither mypy nor NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from types import EllipsisType
+from typing import Final, TypeAlias
+
+from shapeful.algebra.dtypes import DType
+from shapeful.algebra.size import Size
+from shapeful.algebra.types import TensorType
+
+
+@dataclass(frozen=True)
+class DTypeOf:
+    """`np.float32`, `float`, `x.dtype`: something that names a dtype."""
+
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Many:
+    """A list or tuple of unknown length."""
+
+    item: "Value"
+
+
+class Opaque(Enum):
+    """Anything that is not followed: Any, an image, a bool or str of unknown value."""
+
+    OPAQUE = "opaque"
+
+
+OPAQUE: Final = Opaque.OPAQUE
+
+Value: TypeAlias = (
+    TensorType
+    | Size
+    | float
+    | complex
+    | str
+    | EllipsisType
+    | slice
+    | Sequence["Value"]
+    | DTypeOf
+    | Many
+    | Opaque
+    | None
+)
+"""A float of unknown value is NaN. A sequence is a tuple or a list; beware that a `TensorType` is
+a tuple too."""
