@@ -1,0 +1,70 @@
+"""The `shapeful` command."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Final
+
+from shapeful import __version__
+from shapeful.cli.terminal import printable
+from shapeful.errors import ModelError
+
+SOUND: Final = 0
+FAULTS: Final = 1
+UNUSABLE: Final = 2
+_INTERRUPTED: Final = 130
+_PIPE_CLOSED: Final = 141
+
+_COMMANDS: Final = {
+    "inspect": "show a model's signature, opsets, operators and parameters",
+    "stub": "write a typed Python class for a model",
+}
+"""Each is a module of this package, with `add_arguments(parser)` and `run(args) -> int`."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except ModelError as error:
+        print_error(str(error))
+        return UNUSABLE
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def print_error(text: str) -> None:
+    """Say in one line why an input is unusable."""
+    print(f"shapeful: {printable(text)}", file=sys.stderr)
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="shapeful",
+        description="Typed tensors for ONNX.",
+        epilog="Exit status: 0 sound, 1 faults found, 2 unusable input.",
+    )
+    parser.add_argument("--version", action="version", version=f"shapeful {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in argv[:1]:
+            module = import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    try:
+        args = parser.parse_args(argv)
+    except SystemExit as stop:
+        return UNUSABLE if stop.code else SOUND
+    return int(args.run(args))

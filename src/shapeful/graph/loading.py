@@ -1,0 +1,155 @@
+"""Reading a model file, and saying in one line what is wrong with one that is unusable."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+from shapeful.errors import ModelError
+
+if TYPE_CHECKING:
+    import onnx
+
+Source: TypeAlias = str | os.PathLike[str] | bytes
+
+MAX_SUBGRAPH_DEPTH: Final = 30
+"""How deeply If, Loop and Scan may nest. Protobuf itself reads only a little deeper."""
+MAX_FILE_BYTES: Final = 2**31
+"""Protobuf's limit. Larger models keep their weights in external data."""
+
+_TOO_DEEP: Final = f"nests subgraphs more than {MAX_SUBGRAPH_DEPTH} deep"
+_LFS_START: Final = b"version https://git-lfs"
+_LFS_POINTER: Final = "is a Git LFS pointer, not the file itself: run `git lfs pull`"
+
+
+def name_of(source: Source) -> str:
+    """How messages mention the model."""
+    return "The model" if isinstance(source, bytes) else os.fspath(source)
+
+
+def read_model(source: Source) -> onnx.ModelProto:
+    """The model in a file or in bytes. External weights are looked for, but never loaded."""
+    try:
+        model = _parse(source if isinstance(source, bytes) else _read(Path(source)))
+        _check_external_data(model, source)
+    except ModelError as error:
+        raise ModelError(f"{name_of(source)} {error}") from None
+    return model
+
+
+def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
+    """The nodes of the graph, of its local functions, and of every subgraph in them."""
+    level = [*model.graph.node, *(node for each in model.functions for node in each.node)]
+    for _ in range(MAX_SUBGRAPH_DEPTH + 1):
+        yield from level
+        level = [inner for node in level for graph in subgraphs_of(node) for inner in graph.node]
+    if level:
+        raise ModelError(_TOO_DEEP)
+
+
+def all_tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    """Every initializer and tensor attribute, at any depth."""
+    yield from _initializers(model.graph)
+    for node in all_nodes(model):
+        for attribute in node.attribute:
+            if attribute.HasField("t"):
+                yield attribute.t
+            yield from attribute.tensors
+        for graph in subgraphs_of(node):
+            yield from _initializers(graph)
+
+
+def _initializers(graph: onnx.GraphProto) -> Iterable[onnx.TensorProto]:
+    return [*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise ModelError("is a directory, not an .onnx file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ModelError("is over 2 GB, which no .onnx file is: is it a model's external data?")
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise ModelError("does not exist") from None
+    except (OSError, ValueError) as error:
+        raise ModelError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def _parse(data: bytes) -> onnx.ModelProto:
+    if not data:
+        raise ModelError("is empty")
+    if data.startswith(_LFS_START):
+        raise ModelError(_LFS_POINTER)
+    from google.protobuf.message import DecodeError
+    from onnx import ModelProto
+
+    # Every exporter writes the IR version first: field 1, and a small number.
+    starts_well = data[0] == 0x08 and data[1:2] < b"\x40"
+    unusable = "is truncated or damaged" if starts_well else "is not an ONNX model"
+    try:
+        model = ModelProto.FromString(data)
+    except DecodeError as error:
+        raise ModelError(_TOO_DEEP if "depth" in str(error).lower() else unusable) from None
+    if not model.HasField("graph") or not (model.opset_import or 0 < model.ir_version < 3):
+        raise ModelError(unusable)
+    return model
+
+
+def _check_external_data(model: onnx.ModelProto, source: Source) -> None:
+    needed: dict[str, int] = {}
+    for tensor in all_tensors(model):
+        if tensor.data_location == tensor.EXTERNAL:
+            location, offset, length = external_span(tensor)
+            needed[location] = max(needed.get(location, 0), offset + length)
+    for location, end in needed.items():
+        path = external_path(source, location)
+        size = path.stat().st_size
+        if size < end:
+            with path.open("rb") as file:
+                pointer = file.read(len(_LFS_START)) == _LFS_START
+            fault = _LFS_POINTER if pointer else f"is truncated: it has {size} bytes of {end}"
+            raise ModelError(f"keeps its weights in the external data {location!r}, which {fault}")
+
+
+def external_span(tensor: onnx.TensorProto) -> tuple[str, int, int]:
+    """The file, offset and length of a tensor's external data."""
+    from shapeful.graph.protos import stored_bytes
+
+    fields = {entry.key: entry.value for entry in tensor.external_data}
+    try:
+        location = fields["location"]
+        offset, length = int(fields.get("offset", 0)), int(fields.get("length", 0))
+        if offset >= 0 and length >= 0 and isinstance(location, str):
+            return location, offset, length or stored_bytes(tensor)
+    except (KeyError, ValueError):
+        pass
+    raise ModelError(f"is damaged: it does not say where the external data of {tensor.name!r} is")
+
+
+def external_path(source: Source, location: str) -> Path:
+    """Where a model's external data is. It must be in the model's folder."""
+    fault = f"keeps its weights in the external data {location!r}"
+    if isinstance(source, bytes):
+        raise ModelError(f"{fault}, so it must be loaded by its path and not as bytes")
+    model = Path(source)
+    if "\0" in location or not os.path.isfile(path := model.parent / location):
+        raise ModelError(f"{fault}, which is missing from its folder")
+    # In Hugging Face's cache, the model and its data are both links into one other folder.
+    folders = (model.parent.resolve(), model.resolve().parent)
+    if os.path.isabs(location) or not any(map(path.resolve().is_relative_to, folders)):
+        raise ModelError(f"{fault}, which is outside its folder")
+    if not os.access(path, os.R_OK):
+        raise ModelError(f"{fault}, which cannot be read")
+    return path
