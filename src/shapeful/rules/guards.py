@@ -1,6 +1,7 @@
 """The checks and small steps that rules are made of. Each guard words its own error."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
@@ -8,6 +9,20 @@ from shapeful.algebra.facts import at_least, equal, unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, is_vague, product, stretched
 from shapeful.algebra.types import MAX_VALUES, Dim, Element, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, DTypeError, ShapeError
+
+Choice: TypeAlias = str | Expr
+"""A string attribute that leaves most of the shape known even when it is `UNKNOWN`."""
+
+
+def require_choice(name: str, value: Choice, choices: Sequence[str]) -> None:
+    if isinstance(value, str) and value not in choices:
+        raise ShapeError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def require_at_least(what: str, size: Size, least: Size) -> None:
+    """A symbol passes if it may be large enough."""
+    if at_least(size, least) is False:
+        raise ShapeError(f"{what} must be at least {size_text(least)}, not {size_text(size)}")
 
 
 def require_rank(x: TensorType, least: int, most: int | None = None) -> None:
