@@ -1,6 +1,6 @@
 """The checks and small steps that rules are made of. Each guard words its own error."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from shapeful.algebra import dtypes
@@ -209,3 +209,59 @@ def broadcast_to(x: TensorType, target: TensorType) -> None:
         size = x.shape[axis]
         if not equal(size, 1) and unify(stretched(size), target.shape[axis]) is None:
             raise _mismatch(x, axis, target, axis, "")
+
+
+def listed(x: TensorType) -> tuple[Size, ...] | None:
+    """`ints`, or None if their count is not known."""
+    try:
+        return ints(x)
+    except CannotTell:
+        return None
+
+
+def known_axes(
+    x: TensorType, axes: Sequence[Size] | None, rank: int | None = None
+) -> list[int] | None:
+    """`axis_indices`, or None if any is not known. Those that are known are still checked."""
+    if axes is None:
+        return None
+    indices = axis_indices(x, [axis for axis in axes if isinstance(axis, int)], rank)
+    return indices if len(indices) == len(axes) else None
+
+
+def require_sizes(sizes: Sequence[Size], source: object) -> None:
+    """None of the sizes, which `source` holds, may be negative."""
+    for size in sizes:
+        if at_least(size, 0) is False:
+            raise ShapeError(f"{source} holds {size_text(size)}, but a size cannot be negative")
+
+
+def resized(x: TensorType, sizes: Mapping[int, Size]) -> TensorType:
+    """The tensor with new sizes on some axes, counted from the front. They keep their labels."""
+    shape = tuple(sizes.get(axis, size) for axis, size in enumerate(x.shape))
+    return TensorType(x.dtype, shape, x.labels, x.denotation)
+
+
+def unsized(x: TensorType) -> TensorType:
+    """The same axes, each of unknown size."""
+    return resized(x, dict.fromkeys(range(x.rank), UNKNOWN))
+
+
+def shared_dims(tensors: Sequence[TensorType], apart: int | None = None) -> list[Dim]:
+    """The axes of tensors that must have one shape, but for their sizes on the axis `apart`."""
+    first = tensors[0]
+    for other in tensors:
+        if other.rank != first.rank:
+            raise ShapeError(f"{first} and {other} must have the same number of axes")
+    dims = []
+    for axis in range(first.rank):
+        sized = labelled = first
+        size, label = first.shape[axis], same_label(first, axis, first, axis)
+        for other in tensors[1:]:
+            if other.labels and other.labels[axis]:
+                label, labelled = same_label(labelled, axis, other, axis), other
+            if axis != apart and other.shape[axis] != size:
+                size = same_dim(sized, axis, other, axis).size
+                sized = other if size == other.shape[axis] else sized
+        dims.append(Dim(size, label))
+    return dims

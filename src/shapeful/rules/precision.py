@@ -1,0 +1,47 @@
+"""Elements as a tensor of a given dtype stores them, worked out without NumPy."""
+
+from math import copysign, inf, isfinite
+from struct import pack, unpack
+from typing import Final
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.facts import at_least
+from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra.types import Element
+
+_FORMATS: Final = {"float16": "<e", "float32": "<f", "float64": "<d"}
+_HOLD_SIZES: Final = ("int32", "int64", "float32", "float64")
+"""A symbol is taken to be small enough for these to hold exactly."""
+
+
+def rounded(number: float, dtype: str) -> float:
+    """The nearest float16, float32 or float64."""
+    try:
+        nearest: float = unpack(_FORMATS[dtype], pack(_FORMATS[dtype], float(number)))[0]
+    except OverflowError:
+        return copysign(inf, number)
+    return nearest
+
+
+def stored(element: Element, dtype: str) -> Element:
+    """The element after a cast, or `UNKNOWN` where engines may differ on it."""
+    if isinstance(element, str) or dtype == "string":
+        return element if isinstance(element, str) and dtype == "string" else UNKNOWN
+    if isinstance(element, Expr):
+        if dtype == "bool":
+            return True if at_least(element, 1) else UNKNOWN
+        return element if dtype in _HOLD_SIZES else UNKNOWN
+    if dtype == "bool":
+        return bool(element)
+    if dtype in _FORMATS:
+        return rounded(element, dtype)
+    if dtype in dtypes.INTEGER and isfinite(element) and dtype in dtypes.holding(int(element)):
+        return int(element)
+    return UNKNOWN
+
+
+def whole(element: Element) -> int | Expr:
+    """The element as a size, if it is a whole number."""
+    if isinstance(element, float):
+        return int(element) if element.is_integer() else UNKNOWN
+    return UNKNOWN if isinstance(element, str) else element
