@@ -71,7 +71,11 @@ class Facts:
             _current.reset(token)
 
     def reconcile(self, a: Size, b: Size) -> bool:
-        """Whether to accept two sizes that must be equal and are not. Graph checking overrides."""
+        """Whether to accept two sizes that must be equal. Graph checking overrides."""
+        return self.equal(a, b) is not False
+
+    def may_stretch(self, size: Size, target: Size) -> bool:
+        """Whether to allow for `size` being 1 where it is broadcast. Graph checking overrides."""
         return False
 
     def assume_equal(self, a: Size, b: Size) -> None:
@@ -247,7 +251,7 @@ def unify(a: Size, b: Size) -> Size | None:
     """The better known of two sizes that must be equal, or None if they are not."""
     if a == b:
         return a
-    if equal(a, b) is False and not current_facts().reconcile(a, b):
+    if (isinstance(a, int) and isinstance(b, int)) or not current_facts().reconcile(a, b):
         return None
     return min(a, b, key=_vagueness)
 

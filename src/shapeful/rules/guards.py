@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.facts import at_least, equal, unify
+from shapeful.algebra.facts import at_least, current_facts, equal, larger, unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, is_vague, product, stretched
 from shapeful.algebra.types import MAX_VALUES, Dim, Element, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, DTypeError, ShapeError
@@ -165,6 +165,12 @@ def broadcast_sizes(a: Size, b: Size) -> Size | None:
             if stretched(other) != other or is_vague(other):
                 return UNKNOWN
             return unify(other, stretched(loose))
+    facts = current_facts()
+    a_yields, b_yields = facts.may_stretch(a, b), facts.may_stretch(b, a)
+    if a_yields and b_yields:
+        return larger(a, b) if at_least(a, 1) and at_least(b, 1) else UNKNOWN
+    if a_yields or b_yields:
+        return b if a_yields else a
     if not is_vague(a) and not is_vague(b):
         return unify(a, b)
     if equal(a, b):
@@ -207,7 +213,9 @@ def broadcast_to(x: TensorType, target: TensorType) -> None:
     for axis in range(-x.rank, 0):
         same_label(target, axis, x, axis)
         size = x.shape[axis]
-        if not equal(size, 1) and unify(stretched(size), target.shape[axis]) is None:
+        if equal(size, 1) or current_facts().may_stretch(size, target.shape[axis]):
+            continue
+        if unify(stretched(size), target.shape[axis]) is None:
             raise _mismatch(x, axis, target, axis, "")
 
 
@@ -265,3 +273,17 @@ def shared_dims(tensors: Sequence[TensorType], apart: int | None = None) -> list
                 sized = other if size == other.shape[axis] else sized
         dims.append(Dim(size, label))
     return dims
+
+
+def with_size(x: TensorType, axis: int, size: Size) -> TensorType:
+    """`resized` on one axis, which may count from the back."""
+    return resized(x, {axis % x.rank: size})
+
+
+def size_from(x: TensorType, least: int = 0) -> Size:
+    """The `scalar` of an input that gives a length or a count."""
+    size = scalar(x)
+    if not isinstance(size, int | Expr):
+        return UNKNOWN
+    require_at_least(str(x), size, least)
+    return size
