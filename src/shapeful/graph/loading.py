@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from shapeful.errors import ModelError
+from shapeful.graph.protos import stored_bytes
+from shapeful.graph.wire import without_weights
 
 if TYPE_CHECKING:
     import onnx
@@ -19,6 +24,7 @@ MAX_SUBGRAPH_DEPTH: Final = 30
 """How deeply If, Loop and Scan may nest. Protobuf itself reads only a little deeper."""
 MAX_FILE_BYTES: Final = 2**31
 """Protobuf's limit. Larger models keep their weights in external data."""
+SMALL_FILE_BYTES: Final = 2**22
 
 _TOO_DEEP: Final = f"nests subgraphs more than {MAX_SUBGRAPH_DEPTH} deep"
 _LFS_START: Final = b"version https://git-lfs"
@@ -32,12 +38,28 @@ def name_of(source: Source) -> str:
 
 def read_model(source: Source) -> onnx.ModelProto:
     """The model in a file or in bytes. External weights are looked for, but never loaded."""
-    try:
-        model = _parse(source if isinstance(source, bytes) else _read(Path(source)))
-        _check_external_data(model, source)
-    except ModelError as error:
-        raise ModelError(f"{name_of(source)} {error}") from None
-    return model
+    import onnx
+
+    with _contents(source) as data:
+        return _checked(_parse(onnx.ModelProto, data, bytes), source)
+
+
+def read_outline(source: Source) -> onnx.ModelProto:
+    """As `read_model`, with the graph's large initializers left empty, and so much faster."""
+    with _contents(source) as data:
+        return _checked(_parse(_model_class(), data, without_weights), source)
+
+
+@cache
+def _model_class() -> type[onnx.ModelProto]:
+    """onnx's generated class, without the rest of the package, which is slow to import."""
+    package = find_spec("onnx")
+    assert package and package.origin
+    spec = spec_from_file_location("onnx_ml_pb2", Path(package.origin).with_name("onnx_ml_pb2.py"))
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    found: type[onnx.ModelProto] = module.ModelProto
+    return found
 
 
 def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -73,41 +95,59 @@ def _initializers(graph: onnx.GraphProto) -> Iterable[onnx.TensorProto]:
     return [*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)]
 
 
-def _read(path: Path) -> bytes:
+@contextmanager
+def _contents(source: Source) -> Iterator[bytes | mmap]:
+    """The model's bytes. Whatever goes wrong with them is told under the model's name."""
     try:
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
+        if isinstance(source, bytes):
+            yield source
+            return
+        if os.path.isdir(source):
             raise ModelError("is a directory, not an .onnx file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise ModelError("is over 2 GB, which no .onnx file is: is it a model's external data?")
-        return path.read_bytes()
+        with open(source, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > MAX_FILE_BYTES:
+                raise ModelError("is over 2 GB, which no .onnx file is: is it external data?")
+            if size < SMALL_FILE_BYTES:
+                yield file.read()
+                return
+            with mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+                yield data
     except FileNotFoundError:
-        raise ModelError("does not exist") from None
+        fault = "does not exist"
     except (OSError, ValueError) as error:
-        raise ModelError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+        fault = f"cannot be read: {getattr(error, 'strerror', error)}"
+    except ModelError as error:
+        fault = str(error)
+    else:
+        return
+    raise ModelError(f"{name_of(source)} {fault}") from None
 
 
-def _parse(data: bytes) -> onnx.ModelProto:
-    if not data:
-        raise ModelError("is empty")
-    if data.startswith(_LFS_START):
-        raise ModelError(_LFS_POINTER)
+def _parse(
+    kind: type[onnx.ModelProto], data: bytes | mmap, wanted: Callable[[bytes | mmap], bytes]
+) -> onnx.ModelProto:
     from google.protobuf.message import DecodeError
-    from onnx import ModelProto
 
+    start = data[: len(_LFS_START)]
+    if not start:
+        raise ModelError("is empty")
+    if start == _LFS_START:
+        raise ModelError(_LFS_POINTER)
     # Every exporter writes the IR version first: field 1, and a small number.
-    starts_well = data[0] == 0x08 and data[1:2] < b"\x40"
+    starts_well = start[0] == 0x08 and start[1:2] < b"\x40"
     unusable = "is truncated or damaged" if starts_well else "is not an ONNX model"
     try:
-        model = ModelProto.FromString(data)
-    except DecodeError as error:
+        model = kind.FromString(wanted(data))
+    except (DecodeError, ValueError) as error:
         raise ModelError(_TOO_DEEP if "depth" in str(error).lower() else unusable) from None
     if not model.HasField("graph") or not (model.opset_import or 0 < model.ir_version < 3):
         raise ModelError(unusable)
     return model
 
 
-def _check_external_data(model: onnx.ModelProto, source: Source) -> None:
+def _checked(model: onnx.ModelProto, source: Source) -> onnx.ModelProto:
+    """The model, once its nesting and its external data are found sound."""
     needed: dict[str, int] = {}
     for tensor in all_tensors(model):
         if tensor.data_location == tensor.EXTERNAL:
@@ -121,12 +161,11 @@ def _check_external_data(model: onnx.ModelProto, source: Source) -> None:
                 pointer = file.read(len(_LFS_START)) == _LFS_START
             fault = _LFS_POINTER if pointer else f"is truncated: it has {size} bytes of {end}"
             raise ModelError(f"keeps its weights in the external data {location!r}, which {fault}")
+    return model
 
 
 def external_span(tensor: onnx.TensorProto) -> tuple[str, int, int]:
     """The file, offset and length of a tensor's external data."""
-    from shapeful.graph.protos import stored_bytes
-
     fields = {entry.key: entry.value for entry in tensor.external_data}
     try:
         location = fields["location"]
