@@ -13,7 +13,8 @@
 * Inputs have a definite rank and dtypes that the schema allows. `Rank1` and its like also check the
   rank. Only an input annotated `Known` or `Ints` is sure to carry its `value` at run time.
 * The result is a type, or a sequence of them with at least `outputs` items. Its dtype is filled in
-  wherever the schema decides it.
+  wherever the schema decides it. A `value` in it is kept only where it cannot be an input's left
+  behind by mistake: by operators that take a graph or a sequence. Others have a `fold`.
 * A rule raises a `TensorTypeError` only for a call that is surely wrong, and `CannotTell` to make
   every output's shape unknown. The operator's name is put before the message.
 """
@@ -27,16 +28,20 @@ from typing import Annotated, Any, Final, NamedTuple, Protocol, TypeAlias, TypeV
 from shapeful.algebra.types import Element, TensorType, ValueType
 
 READS_VALUE: Final = "reads value"
+ANY_RANK: Final = "any rank"
 
 Rank0: TypeAlias = Annotated[TensorType, 0]
 Rank1: TypeAlias = Annotated[TensorType, 1]
 Rank2: TypeAlias = Annotated[TensorType, 2]
 Rank3: TypeAlias = Annotated[TensorType, 3]
 Rank4: TypeAlias = Annotated[TensorType, 4]
+Rank5: TypeAlias = Annotated[TensorType, 5]
 Known: TypeAlias = Annotated[TensorType, READS_VALUE]
 """An input whose contents decide a shape."""
 Ints: TypeAlias = Annotated[TensorType, READS_VALUE, 1]
 """A `Known` input with one axis, such as `axes` or `shape`."""
+AnyRank: TypeAlias = Annotated[TensorType, ANY_RANK]
+"""With one such input, a rule gets `*batch` and `...` as they are, in all its inputs."""
 
 Rule: TypeAlias = Callable[..., ValueType | Sequence[ValueType]]
 Fold: TypeAlias = Callable[
@@ -49,7 +54,10 @@ _F = TypeVar("_F", bound=Fold)
 
 
 class Body(Protocol):
-    """The value of a graph attribute: it works out its outputs' types from its inputs'."""
+    """The value of a graph attribute: it works out its outputs' types from its inputs'.
+
+    It may be called more than once, and raises a `TensorTypeError` if it cannot take the inputs.
+    """
 
     def __call__(self, inputs: Sequence[ValueType], /) -> Sequence[ValueType]: ...
 
