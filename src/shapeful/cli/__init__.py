@@ -20,6 +20,7 @@ _PIPE_CLOSED: Final = 141
 
 _COMMANDS: Final = {
     "inspect": "show a model's signature, opsets, operators and parameters",
+    "check": "find impossible shapes and dtypes in models, without running them",
     "stub": "write a typed Python class for a model",
 }
 """Each is a module of this package, with `add_arguments(parser)` and `run(args) -> int`."""

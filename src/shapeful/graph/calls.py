@@ -1,0 +1,121 @@
+"""One node's call of its rule, as a model file has it: any opset, and attributes of any kind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Final
+
+from shapeful.algebra.size import UNKNOWN, Size
+from shapeful.algebra.types import Dim, TensorType, ValueType
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.graph.attributes import Attribute
+from shapeful.graph.problems import quoted
+from shapeful.rules import Operator, UnknownOperator, find_operator
+from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.schema import DEFAULT_OPSETS, find_schema, versions_of
+
+OLDEST_OPSET: Final = 7
+ANYTHING: Final = TensorType()
+"""A value of which nothing is known, not even that it is a tensor."""
+_MAX_SIZE: Final = 2**63 - 1
+
+_EARLY_IN_ONNXRUNTIME: Final = (
+    "LayerNormalization",
+    "MeanVarianceNormalization",
+    "ThresholdedRelu",
+)
+"""It runs these at opsets that do not have them, and with attributes of its own."""
+
+
+class MalformedNode(TensorTypeError):
+    """The node does not fit its operator's schema."""
+
+    code = "graph"
+
+
+@lru_cache(maxsize=4096)
+def operator_for(domain: str, name: str, opset: int | None) -> Operator | None:
+    """None for an operator that we do not know."""
+    if find_schema(name, domain) is None:
+        try:
+            return find_operator(name, domain, opset)
+        except UnknownOperator:
+            return None
+    if opset is None and not domain:
+        raise MalformedNode(f"{name}: the model imports no opset of ONNX's own operators")
+    if name in _EARLY_IN_ONNXRUNTIME and opset is not None:
+        opset = max(opset, versions_of(name, domain)[0].version)
+    try:
+        operator = find_operator(name, domain, opset)
+    except UnknownOperator as error:
+        raise MalformedNode(str(error)) from None
+    if not domain and opset is not None and opset < OLDEST_OPSET:
+        return operator if operator.schema == find_schema(name, domain, OLDEST_OPSET) else None
+    return operator
+
+
+def plain_attributes(
+    operator: Operator, attributes: Mapping[str, Attribute], opset: int | None
+) -> dict[str, Any]:
+    """The values, once their kinds are seen to be the schema's."""
+    schema, values = operator.schema, {}
+    for name, (kind, value) in attributes.items():
+        if (wanted := schema.attributes.get(name)) is not None:
+            if wanted.kind != kind:
+                raise MalformedNode(
+                    f"{schema.name}: attribute {name} must be of type {wanted.kind}, not {kind}"
+                )
+            values[name] = value
+        elif find_schema(schema.name, schema.domain) is None:
+            values[name] = value
+        elif not (
+            schema.domain
+            or name.startswith("__")
+            or schema.name.endswith(_EARLY_IN_ONNXRUNTIME)
+            or (opset or 0) > DEFAULT_OPSETS[""] + 1
+        ):
+            raise MalformedNode(
+                f"{schema.name}: there is no attribute {quoted(name)} at opset {opset}"
+            )
+    return values
+
+
+def call_rule(
+    operator: Operator,
+    inputs: Sequence[ValueType | None],
+    attributes: Mapping[str, Any],
+    count: int,
+) -> Sequence[ValueType]:
+    """Exactly `count` outputs, with no size that onnxruntime might not give."""
+    schema = operator.schema
+    doubtful = engine_may_differ(schema.name, inputs, attributes)
+    try:
+        outputs: Sequence[ValueType] = operator.infer(inputs, attributes, count)
+    except ShapeError:
+        if not doubtful:
+            raise
+        outputs = ()
+    if outputs and len(outputs) != count:
+        raise MalformedNode(f"{schema.name}: gives {len(outputs)} outputs, not {count}")
+    if doubtful:
+        outputs = [_undisputed(schema.name, inputs[0], each) for each in outputs]
+    for each in outputs:
+        if isinstance(each, TensorType) and any(map(_out_of_range, each.shape)):
+            raise ShapeError(f"{schema.name}: no tensor can have the result's shape, {each}")
+    return outputs or (ANYTHING,) * count
+
+
+def _out_of_range(size: Size) -> bool:
+    return isinstance(size, int) and not 0 <= size <= _MAX_SIZE
+
+
+def _undisputed(name: str, x: ValueType | None, result: ValueType) -> ValueType:
+    """The rank, and the axes that the operator leaves alone."""
+    if not isinstance(result, TensorType) or result.variadic_at is not None:
+        return TensorType(result.dtype) if isinstance(result, TensorType) else result
+    old = x.shape[: None if name == "Slice" else 2] if isinstance(x, TensorType) else ()
+    return result.with_dims(
+        Dim(size if old[axis : axis + 1] == (size,) else UNKNOWN, label)
+        for axis, (size, label) in enumerate(result.dims)
+    )
