@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final
@@ -34,10 +35,14 @@ class MalformedNode(TensorTypeError):
     code = "graph"
 
 
+def _has_schema(domain: str, name: str) -> bool:
+    return find_schema(name, domain, sys.maxsize) is not None
+
+
 @lru_cache(maxsize=4096)
 def operator_for(domain: str, name: str, opset: int | None) -> Operator | None:
     """None for an operator that we do not know."""
-    if find_schema(name, domain) is None:
+    if not _has_schema(domain, name):
         try:
             return find_operator(name, domain, opset)
         except UnknownOperator:
@@ -67,7 +72,7 @@ def plain_attributes(
                     f"{schema.name}: attribute {name} must be of type {wanted.kind}, not {kind}"
                 )
             values[name] = value
-        elif find_schema(schema.name, schema.domain) is None:
+        elif not _has_schema(schema.domain, schema.name):
             values[name] = value
         elif not (
             schema.domain

@@ -1,4 +1,4 @@
-"""A graph as checking walks it: read out of its protobuf once, with its nodes in a working order."""
+"""A graph as checking walks it: read out of its protobuf once, with its nodes in order."""
 
 from __future__ import annotations
 
