@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Final, NamedTuple, TypeAlias
 
@@ -127,6 +127,20 @@ def tensor_of(
     return TensorType(dtype, tuple(shape), tuple(labels) if any(labels) else (), denotation)
 
 
+def sequence_of(items: Sequence[TensorType]) -> SequenceType:
+    """The sequence of these tensors, of which there is at least one."""
+    return SequenceType(join(items), len(items), tuple(items))
+
+
+def map_tensors(value: ValueType, change: Callable[[TensorType], TensorType]) -> ValueType:
+    """The value with every tensor in it changed."""
+    if isinstance(value, TensorType):
+        return change(value)
+    if isinstance(value, SequenceType) and value.items is not None:
+        value = value._replace(items=tuple(map(change, value.items)))
+    return value._replace(element=map_tensors(value.element, change))
+
+
 def literal_type(data: object) -> TensorType:
     """The type of a Python number or string, or of nested tuples and lists of them."""
     shape: list[int] = []
@@ -164,9 +178,9 @@ def _dtypes_for(element: Element) -> DType:
 
 def default_dtype(choices: DType) -> DType:
     """The dtype that Python numbers take when nothing else decides."""
-    for preferred in (dtypes.INT64, dtypes.INT32, dtypes.FLOAT32, dtypes.FLOAT64):
-        if preferred <= choices:
-            return preferred
+    for preferred in ("int64", "int32", "float32", "float64", "uint8", "int8", "uint16", "int16"):
+        if preferred in choices:
+            return dtypes.BY_NAME[preferred]
     return dtypes.BY_NAME[min(choices)]
 
 

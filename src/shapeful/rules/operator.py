@@ -19,6 +19,7 @@ from shapeful.algebra.types import (
     default_dtype,
     join,
     literal_type,
+    map_tensors,
 )
 from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
@@ -74,6 +75,10 @@ class Operator:
         }
         self._required = [name for name, each in schema.attributes.items() if each.required]
         self._fold = FOLDS.get((schema.domain, schema.name))
+        self._runs_graph = any(each.kind == "graph" for each in schema.attributes.values())
+        self._keeps_values = self._runs_graph or any(
+            "tensor" not in each.allowed for each in schema.inputs
+        )
 
     def reads_value(self, index: int) -> bool:
         """Whether the contents of this input, and not only its type, decide the result's type."""
@@ -102,16 +107,17 @@ class Operator:
         for a tensor, a `Body` for a graph, and `UNKNOWN` for any that is not known. The result is
         empty if the outputs cannot be counted.
         """
-        try:
-            return self._infer(inputs, attributes, outputs, values)
-        except TensorTypeError as error:
-            fault = error
+        # A second run of a graph would double the work at each level of nesting.
+        if not self._runs_graph:
+            try:
+                return self._infer(inputs, attributes, outputs, values)
+            except TensorTypeError:
+                pass
         # Naming the inputs costs time, so only a call that has failed pays for it.
         try:
-            self._infer(self._named(inputs), attributes, outputs, values, named=True)
-        except TensorTypeError as worded:
-            fault = worded
-        raise type(fault)(f"{self.schema.name}: {fault}")
+            return self._infer(self._named(inputs), attributes, outputs, values, named=True)
+        except TensorTypeError as fault:
+            raise type(fault)(f"{self.schema.name}: {fault}") from None
 
     def shapes(
         self, inputs: Inputs, attributes: Mapping[str, Any], outputs: int | None = None
@@ -141,6 +147,9 @@ class Operator:
             if each is None:
                 if parameter.option == "single":
                     raise ShapeError(f"input {parameter.name} is missing")
+            elif "tensor" not in parameter.allowed and each == TensorType():
+                # Where nothing is known of a value, neither is its kind.
+                settled[index] = _unknown_value(parameter)
             elif type(each) is TensorType:
                 settled[index] = self._ranked(index, each)
                 if each.literal:
@@ -184,10 +193,17 @@ class Operator:
         settled, variables = self.settle(inputs)
         found = self._apply(settled, attributes, count, named)
         if found is None:
-            found = [_unknown_output(schema.output_at(index)) for index in range(count or 0)]
+            found = [_unknown_value(schema.output_at(index)) for index in range(count or 0)]
         results = [
             _finish(schema.output_at(index), each, variables) for index, each in enumerate(found)
         ]
+        if values and self._keeps_values:
+            results = [
+                result._replace(value=each.value)
+                if isinstance(each, TensorType) and isinstance(result, TensorType)
+                else result
+                for result, each in zip(results, found, strict=True)
+            ]
         if values and self._fold and results and isinstance(first := results[0], TensorType):
             size = product(first.shape) if first.variadic_at is None else UNKNOWN
             if isinstance(size, int) and size <= MAX_VALUES:
@@ -294,7 +310,7 @@ class Operator:
             return [result] if isinstance(result, ValueType) else result[:count]
 
         def call_for_any_rank() -> Sequence[ValueType]:
-            if not has_variadic(arguments):
+            if signature.any_rank or not has_variadic(arguments):
                 return call(arguments)
             return over_ranks(call, arguments, _reach(arguments, keywords))
 
@@ -391,16 +407,18 @@ def _check_container(parameter: Parameter, value: ValueType) -> None:
         )
 
 
-def _unknown_output(parameter: Parameter) -> ValueType:
+def _unknown_value(parameter: Parameter) -> ValueType:
     if "tensor" in parameter.allowed:
         return TensorType()
+    if "map" in parameter.allowed:
+        return MapType(dtypes.ANY, TensorType())
     return SequenceType(TensorType()) if "seq" in parameter.allowed else OptionalType(TensorType())
 
 
 def _finish(parameter: Parameter, result: ValueType, variables: Mapping[str, DType]) -> ValueType:
     """Give a rule's result its dtype, and drop what it kept from an input."""
     if not isinstance(result, TensorType):
-        return _anonymous(result)
+        return map_tensors(result, lambda tensor: tensor.with_dtype(tensor.dtype))
     if len(result.shape) > MAX_RANK:
         raise ShapeError(f"the result would have more than {MAX_RANK} axes")
     dtype = variables.get(parameter.variable)
@@ -413,14 +431,6 @@ def _finish(parameter: Parameter, result: ValueType, variables: Mapping[str, DTy
                 f"{dtypes.describe(allowed)}"
             )
     return TensorType(dtype, result.shape, result.labels, result.denotation)
-
-
-def _anonymous(value: ValueType) -> ValueType:
-    if isinstance(value, TensorType):
-        return value.with_dtype(value.dtype)
-    if isinstance(value, SequenceType) and value.items is not None:
-        value = value._replace(items=tuple(item.with_dtype(item.dtype) for item in value.items))
-    return value._replace(element=_anonymous(value.element))
 
 
 def _schema_from_rule(name: str, domain: str, function: Rule) -> Schema:
@@ -445,6 +455,16 @@ def find_operator(name: str, domain: str = "", opset: int | None = None) -> Oper
             raise UnknownOperator(f"there is no operator {name!r} in {domain or 'ai.onnx'!r}")
         schema = _schema_from_rule(name, domain, function)
     return Operator(schema, function)
+
+
+def shape_by(
+    name: str, /, *inputs: TensorType | None, opset: int | None = None, **attributes: Any
+) -> TensorType:
+    """For a rule that builds on another operator's: that rule's first result."""
+    result = find_operator(name, "", opset).shapes(inputs, attributes)[0]
+    if not isinstance(result, TensorType) or result.variadic_at is not None:
+        raise CannotTell
+    return result
 
 
 def infer(
