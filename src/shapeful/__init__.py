@@ -15,6 +15,15 @@ __version__ = "0.1.0"
 # Names load on first use, so that the mypy plugin can import the rules without NumPy.
 _HOMES: dict[str, str] = {
     "op": "shapeful.op",
+    "Tensor": "shapeful.runtime.tensor",
+    "tensor": "shapeful.runtime.creation",
+    "zeros": "shapeful.runtime.creation",
+    "ones": "shapeful.runtime.creation",
+    "full": "shapeful.runtime.creation",
+    "call_op": "shapeful.runtime.eager",
+    "clear_cache": "shapeful.runtime.kernels",
+    "to_proto": "shapeful.runtime.protos",
+    "from_proto": "shapeful.runtime.protos",
     "checked": "shapeful.runtime.checked",
     "expect": "shapeful.runtime.expect",
     "reveal_shape": "shapeful.runtime.expect",
@@ -85,8 +94,17 @@ if TYPE_CHECKING:
     from shapeful.annotations import TiledShape as TiledShape
     from shapeful.annotations import UnsqueezeShape as UnsqueezeShape
     from shapeful.runtime.checked import checked as checked
+    from shapeful.runtime.creation import full as full
+    from shapeful.runtime.creation import ones as ones
+    from shapeful.runtime.creation import tensor as tensor
+    from shapeful.runtime.creation import zeros as zeros
+    from shapeful.runtime.eager import call_op as call_op
     from shapeful.runtime.expect import expect as expect
     from shapeful.runtime.expect import reveal_shape as reveal_shape
+    from shapeful.runtime.kernels import clear_cache as clear_cache
+    from shapeful.runtime.protos import from_proto as from_proto
+    from shapeful.runtime.protos import to_proto as to_proto
+    from shapeful.runtime.tensor import Tensor as Tensor
 else:
     __all__ = [name for name in globals() if name.endswith("Error")] + list(_HOMES)
 

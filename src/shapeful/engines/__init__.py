@@ -1,0 +1,60 @@
+"""The one interface to the engines that run ONNX models. Nothing else imports an engine.
+
+An engine is a module of this package with a function `compile_model(source, settings)`.
+"""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from os import PathLike, fspath
+from typing import Any, Final, NamedTuple, Protocol
+
+from shapeful.runtime.arrays import Array
+
+ENGINES: Final = ("onnxruntime",)
+
+
+class Program(Protocol):
+    """A compiled model. It may be run from many threads at once, and after a fork.
+
+    A value is an array that `arrays.clean` has passed, a list for a sequence, a dict for a map, or
+    None for an empty optional. Every failure is an `EngineError`.
+    """
+
+    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        """All the graph's outputs, in its order."""
+        ...
+
+    def run_into(self, feeds: Mapping[str, Array], outputs: Sequence[Array]) -> None:
+        """Write the outputs into contiguous arrays, so that the engine keeps no memory for them.
+
+        All the dtypes are numeric, and NumPy's own.
+        """
+        ...
+
+
+class Settings(NamedTuple):
+    providers: Sequence[Any] | None = None
+    session_options: Any = None
+    """The engine's own kind of options."""
+    one_of_many: bool = False
+    """A single operator among hundreds: compile it fast, hold no memory, and let no thread spin."""
+    threaded: bool = True
+
+
+def compile_model(
+    source: bytes | str | PathLike[str],
+    *,
+    engine: str = "onnxruntime",
+    providers: Sequence[Any] | None = None,
+    session_options: Any = None,
+    one_of_many: bool = False,
+    threaded: bool = True,
+) -> Program:
+    """Compile a model's bytes or file. Raises `EngineError` if the engine refuses it."""
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be {' or '.join(map(repr, ENGINES))}, not {engine!r}")
+    program: Program = import_module(f"{__name__}.{engine}").compile_model(
+        source if isinstance(source, bytes) else fspath(source),
+        Settings(providers, session_options, one_of_many, threaded),
+    )
+    return program

@@ -1,0 +1,172 @@
+"""onnxruntime as an engine."""
+
+import ctypes
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Final
+from weakref import WeakSet
+
+import numpy as np
+
+from shapeful.algebra import dtypes
+from shapeful.engines import Settings
+from shapeful.errors import EngineError
+from shapeful.runtime.arrays import Array, from_numpy_dtype, onnx_number, to_numpy_dtype
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime as ort
+
+_FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
+"""Matches the types that onnxruntime does not exchange with NumPy."""
+_PACKED: Final = re.compile(r"float[46]|int[24]$")
+_SILENT: Final = 4
+_QUIET_RUN: Final = ort.RunOptions()
+_QUIET_RUN.log_severity_level = _SILENT
+_CPU: Final = ort.OrtDevice.make("cpu", 0)._get_c_device()
+
+
+class Session:
+    """A `Program`. It calls the session's C object, which halves the cost of a small run."""
+
+    def __init__(self, source: bytes | str, settings: Settings) -> None:
+        self._source, self._settings = source, settings
+        self._run: Callable[[list[str], Mapping[str, Any], object], list[Any]]
+        self._open()
+
+    def _open(self) -> None:
+        settings = self._settings
+        try:
+            session = ort.InferenceSession(
+                self._source,
+                settings.session_options or _options(settings),
+                settings.providers or ["CPUExecutionProvider"],
+                enable_fallback=False,
+            )
+        except Exception as error:
+            raise _refusal(error) from None
+        inputs = [*session.get_inputs(), *session.get_overridable_initializers()]
+        self._names = [each.name for each in session.get_outputs()]
+        self._foreign_inputs = {each.name for each in inputs if _FOREIGN.search(each.type)}
+        self._foreign_outputs = any(_FOREIGN.search(each.type) for each in session.get_outputs())
+        self._session = session._sess
+        foreign = self._foreign_inputs or self._foreign_outputs
+        # Not a method of `self`: a cycle would keep a dropped session's threads alive.
+        self._run = (
+            _foreign_runner(self._session, self._foreign_inputs, self._foreign_outputs)
+            if foreign
+            else self._session.run
+        )
+        _SESSIONS.add(self)
+
+    def abandon(self) -> None:
+        """In a forked child the session's threads are gone, so it can neither run nor be freed."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
+        self._session, self._run = None, self._reopen_and_run
+
+    def _reopen_and_run(self, _: list[str], feeds: Mapping[str, Any], __: object) -> list[Any]:
+        self._open()
+        return self.run(feeds)
+
+    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        try:
+            return self._run(self._names, feeds, _QUIET_RUN)
+        except Exception as error:
+            raise _refusal(error) from None
+
+    def run_into(self, feeds: Mapping[str, Array], outputs: Sequence[Array]) -> None:
+        if self._session is None:
+            self._open()
+        try:
+            binding = ort.capi._pybind_state.SessionIOBinding(self._session)
+            for name, array in feeds.items():
+                binding.bind_input(name, array)
+            for name, array in zip(self._names, outputs, strict=True):
+                binding.bind_output(name, _CPU, array.dtype, array.shape, array.ctypes.data)
+            self._session.run_with_iobinding(binding, _QUIET_RUN)
+        except Exception as error:
+            raise _refusal(error) from None
+
+
+compile_model: Final = Session
+_SESSIONS: Final[WeakSet[Session]] = WeakSet()
+
+
+def _abandon_all() -> None:
+    for session in _SESSIONS:
+        session.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)
+
+
+def _options(settings: Settings) -> Any:
+    options = ort.SessionOptions()
+    if not settings.threaded:
+        options.intra_op_num_threads = 1
+    if settings.one_of_many:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = _SILENT
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def _refusal(error: Exception) -> Exception:
+    """onnxruntime's message, without its status codes and the places in its own source."""
+    if isinstance(error, EngineError | MemoryError):
+        return error
+    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
+    text = re.sub(
+        r"\S+\.(?:cc|h|cpp):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with .*?\])? )?", "", text, count=1
+    )
+    return EngineError(" ".join(text.split()))
+
+
+def _foreign_runner(
+    session: Any, foreign_inputs: set[str], foreign_outputs: bool
+) -> Callable[[list[str], Mapping[str, Any], object], list[Any]]:
+    def run(names: list[str], feeds: Mapping[str, Any], options: object) -> list[Any]:
+        values = {
+            name: _to_ort_value(value) if foreign_outputs or name in foreign_inputs else value
+            for name, value in feeds.items()
+        }
+        if not foreign_outputs:
+            return list(session.run(names, values, options))
+        handles = {name: value._get_c_value() for name, value in values.items()}
+        return [_from_ort_value(v) for v in session.run_with_ort_values(handles, names, options)]
+
+    return run
+
+
+def _to_ort_value(array: object) -> Any:
+    if not isinstance(array, np.ndarray) or array.dtype == object:
+        raise EngineError(
+            "onnxruntime cannot exchange strings, sequences or maps in a call that has bfloat16, "
+            "float8 or smaller dtypes"
+        )
+    data = np.asarray(array, order="C")
+    if _PACKED.search(array.dtype.name):
+        from onnx.numpy_helper import from_array
+
+        # The shape counts elements, while the bytes at the front hold several each.
+        packed = from_array(data).raw_data.ljust(array.size, b"\0")
+        data = np.frombuffer(packed, np.uint8).reshape(array.shape)
+    number = onnx_number(from_numpy_dtype(array.dtype))
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(data, number)
+
+
+def _from_ort_value(value: Any) -> Array:
+    if not _FOREIGN.search(value.data_type()):
+        return np.array(value.numpy())
+    size, name = value.tensor_size_in_bytes(), dtypes.ONNX_NAMES[value.element_type()]
+    raw = bytearray((ctypes.c_char * size).from_address(value.data_ptr())) if size else bytearray()
+    if not _PACKED.search(name):
+        return np.frombuffer(raw, to_numpy_dtype(dtypes.BY_NAME[name])).reshape(value.shape())
+    from onnx import TensorProto, numpy_helper
+
+    return numpy_helper.to_array(
+        TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=bytes(raw))
+    )

@@ -1,0 +1,157 @@
+"""Attributes: what each accepts, and its value as the rules and the engine want it."""
+
+from collections.abc import Mapping, Sequence
+from struct import pack
+from typing import Any, Final, Literal
+
+from shapeful.algebra.size import Expr
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.rules.schema import Attribute, Schema
+from shapeful.runtime.arrays import onnx_number, read_dtype
+
+_REDUCTIONS: Final = ("none", "add", "mul", "max", "min")
+_CHOICES: Final[Mapping[str, tuple[str, ...]]] = {
+    "auto_pad": ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
+    "direction": ("forward", "reverse", "bidirectional"),
+    "round_mode": ("up", "down", "nearest"),
+    "post_transform": ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"),
+    "kernel_type": ("LINEAR", "POLY", "RBF", "SIGMOID"),
+    "reduction": ("none", "sum", "mean"),
+    "BitShift.direction": ("LEFT", "RIGHT"),
+    "CastMap.cast_to": ("TO_FLOAT", "TO_STRING", "TO_INT64"),
+    "CastMap.map_form": ("DENSE", "SPARSE"),
+    "CausalConvWithState.activation": ("none", "silu", "swish"),
+    "DepthToSpace.mode": ("DCR", "CRD"),
+    "Gelu.approximate": ("none", "tanh"),
+    "GridSample.mode": ("linear", "nearest", "cubic"),
+    "GridSample.padding_mode": ("zeros", "border", "reflection"),
+    "ImageDecoder.pixel_format": ("RGB", "BGR", "Grayscale"),
+    "LinearAttention.update_rule": ("linear", "gated", "delta", "gated_delta"),
+    "Normalizer.norm": ("MAX", "L1", "L2"),
+    "Pad.mode": ("constant", "reflect", "edge", "wrap"),
+    "Resize.coordinate_transformation_mode": (
+        "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+        "tf_crop_and_resize",
+    ),
+    "Resize.keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+    "Resize.mode": ("nearest", "linear", "cubic"),
+    "Resize.nearest_mode": ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
+    "RoiAlign.coordinate_transformation_mode": ("half_pixel", "output_half_pixel"),
+    "RoiAlign.mode": ("avg", "max"),
+    "ScatterElements.reduction": _REDUCTIONS,
+    "ScatterND.reduction": _REDUCTIONS,
+    "SpaceToDepth.mode": ("DCR", "CRD"),
+    "StringNormalizer.case_change_action": ("NONE", "LOWER", "UPPER"),
+    "TensorScatter.mode": ("linear", "circular"),
+    "TfIdfVectorizer.mode": ("TF", "IDF", "TFIDF"),
+}  # fmt: skip
+"""The schemas give these only in prose."""
+_FORMER_CHOICES: Final[Mapping[str, tuple[str, ...]]] = {
+    "GridSample.mode": ("bilinear", "bicubic"),
+    "Resize.coordinate_transformation_mode": ("tf_half_pixel_for_nn",),
+}
+_DTYPE_NAMES: Final = frozenset(
+    ("to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision")
+)  # fmt: skip
+_ITEMS: Final = {
+    "int": (int, "an integer"), "float": (int | float, "a number"), "string": (str, "a string"),
+}  # fmt: skip
+_PROTOS: Final = {
+    "graph": "GraphProto", "type_proto": "TypeProto", "sparse_tensor": "SparseTensorProto",
+}  # fmt: skip
+
+
+def choices_of(schema: Schema, name: str) -> tuple[str, ...]:
+    """The values that a string attribute may have. Empty if it is free text."""
+    if schema.domain == "com.microsoft" or schema.attributes[name].kind != "string":
+        return ()
+    key = f"{schema.name}.{name}"
+    choices = _CHOICES.get(key) or _CHOICES.get(name, ())
+    if key in _FORMER_CHOICES and schema.version < 20 - (schema.name == "Resize") * 7:
+        return choices + _FORMER_CHOICES[key]
+    return choices
+
+
+def names_dtype(attribute: Attribute) -> bool:
+    return attribute.kind == "int" and attribute.name in _DTYPE_NAMES
+
+
+def is_default(attribute: Attribute, value: object) -> bool:
+    default = attribute.default
+    if isinstance(default, float) and isinstance(value, float) and abs(value) < 3e38:
+        return pack("f", default) == pack("f", value)
+    return default is not None and type(value) is type(default) and value == default
+
+
+def check_attributes(schema: Schema, given: Mapping[str, object]) -> dict[str, Any]:
+    """The attributes that differ from their defaults, as plain values with tuples for lists.
+
+    A tensor, a graph or a symbolic size stays as it is.
+    """
+    checked = {}
+    for name, value in given.items():
+        attribute = schema.attributes.get(name)
+        if attribute is None:
+            if value is not None:
+                raise TensorTypeError(f"{schema.name}: {_unknown(schema, name)}")
+        elif value is not None and not is_default(attribute, value):
+            try:
+                value = _plain(schema, attribute, value)
+            except TensorTypeError as error:
+                raise type(error)(f"{schema.name}: {name} {error}") from None
+            if not is_default(attribute, value):
+                checked[name] = value
+    return checked
+
+
+def _unknown(schema: Schema, name: str) -> str:
+    if any(each.name == name for each in schema.inputs):
+        return f"{name} is an input in version {schema.version}, so pass it by position"
+    known = ", ".join(schema.attributes) or "none"
+    return f"there is no attribute {name!r} in version {schema.version}, which has {known}"
+
+
+def _plain(schema: Schema, attribute: Attribute, value: Any) -> object:
+    kind = attribute.kind
+    if names_dtype(attribute):
+        return value if type(value) is int and value == 0 else _dtype_number(value)
+    if kind in _PROTOS:
+        # A tracer takes a Python function for a graph.
+        if type(value).__name__ != _PROTOS[kind] and not (kind == "graph" and callable(value)):
+            raise TensorTypeError(f"must be an onnx.{_PROTOS[kind]}, not {type(value).__name__}")
+        return value
+    if kind in _ITEMS:
+        return _item(kind, value, choices_of(schema, attribute.name))
+    if kind[:-1] not in _ITEMS:
+        return value
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str | bytes) or not isinstance(value, Sequence):
+        raise TensorTypeError(f"must be a tuple or a list, not {value!r:.60}")
+    # beartype looks at one item of a list, so each goes to it alone.
+    return tuple(_item(kind[:-1], item, (), "has an item that ") for item in value)
+
+
+def _dtype_number(value: Any) -> int:
+    try:
+        return onnx_number(read_dtype(value))
+    except TensorTypeError as error:
+        raise type(error)(f"is wrong: {error}") from None
+
+
+def _item(kind: str, value: Any, choices: tuple[str, ...], subject: str = "") -> object:
+    from beartype.door import is_bearable
+
+    if isinstance(value, Expr) and kind == "int":
+        return value
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode()
+    hint, wanted = _ITEMS[kind]
+    if choices:
+        hint, wanted = Literal[choices], "one of " + ", ".join(map(repr, choices))
+    if not is_bearable(value, hint):
+        raise TensorTypeError(f"{subject}must be {wanted}, not {value!r:.60}")
+    if kind == "int" and not -(2**63) <= value < 2**63:
+        raise ShapeError(f"{subject}must fit int64, which {value} does not")
+    return int(value) if kind == "int" else float(value) if kind == "float" else str.__str__(value)

@@ -1,0 +1,161 @@
+"""Making tensors."""
+
+from collections.abc import Sequence
+from operator import index
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.dtypes import DType
+from shapeful.algebra.types import MAX_RANK, TensorType
+from shapeful.errors import DenotationError, DTypeError, ShapeError
+from shapeful.runtime import eager, lowering
+from shapeful.runtime.arrays import Array, DTypeLike, clean, read_dtype, to_numpy_dtype
+from shapeful.runtime.tensor import Tensor, wrap
+
+Axes: TypeAlias = Sequence[str | None] | None
+
+
+def tensor(
+    data: object,
+    dtype: DTypeLike | None = None,
+    *,
+    axes: Axes = None,
+    denotation: str | None = None,
+) -> Tensor:
+    """A Tensor of an array, of Python numbers or strings, or of anything with DLPack.
+
+    >>> tensor([[1.0, 2.0]], axes=("Batch", None))
+    Float32[Tensor, "Batch=1 2"] [[1., 2.]]
+
+    An ordinary ndarray is not copied. Python floats become float32, and ints int64. A Tensor keeps
+    the labels and the denotation that are not given.
+    """
+    wanted = None if dtype is None else read_dtype(dtype)
+    if isinstance(data, Tensor):
+        result = data if wanted in (None, data._type.type.dtype) else data.astype(dtype)
+    elif isinstance(data, np.ndarray):
+        result = wrap(data if wanted is None else _converted(clean(data), wanted))
+    elif eager.TRACER.get() and lowering.is_symbolic(data):
+        result = lowering.assemble(data, wanted)
+    else:
+        result = wrap(_read(data, wanted))
+    return result if axes is None and denotation is None else _labelled(result, axes, denotation)
+
+
+def zeros(
+    shape: int | Sequence[int],
+    dtype: DTypeLike = np.float32,
+    *,
+    axes: Axes = None,
+    denotation: str | None = None,
+) -> Tensor:
+    """A Tensor of zeros."""
+    zero = "" if read_dtype(dtype) == dtypes.STRING else 0
+    return full(shape, zero, dtype, axes=axes, denotation=denotation)
+
+
+def ones(
+    shape: int | Sequence[int],
+    dtype: DTypeLike = np.float32,
+    *,
+    axes: Axes = None,
+    denotation: str | None = None,
+) -> Tensor:
+    """A Tensor of ones."""
+    return full(shape, 1, dtype, axes=axes, denotation=denotation)
+
+
+def full(
+    shape: int | Sequence[int],
+    value: float | str | np.generic | Tensor,
+    dtype: DTypeLike | None = None,
+    *,
+    axes: Axes = None,
+    denotation: str | None = None,
+) -> Tensor:
+    """A Tensor with one value everywhere. Its dtype is that of `tensor(value)` unless given."""
+    fill = tensor(value, dtype)
+    if fill.ndim:
+        raise ShapeError(f"full: the value must be a single number, not {fill._type.type}")
+    given: Any = shape
+    sizes = tuple(given) if np.iterable(given) and getattr(given, "ndim", 1) else (given,)
+    if eager.TRACER.get():
+        result = eager.apply("Expand", (fill, sizes))
+    else:
+        result = wrap(np.full(_sizes(sizes), fill._data, fill.dtype))
+    return tensor(result, axes=axes, denotation=denotation)
+
+
+def _sizes(sizes: tuple[object, ...]) -> list[int]:
+    found = [index(size) for size in sizes if isinstance(size, SupportsIndex)]
+    if len(found) != len(sizes) or min(found, default=0) < 0 or len(found) > MAX_RANK:
+        raise ShapeError(f"a shape is up to {MAX_RANK} integers, none negative, not {sizes}")
+    return found
+
+
+def _converted(array: Array, dtype: DType) -> Array:
+    if dtype == dtypes.STRING and array.dtype != object:
+        return array.astype(str)
+    try:
+        return array.astype(to_numpy_dtype(dtype), copy=False)
+    except (ValueError, OverflowError) as error:
+        raise DTypeError(f"the data does not fit {dtypes.describe(dtype)}: {error}") from None
+
+
+def _read(data: Any, dtype: DType | None) -> Array:
+    if not isinstance(data, list | tuple | range | int | float | complex | str | bytes):
+        only_dlpack = hasattr(data, "__dlpack__") and not hasattr(data, "__array__")
+        array = np.from_dlpack(data) if only_dlpack else np.asarray(data)
+        if array.dtype == object and not array.ndim:
+            raise DTypeError(f"{type(data).__name__} is not a tensor, a number or a string")
+        return array if dtype is None else _converted(clean(array), dtype)
+    try:
+        array = np.array(data)
+    except ValueError as error:
+        raise ShapeError(f"the nested lists do not form a tensor: {error}") from None
+    if array.dtype.kind in "SU":
+        # NumPy would drop trailing NULs, and spell out any numbers among the strings.
+        array = clean(np.array(data, object))
+    elif array.dtype.kind in "fc" or dtype is not None or array.dtype == object:
+        return _numbers(data, array, dtype)
+    return array if dtype is None else _converted(array, dtype)
+
+
+def _numbers(data: Any, array: Array, dtype: DType | None) -> Array:
+    """Python's numbers, which NumPy has read as `array`, in the dtype that we give them."""
+    if dtype is None:
+        items = [data]
+        while any(isinstance(item, list | tuple) for item in items):
+            items = [i for row in items for i in (row if isinstance(row, list | tuple) else [row])]
+        kinds = set(map(type, items))
+        if kinds == {int}:
+            dtype = dtypes.INT64
+        elif not kinds <= {bool, int, float, complex}:
+            return array
+        else:
+            dtype = dtypes.BY_NAME["complex64"] if complex in kinds else dtypes.FLOAT32
+    if dtype <= dtypes.INTEGER and array.size:
+        exact = array if array.dtype.kind in "iub" else np.array(data, object)
+        for bound in (exact.min(), exact.max()):
+            if not -1e20 < bound < 1e20 or not dtype <= dtypes.holding(int(bound)):
+                raise DTypeError(f"{bound} does not fit {dtypes.describe(dtype)}")
+        return _converted(exact, dtype)
+    return _converted(array, dtype)
+
+
+def _labelled(x: Tensor, axes: Axes, denotation: str | None) -> Tensor:
+    type = x._type.type
+    if isinstance(axes, str):
+        raise DenotationError(f"axes holds a label or None for each axis, so it is not {axes!r}")
+    labels = type.labels if axes is None else tuple(axes)
+    if axes is not None and len(labels) != type.rank:
+        raise ShapeError(f"axes {labels} has {len(labels)} labels, but {type} has {type.rank} axes")
+    for label in labels:
+        if label is not None and not (isinstance(label, str) and label.isidentifier()):
+            raise DenotationError(f'a label is a name such as "Batch", or None, not {label!r}')
+    if denotation is not None and not (isinstance(denotation, str) and denotation):
+        raise DenotationError(f'a denotation is a name such as "Image", not {denotation!r}')
+    labels = labels if any(labels) else ()
+    return x._retyped(TensorType(type.dtype, type.shape, labels, denotation or type.denotation))

@@ -1,0 +1,329 @@
+"""`Tensor`: an array together with its type."""
+
+from __future__ import annotations
+
+import copyreg
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import prod
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeAlias, get_args, get_origin
+
+import numpy as np
+from typing_extensions import TypeVar
+
+from shapeful.algebra.dtypes import INTEGER
+from shapeful.algebra.size import Expr
+from shapeful.algebra.types import TensorType
+from shapeful.errors import DTypeError, ShapeError
+from shapeful.runtime.arrays import Array, DTypeLike, array_type, clean, read_dtype
+from shapeful.runtime.interning import TypeKey, intern_type
+
+# Only the mypy plugin fills these in.
+_Denotation = TypeVar("_Denotation", covariant=True, default=Any)
+_Shape = TypeVar("_Shape", covariant=True, default=Any)
+_DType = TypeVar("_DType", covariant=True, default=Any)
+_Labels = TypeVar("_Labels", covariant=True, default=Any)
+_Value = TypeVar("_Value", covariant=True, default=Any)
+
+
+class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
+    """An array with a dtype, a shape, a label per axis and a denotation. See `shapeful.tensor`.
+
+    >>> x = shapeful.zeros((2, 3), axes=("Batch", None))
+    >>> (x @ shapeful.ones((3, 4))).shape
+    (2, 4)
+    """
+
+    __slots__ = ("__weakref__", "_data", "_type")
+    _data: Array
+    """Clean, in the sense of `arrays.clean`, and never handed out itself."""
+    _type: TypeKey
+    """The key for caches of types. `_type.type` is the `TensorType`."""
+
+    __array_priority__ = 1000
+    """Makes `ndarray + Tensor` our addition, and not NumPy's."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, *arguments, **keywords):
+            raise TypeError("make a Tensor with shapeful.tensor(data)")
+
+        def __class_getitem__(cls, arguments):
+            first = arguments[0] if isinstance(arguments, tuple) else arguments
+            if first is Any or isinstance(first, TypeVar):
+                return Tensor
+            names = get_args(first) if get_origin(first) is Literal else ()
+            if len(names) != 1 or not isinstance(names[0], str):
+                raise TypeError(
+                    f'Tensor[...] takes one denotation, as in Tensor[Literal["Image"]], not {first!r}'
+                )
+            return _denoting(names[0])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._type.type.shape  # type: ignore[return-value]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def axes(self) -> tuple[str | None, ...]:
+        """Each axis's label, or None."""
+        return self._type.type.labels or (None,) * self.ndim
+
+    @property
+    def denotation(self) -> str | None:
+        """What the whole tensor stands for, such as "Image"."""
+        return self._type.type.denotation
+
+    @property
+    def T(self) -> Tensor:
+        """The axes in reverse order."""
+        return self.transpose()
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        """The data, not copied."""
+        return self._data.view(self._type.dtype)
+
+    def item(self) -> Any:
+        """The only element, as a Python value."""
+        data = self._data
+        if data.size != 1:
+            raise ShapeError(f"{self._type.type} has {data.size} elements, so it is no one value")
+        return data.item()
+
+    def tolist(self) -> Any:
+        return self._data.tolist()
+
+    def reshape(self, *shape: int | Tensor | Sequence[int | Tensor]) -> Tensor:
+        """As in NumPy: one size may be -1, and 0 means 0."""
+        return lowering.reshape(self, shape)
+
+    def transpose(self, *perm: int | Sequence[int] | None) -> Tensor:
+        """As in NumPy: the axes in this order, or else reversed."""
+        return lowering.transpose(self, perm)
+
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """ONNX's Cast."""
+        return lowering.cast(self, read_dtype(dtype))
+
+    def _retyped(self, type: TensorType) -> Tensor:
+        """The same value with other labels."""
+        return with_key(self._data, intern_type(type))
+
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor:
+        return indexing.select(self, index)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise ShapeError("a tensor with no axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: TensorLike) -> bool:
+        return bool((self == value)._data.any())
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or not self._type.type.dtype <= INTEGER:
+            raise DTypeError(
+                f"only a single integer is an index, not {self._type.type.annotation()}"
+            )
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        values = np.array2string(self._data, separator=", ", threshold=100)
+        space = "\n" if "\n" in values else " "
+        return self._type.type.annotation() + space + values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._data.__dlpack_device__()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return wrap, (self.numpy(), self._type.type)
+
+    def __hash__(self) -> int:
+        return id(self) >> 4
+
+    def __add__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Add", (self, other))
+
+    def __radd__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Add", (other, self))
+
+    def __sub__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Sub", (self, other))
+
+    def __rsub__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Sub", (other, self))
+
+    def __mul__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Mul", (self, other))
+
+    def __rmul__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Mul", (other, self))
+
+    def __truediv__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Div", (self, other))
+
+    def __rtruediv__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Div", (other, self))
+
+    def __pow__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Pow", (self, other))
+
+    def __rpow__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Pow", (other, self))
+
+    def __matmul__(self, other: TensorLike) -> Tensor:
+        return eager.apply("MatMul", (self, other))
+
+    def __rmatmul__(self, other: TensorLike) -> Tensor:
+        return eager.apply("MatMul", (other, self))
+
+    def __floordiv__(self, other: TensorLike) -> Tensor:
+        return lowering.floor_divide(self, other)
+
+    def __rfloordiv__(self, other: TensorLike) -> Tensor:
+        return lowering.floor_divide(other, self)
+
+    def __mod__(self, other: TensorLike) -> Tensor:
+        return lowering.modulo(self, other)
+
+    def __rmod__(self, other: TensorLike) -> Tensor:
+        return lowering.modulo(other, self)
+
+    def __and__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseAnd", self, (self, other))
+
+    def __rand__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseAnd", self, (other, self))
+
+    def __or__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseOr", self, (self, other))
+
+    def __ror__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseOr", self, (other, self))
+
+    def __xor__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseXor", self, (self, other))
+
+    def __rxor__(self, other: TensorLike) -> Tensor:
+        return lowering.bitwise("BitwiseXor", self, (other, self))
+
+    def __lt__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Less", (self, other))
+
+    def __le__(self, other: TensorLike) -> Tensor:
+        return eager.apply("LessOrEqual", (self, other))
+
+    def __gt__(self, other: TensorLike) -> Tensor:
+        return eager.apply("Greater", (self, other))
+
+    def __ge__(self, other: TensorLike) -> Tensor:
+        return eager.apply("GreaterOrEqual", (self, other))
+
+    def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
+        if not isinstance(other, _COMPARABLE):
+            return NotImplemented
+        return eager.apply("Equal", (self, other))
+
+    def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
+        if not isinstance(other, _COMPARABLE):
+            return NotImplemented
+        return ~(self == other)
+
+    def __neg__(self) -> Tensor:
+        return eager.apply("Neg", (self,))
+
+    def __pos__(self) -> Tensor:
+        return eager.apply("Identity", (self,))
+
+    def __abs__(self) -> Tensor:
+        return eager.apply("Abs", (self,))
+
+    def __invert__(self) -> Tensor:
+        return lowering.bitwise("BitwiseNot", self, (self,))
+
+
+TensorLike: TypeAlias = "Tensor | Array | np.generic | float | str | Sequence[TensorLike]"
+"""What an operator takes as an input."""
+Index: TypeAlias = (
+    "int | slice | EllipsisType | Tensor | Array | np.integer[Any] | Sequence[Any] | None"
+)
+
+_COMPARABLE: Final = (Tensor, np.ndarray, np.generic, int, float, str, tuple, list, Expr)
+
+
+class Denoting(type):
+    """The class of `Tensor[Literal["Image"]]`. jaxtyping needs a real class there."""
+
+    denotes: str
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor) and value.denotation in (None, cls.denotes)
+
+
+@lru_cache(maxsize=4096)
+def _denoting(denotation: str) -> Denoting:
+    members = {"__slots__": (), "__module__": "shapeful", "denotes": denotation}
+    return Denoting(f'Tensor[Literal["{denotation}"]]', (Tensor,), members)
+
+
+copyreg.pickle(Denoting, lambda cls: (_denoting, (cls.denotes,)))
+
+
+def with_key(array: Array, key: TypeKey) -> Tensor:
+    """The cheapest way to make a Tensor. The array is clean, and has the key's shape and dtype."""
+    result: Tensor = object.__new__(Tensor)
+    result._data = array
+    result._type = key
+    return result
+
+
+def wrap(array: Array, type: TensorType | None = None) -> Tensor:
+    """A Tensor over any array. Its labels and denotation come from `type`, the rest from itself."""
+    # With a view of our own, nobody can reshape the data behind the type's back.
+    array = clean(array).view()
+    found = array_type(array)
+    if type is not None:
+        labels = type.labels if len(type.labels) == array.ndim and type.variadic_at is None else ()
+        found = TensorType(found.dtype, found.shape, labels, type.denotation)
+    return with_key(array, intern_type(found))
+
+
+def type_of(value: Tensor | Array) -> TensorType:
+    return value._type.type if isinstance(value, Tensor) else array_type(value)
+
+
+# These need Tensor, and its methods need them.
+from shapeful.runtime import eager, indexing, lowering  # noqa: E402
