@@ -23,10 +23,11 @@ from shapeful.algebra.size import (
     symbols_of,
     terms_of,
 )
-from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
 
-MAX_EQUATIONS: Final = 64
-"""Each one slows every later comparison, and leaving one out only loses precision."""
+# Each fact slows every later comparison, and leaving one out only loses precision.
+_MAX_EQUATIONS: Final = 256
+_MAX_BOUNDS: Final = 12
 _HUGE: Final = 26880**3
 
 
@@ -47,11 +48,11 @@ class GraphFacts(Facts):
 
     def for_rule(self) -> Self:
         trial = self.copy()
-        trial.needs = []
+        trial.needs, trial._nonnegative = [], self._nonnegative[-_MAX_BOUNDS:]
         return trial
 
     def has_room(self) -> bool:
-        return len(self._values) + len(self._zero) + len(self._nonnegative) < MAX_EQUATIONS
+        return len(self._values) + len(self._zero) < _MAX_EQUATIONS
 
     def equal(self, a: Size, b: Size) -> bool | None:
         """False only for sizes that differ in every run."""
@@ -177,9 +178,6 @@ def map_sizes(value: ValueType, change: Callable[[Expr], Size]) -> ValueType:
         items = x.value and tuple(changed(i) if isinstance(i, Expr) else i for i in x.value)
         return x._replace(shape=tuple(map(changed, x.shape)), value=items)
 
-    if isinstance(value, TensorType):
-        return tensor(value)
     if isinstance(value, SequenceType):
-        items = value.items and tuple(map(tensor, value.items))
-        value = value._replace(length=changed(value.length), items=items)
-    return value._replace(element=map_sizes(value.element, change))
+        value = value._replace(length=changed(value.length))
+    return map_tensors(value, tensor)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final
 
-from shapeful.algebra.size import UNKNOWN, Size
+from shapeful.algebra.size import UNKNOWN, Size, product
 from shapeful.algebra.types import Dim, TensorType, ValueType
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.graph.attributes import Attribute
@@ -27,6 +27,8 @@ _EARLY_IN_ONNXRUNTIME: Final = (
     "ThresholdedRelu",
 )
 """It runs these at opsets that do not have them, and with attributes of its own."""
+_ANY_RANK_LISTS: Final = ("Unsqueeze", "Expand")
+"""It takes a scalar for their list of axes or sizes, and ONNX's own functions rely on that."""
 
 
 class MalformedNode(TensorTypeError):
@@ -94,6 +96,8 @@ def call_rule(
 ) -> Sequence[ValueType]:
     """Exactly `count` outputs, with no size that onnxruntime might not give."""
     schema = operator.schema
+    if schema.name in _ANY_RANK_LISTS and len(inputs) == 2:
+        inputs = [inputs[0], _as_list(inputs[1])]
     doubtful = engine_may_differ(schema.name, inputs, attributes)
     try:
         outputs: Sequence[ValueType] = operator.infer(inputs, attributes, count)
@@ -109,6 +113,12 @@ def call_rule(
         if isinstance(each, TensorType) and any(map(_out_of_range, each.shape)):
             raise ShapeError(f"{schema.name}: no tensor can have the result's shape, {each}")
     return outputs or (ANYTHING,) * count
+
+
+def _as_list(x: ValueType | None) -> ValueType | None:
+    if not isinstance(x, TensorType) or x.variadic_at is not None:
+        return x
+    return TensorType(x.dtype, (product(x.shape),), value=x.value)
 
 
 def _out_of_range(size: Size) -> bool:

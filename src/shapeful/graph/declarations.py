@@ -16,6 +16,7 @@ from shapeful.algebra.types import (
     SequenceType,
     TensorType,
     ValueType,
+    map_tensors,
     size_text,
 )
 from shapeful.errors import ModelError, TensorTypeError
@@ -39,6 +40,7 @@ def input_types(
     # Before IR version 4 every initializer had to be listed as an input, and none could be fed.
     if model.ir_version >= 4:
         declared |= defaulted_inputs(model.graph)
+    declared = {name: _without_item_names(each) for name, each in declared.items()}
     tensors = {name: each for name, each in declared.items() if isinstance(each, TensorType)}
     for name in given:
         if name not in tensors:
@@ -57,6 +59,15 @@ def input_types(
         )
         declared[name] = x._replace(shape=shape)
     return declared, sizes
+
+
+def _without_item_names(value: ValueType) -> ValueType:
+    """In a container, a name stands for a different size in each item."""
+
+    def numbers_only(x: TensorType) -> TensorType:
+        return x._replace(shape=tuple(UNKNOWN if symbols_of(s) else s for s in x.shape))
+
+    return value if isinstance(value, TensorType) else map_tensors(value, numbers_only)
 
 
 def bound(declared: ValueType, sizes: Mapping[str, Size]) -> ValueType:

@@ -44,10 +44,13 @@ def matmul(A: TensorType, B: TensorType) -> TensorType:
 
 
 @rule("Gemm")
-def gemm(A: Rank2, B: Rank2, C: TensorType | None, *, transA: int, transB: int) -> TensorType:
-    rows, columns = (1 if transA else 0), (0 if transB else 1)
-    _contract(A, 1 - rows, B, 1 - columns, f"It would fit with transB={not transB}")
-    result = tensor_of([A.dims[rows], B.dims[columns]], A.dtype)
+def gemm(
+    A: TensorType, B: Rank2, C: TensorType | None, *, transA: int, transB: int, version: int
+) -> TensorType:
+    require_rank(A, *((1, None) if version >= 29 else (2, 2)))
+    inner, columns = A.rank - (2 if transA and A.rank > 1 else 1), (0 if transB else 1)
+    _contract(A, inner, B, 1 - columns, f"It would fit with transB={not transB}")
+    result = tensor_of([*A.dims[:inner], *A.dims[inner + 1 :], B.dims[columns]], A.dtype)
     if C is not None:
         broadcast_to(C, result.called("the product") if C.name else result)
     return result
