@@ -1,14 +1,41 @@
-"""The types of NumPy's calls, from the rules of ONNX's operators and NumPy 2's promotion."""
+"""The types of NumPy's calls, from the rules of ONNX's operators and NumPy 2's promotion.
+
+It works on plain values and imports neither NumPy nor mypy. `table` says how an entry is written.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Final
 
+from shapeful.algebra.size import CannotTell
+from shapeful.errors import TensorTypeError
+from shapeful_mypy.numpy_calls import (  # noqa: F401
+    creation,
+    joining,
+    linear,
+    reductions,
+    selection,
+    structure,
+)
+from shapeful_mypy.numpy_calls.table import TABLE
+from shapeful_mypy.numpy_calls.ufuncs import BROADCASTING, SPOKEN
 from shapeful_mypy.values import OPAQUE, Value
 
-NAMES: Final[frozenset[str]] = frozenset()
-BROADCASTING: Final[frozenset[str]] = frozenset()
-RESHAPING: Final[frozenset[str]] = frozenset()
+__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call"]
+
+NAMES: Final = frozenset(TABLE)
+"""Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""
+RESHAPING: Final = frozenset(("reshape", "ndarray.reshape"))
 
 
 def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
-    return OPAQUE
+    """The result's type, or OPAQUE. A method of ndarray has its array as the first argument.
+
+    A NumPy scalar is a `TensorType` with no axes and `literal` set. Raises a `TensorTypeError`
+    only where NumPy would raise, or where two different names meet.
+    """
+    try:
+        return TABLE[name](args, kwargs)
+    except CannotTell:
+        return OPAQUE
+    except TensorTypeError as error:
+        raise type(error)(f"{SPOKEN.get(name, name.removeprefix('ndarray.'))}: {error}") from None
