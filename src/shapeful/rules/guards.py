@@ -173,7 +173,7 @@ def broadcast_sizes(a: Size, b: Size) -> Size | None:
         return b if a_yields else a
     if not is_vague(a) and not is_vague(b):
         return unify(a, b)
-    if equal(a, b):
+    if equal(a, b) or (equal(a, 1) is False and equal(b, 1) is False):
         return unify(a, b)
     for size, other in ((a, b), (b, a)):
         # A symbol may be 1, and then the other size wins, unless that is no larger.
