@@ -85,7 +85,7 @@ def _transposed(x: TensorType, matrix: int, batch: int) -> TensorType:
     )
 
 
-@rule("FusedMatMul", "FusedMatMulActivation", "TransposeMatMul", "MatMulInteger16")
+@rule("FusedMatMul", "FusedMatMulActivation", "TransposeMatMul")
 def fused_mat_mul(
     A: TensorType,
     B: TensorType,
@@ -97,10 +97,17 @@ def fused_mat_mul(
 ) -> TensorType:
     if (transBatchA or transBatchB) and not A.rank == B.rank > 2:
         raise ShapeError(f"{A} and {B} need the same number of axes, at least 3, for transBatch")
-    result = shape_by(
+    return shape_by(
         "MatMul", _transposed(A, transA, transBatchA), _transposed(B, transB, transBatchB)
     )
-    return tensor_of(result.dims, denotation=result.denotation)
+
+
+@rule("MatMulInteger16")
+def mat_mul_integer16(A: TensorType, B: TensorType) -> TensorType:
+    result = shape_by("MatMul", A, B)
+    if A.dtype & dtypes.UINT and B.dtype & dtypes.UINT:
+        return result.with_dtype(dtypes.UINT if A.dtype | B.dtype <= dtypes.UINT else dtypes.ANY)
+    return result.with_dtype(dtypes.INT32)
 
 
 @rule("FusedGemm")
@@ -227,15 +234,20 @@ def gather_block_quantized(
     scales: TensorType,
     *,
     bits: Size,
+    block_size: Size,
     gather_axis: int,
     quantize_axis: int,
 ) -> TensorType:
-    axis_index(data, quantize_axis)
-    require_rank(scales, data.rank, data.rank)
+    at = axis_index(data, quantize_axis)
     # uint8 packs several codes into each byte of the last axis.
-    packed = equal(bits, 8) or not data.dtype & dtypes.UINT8
-    codes = 1 if packed else 8 // bits if data.dtype == dtypes.UINT8 else UNKNOWN
+    unpacked = equal(bits, 8) or not data.dtype & dtypes.UINT8
+    codes = 1 if unpacked else 8 // bits if data.dtype == dtypes.UINT8 else UNKNOWN
     table = with_size(data, -1, data.shape[-1] * codes)._replace(name=data.name)
+    require_rank(scales, data.rank, data.rank)
+    # Only the scales of float data may be broadcast.
+    if data.dtype <= dtypes.INTEGER:
+        blocks = with_size(table, at, ceil_divide(table.shape[at], block_size))
+        require_shape(scales, blocks.shape, f"for blocks of {block_size} on axis {at} of {data}")
     # An index out of range gives zeros, so the indices' values are not checked.
     return shape_by("Gather", table, indices._replace(value=None), axis=gather_axis)
 

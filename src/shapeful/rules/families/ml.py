@@ -277,7 +277,7 @@ def _require_splits(X: TensorType, features: Sizes, modes: Items) -> None:
 
 @rule("TreeEnsembleClassifier")
 def tree_ensemble_classifier(
-    X: TensorType,
+    X: Rank2,
     *,
     classlabels_int64s: Items,
     classlabels_strings: Items,
@@ -287,18 +287,16 @@ def tree_ensemble_classifier(
     label, classes = _one_list(
         "labels", classlabels_int64s=classlabels_int64s, classlabels_strings=classlabels_strings
     )
-    results = _classified(X, label, classes)
     _require_splits(X, nodes_featureids, nodes_modes)
-    return results
+    return _classified(X, label, classes)
 
 
 @rule("TreeEnsembleRegressor")
 def tree_ensemble_regressor(
-    X: TensorType, *, n_targets: Size = UNKNOWN, nodes_featureids: Sizes, nodes_modes: Items
+    X: Rank2, *, n_targets: Size = UNKNOWN, nodes_featureids: Sizes, nodes_modes: Items
 ) -> TensorType:
-    examples = _examples(X)
     _require_splits(X, nodes_featureids, nodes_modes)
-    return tensor_of([examples, n_targets])
+    return tensor_of([X.dims[0], n_targets])
 
 
 @rule("TreeEnsemble")

@@ -75,7 +75,7 @@ def stft(
     if frame_length is not None:
         length = size_from(frame_length, 1)
         if window is not None:
-            length = require_size(window, 0, length, f"to match {frame_length}")
+            length = require_size(window, 0, length, "to match frame_length")
     if at_least(samples, length) is False:
         raise ShapeError(
             f"{signal} has {size_text(samples)} on axis 1, less than one frame of "
