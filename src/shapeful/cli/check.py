@@ -14,13 +14,13 @@ from shapeful.algebra.types import MAX_RANK, TensorType, ValueType
 from shapeful.cli import FAULTS, SOUND, UNUSABLE, print_error
 from shapeful.cli.terminal import printable
 from shapeful.errors import ModelError
-from shapeful.graph.files import write_whole
-from shapeful.graph.loading import read_model
+from shapeful.graph.annotate import annotate
+from shapeful.graph.inference import Report, check_model
+from shapeful.graph.loading import read_model, read_outline
+from shapeful.graph.saving import write_whole
 
 if TYPE_CHECKING:
     import onnx
-
-    from shapeful.graph.inference import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,10 +67,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check(path: str, args: argparse.Namespace) -> int:
-    model = read_model(path)
-    # Only now, so that a file which is plainly unusable does not wait for onnx to be imported.
-    from shapeful.graph.inference import check_model
-
+    model = read_outline(path) if args.annotate is None else read_model(path)
     try:
         report = check_model(model, dict(args.input))
     except ModelError as error:
@@ -118,8 +115,6 @@ def _type_as_json(value: ValueType) -> dict[str, object]:
 def _write_annotated(
     model: onnx.ModelProto, report: Report, path: str, args: argparse.Namespace
 ) -> None:
-    from shapeful.graph.annotate import annotate
-
     if os.path.exists(args.annotate) and os.path.samefile(path, args.annotate):
         raise ModelError(f"--annotate writes a copy, so it needs a name other than {path}")
     annotate(model, report, inputs=bool(args.input))

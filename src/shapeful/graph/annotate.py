@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-
-import onnx
+from typing import TYPE_CHECKING
 
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.graph.inference import Report
 from shapeful.graph.loading import subgraphs_of
 from shapeful.graph.protos import text_of, write_type
+
+if TYPE_CHECKING:
+    import onnx
 
 
 def annotate(model: onnx.ModelProto, report: Report, *, inputs: bool = False) -> None:

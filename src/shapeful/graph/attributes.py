@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 from functools import lru_cache
 from math import prod
-from typing import Any, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-import onnx
-from onnx import AttributeProto, numpy_helper
-
-from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_RANK, MAX_VALUES, TensorType
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.graph.protos import read_type, stored_type, text_of
+from shapeful.graph.protos import read_dtype, read_type, stored_type, text_of
 
-_FOLLOWED: Final = frozenset(
-    dtypes.BOOL | dtypes.INTEGER | dtypes.FLOAT32 | dtypes.FLOAT64 | dtypes.BY_NAME["float16"]
-)
+if TYPE_CHECKING:
+    import onnx
+
+# Importing onnx's own reader would take several times as long as checking most models does.
+_STORAGE: Final = {
+    "bool": ("?", "int32_data"), "float16": ("e", "int32_data"),
+    "int8": ("b", "int32_data"), "uint8": ("B", "int32_data"),
+    "int16": ("h", "int32_data"), "uint16": ("H", "int32_data"),
+    "int32": ("i", "int32_data"), "uint32": ("I", "uint64_data"),
+    "int64": ("q", "int64_data"), "uint64": ("Q", "uint64_data"),
+    "float32": ("f", "float_data"), "float64": ("d", "double_data"),
+}  # fmt: skip
+"""For the dtypes whose contents are followed: `struct`'s letter, and the field if not raw."""
+_MAX_SMALL_BYTES: Final = 2048
+"""Above this, `read_outline` may have left the data out."""
 
 
 class Attribute(NamedTuple):
@@ -35,46 +44,53 @@ def constant_type(tensor: onnx.TensorProto) -> TensorType:
         raise ShapeError(f"it has a negative size, {min(dims)}")
     if prod(dims) > MAX_VALUES or tensor.data_location == tensor.EXTERNAL:
         return stored_type(tensor)
-    return _small_constant(tensor.SerializeToString())
+    data = tensor.SerializeToString()
+    if len(data) > _MAX_SMALL_BYTES:
+        return stored_type(tensor)
+    return _small_constant(type(tensor).FromString, data)
 
 
 @lru_cache(maxsize=1024)
-def _small_constant(data: bytes) -> TensorType:
+def _small_constant(parse: Callable[[bytes], onnx.TensorProto], data: bytes) -> TensorType:
     """Exporters write the same few constants thousands of times."""
-    tensor = onnx.TensorProto.FromString(data)
+    tensor = parse(data)
     if tensor.data_type == tensor.UNDEFINED:
         raise DTypeError("it has no dtype")
     found = stored_type(tensor)
-    if not found.dtype <= _FOLLOWED:
+    if len(found.dtype) > 1 or min(found.dtype) not in _STORAGE:
         return found
+    (letter, field), count = _STORAGE[min(found.dtype)], prod(tensor.dims)
     try:
-        return found._replace(value=tuple(numpy_helper.to_array(tensor).ravel().tolist()))
-    except ValueError:
+        raw = tensor.raw_data or struct.pack(
+            f"<{count}{letter.replace('e', 'H')}", *getattr(tensor, field)
+        )
+        return found._replace(value=struct.unpack(f"<{count}{letter}", raw))
+    except struct.error:
         raise ShapeError(f"its data does not fit its shape, {found}") from None
 
 
 def sparse_type(sparse: onnx.SparseTensorProto) -> TensorType:
-    return stored_type(onnx.TensorProto(data_type=sparse.values.data_type, dims=sparse.dims))
+    dtype, dims = read_dtype(sparse.values.data_type), tuple(sparse.dims)
+    usable = len(dims) <= MAX_RANK and min(dims, default=0) >= 0
+    return TensorType(dtype, dims) if usable else TensorType(dtype)
 
 
-_READERS: Final[dict[int, tuple[str, Callable[[AttributeProto], object]]]] = {
-    AttributeProto.FLOAT: ("float", lambda a: a.f),
-    AttributeProto.INT: ("int", lambda a: a.i),
-    AttributeProto.STRING: ("string", lambda a: text_of(a.s)),
-    AttributeProto.TENSOR: ("tensor", lambda a: constant_type(a.t)),
-    AttributeProto.GRAPH: ("graph", lambda a: a.g),
-    AttributeProto.SPARSE_TENSOR: ("sparse_tensor", lambda a: sparse_type(a.sparse_tensor)),
-    AttributeProto.TYPE_PROTO: ("type_proto", lambda a: read_type(a.tp)),
-    AttributeProto.FLOATS: ("floats", lambda a: tuple(a.floats)),
-    AttributeProto.INTS: ("ints", lambda a: tuple(a.ints)),
-    AttributeProto.STRINGS: ("strings", lambda a: tuple(map(text_of, a.strings))),
+_READERS: Final[dict[str, Callable[[onnx.AttributeProto], object]]] = {
+    "float": lambda a: a.f,
+    "int": lambda a: a.i,
+    "string": lambda a: text_of(a.s),
+    "tensor": lambda a: constant_type(a.t),
+    "graph": lambda a: a.g,
+    "sparse_tensor": lambda a: sparse_type(a.sparse_tensor),
+    "type_proto": lambda a: read_type(a.tp),
+    "floats": lambda a: tuple(a.floats),
+    "ints": lambda a: tuple(a.ints),
+    "strings": lambda a: tuple(map(text_of, a.strings)),
 }
 
 
-def read_attribute(proto: AttributeProto) -> Attribute:
+def read_attribute(proto: onnx.AttributeProto) -> Attribute:
     if proto.ref_attr_name:
         return Attribute("reference", text_of(proto.ref_attr_name))
-    if proto.type not in _READERS:
-        return Attribute(AttributeProto.AttributeType.Name(proto.type).lower(), None)
-    kind, read = _READERS[proto.type]
-    return Attribute(kind, read(proto))
+    kind = proto.AttributeType.Name(proto.type).lower()
+    return Attribute(kind, _READERS[kind](proto) if kind in _READERS else None)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-
-import onnx
+from typing import TYPE_CHECKING, Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
@@ -24,7 +23,10 @@ from shapeful.graph.calls import ANYTHING
 from shapeful.graph.problems import quoted
 from shapeful.graph.protos import defaulted_inputs, required_inputs
 
-_KINDS = {
+if TYPE_CHECKING:
+    import onnx
+
+_KINDS: Final = {
     TensorType: "a tensor",
     SequenceType: "a sequence",
     OptionalType: "an optional",

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Final, NamedTuple
-
-import onnx
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from shapeful.algebra.size import UNKNOWN, Size, symbols_of
 from shapeful.algebra.types import TensorType, ValueType
@@ -18,6 +16,9 @@ from shapeful.graph.protos import declared_outputs, opsets_of, text_of
 from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_calls
 from shapeful.graph.walk import Scope, Subgraph, Walk
 from shapeful.rules.registry import Body
+
+if TYPE_CHECKING:
+    import onnx
 
 _MAX_LISTED: Final = 10
 

@@ -141,9 +141,9 @@ def write_type(value: ValueType) -> onnx.TypeProto:
     proto.tensor_type.shape.SetInParent()
     for size, label in value.dims:
         dim = proto.tensor_type.shape.dim.add()
-        if isinstance(size, int):
+        if isinstance(size, int) and 0 <= size < 2**63:
             dim.dim_value = size
-        elif not is_vague(size):
+        elif not isinstance(size, int) and not is_vague(size):
             dim.dim_param = str(size)
         if label:
             dim.denotation = _ONNX_AXIS_LABELS.get(label, label)
@@ -199,6 +199,11 @@ def declared_outputs(graph: onnx.GraphProto) -> dict[str, ValueType]:
 def opsets_of(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
     """Each domain's version. The default domain is `""`, however the file spells it."""
     return {domain_of(each): each.version for each in model.opset_import}
+
+
+def operator_name(node: onnx.NodeProto) -> str:
+    """`Conv`, or `com.microsoft.Gelu`."""
+    return f"{domain_of(node)}.{text_of(node.op_type)}".removeprefix(".")
 
 
 def domain_of(proto: onnx.NodeProto | onnx.OperatorSetIdProto | onnx.FunctionProto) -> str:

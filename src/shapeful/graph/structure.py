@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Final, TypeAlias
-
-import onnx
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.attributes import Attribute, constant_type, read_attribute, sparse_type
 from shapeful.graph.problems import Findings, Problem, quoted
 from shapeful.graph.protos import domain_of, opsets_of, text_of
+
+if TYPE_CHECKING:
+    import onnx
 
 MAX_NESTING: Final = 48
 """How deeply subgraphs and calls of local functions may nest, counted together."""

@@ -1,6 +1,6 @@
 """Applying an operator to types: the schema's checks, then the rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final, NamedTuple
 
@@ -130,6 +130,14 @@ class Operator:
             return (TensorType(),) * (count or 0)
         return tuple(r.with_dtype(r.dtype) if isinstance(r, TensorType) else r for r in results)
 
+    def bound(
+        self, attributes: Mapping[str, Any], outputs: int | None
+    ) -> Callable[[Inputs], ValueType | Sequence[ValueType]]:
+        """The bare rule, for settled inputs that differ only in size from some that have passed."""
+        function = self.rule or _no_rule
+        keywords = self._keywords_for(attributes, outputs or self.default_outputs())
+        return lambda inputs: function(*self._arguments(inputs, attributes, False), **keywords)
+
     def settle(self, inputs: Inputs) -> Settled:
         """Check the inputs' kinds, dtypes and fixed ranks."""
         schema = self.schema
@@ -145,7 +153,7 @@ class Operator:
         for index, each in enumerate(inputs):
             parameter = schema.input_at(index)
             if each is None:
-                if parameter.option == "single":
+                if parameter.option != "optional":
                     raise ShapeError(f"input {parameter.name} is missing")
             elif "tensor" not in parameter.allowed and each == TensorType():
                 # Where nothing is known of a value, neither is its kind.
@@ -278,11 +286,8 @@ class Operator:
             variables[parameter.variable] = dtype
         return dtype
 
-    def _apply(
-        self, inputs: Inputs, attributes: Mapping[str, Any], count: int | None, named: bool
-    ) -> Sequence[ValueType] | None:
-        """None if the rule cannot tell."""
-        signature, function = self._signature, self.rule or _no_rule
+    def _arguments(self, inputs: Inputs, attributes: Mapping[str, Any], named: bool) -> Inputs:
+        signature = self._signature
         arguments: list[ValueType | None] = [None] * len(signature.inputs)
         if self._slots is not None and len(inputs) <= len(self._slots):
             for slot, each in zip(self._slots, inputs, strict=False):
@@ -295,15 +300,29 @@ class Operator:
             value = attributes.get(name, self._defaults.get(name))
             if value is not None:
                 arguments[slot] = _as_input(name, value, signature.inputs[slot].rank, named)
+        return arguments
+
+    def _keywords_for(self, attributes: Mapping[str, Any], count: int | None) -> dict[str, Any]:
         keywords = dict(self._keywords)
-        open_choices = []
         for name, value in attributes.items():
             if value is not None and name in keywords:
                 keywords[name] = value
-                if not signature.attributes[name] and _is_symbolic(value):
-                    open_choices.append(name)
         if "outputs" in keywords:
             keywords["outputs"] = count
+        return keywords
+
+    def _apply(
+        self, inputs: Inputs, attributes: Mapping[str, Any], count: int | None, named: bool
+    ) -> Sequence[ValueType] | None:
+        """None if the rule cannot tell."""
+        signature, function = self._signature, self.rule or _no_rule
+        arguments = self._arguments(inputs, attributes, named)
+        keywords = self._keywords_for(attributes, count)
+        open_choices = [
+            name
+            for name, value in attributes.items()
+            if signature.attributes.get(name) is False and _is_symbolic(value)
+        ]
 
         def call(arguments: Inputs) -> Sequence[ValueType]:
             result = function(*arguments, **keywords)
@@ -383,7 +402,16 @@ def _reach(arguments: Inputs, keywords: Mapping[str, Any]) -> int:
     lists = [each.value for each in arguments if isinstance(each, TensorType) and each.value]
     lists += [value for value in keywords.values() if type(value) is tuple]
     reach = max((len(each) for each in lists if len(each) <= 12), default=0)
-    lists += [(value,) for name, value in keywords.items() if "axis" in name]
+    lists += [(value,) for name, value in keywords.items() if "axis" in name or "dims" in name]
+    # Small inputs and GatherND's indices hold an entry for each axis, and Einsum's terms a letter.
+    lists += [
+        each.shape[-1:]
+        for each in arguments
+        if isinstance(each, TensorType) and each.dtype <= dtypes.INTEGER
+    ]
+    if isinstance(equation := keywords.get("equation"), str):
+        terms = equation.partition("->")[0].split(",")
+        reach = max(reach, *(sum(map(str.isalpha, term)) for term in terms))
     axes = [abs(item) for each in lists for item in each if type(item) is int and abs(item) <= 8]
     return max([reach, *axes])
 
