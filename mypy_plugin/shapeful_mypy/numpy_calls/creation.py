@@ -7,8 +7,9 @@ from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
+from shapeful.algebra.facts import unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
-from shapeful.algebra.types import TensorType
+from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.rules.guards import broadcast, broadcast_to
 from shapeful_mypy.numpy_calls.arguments import (
     apply,
@@ -38,7 +39,7 @@ def with_rank(a: TensorType, least: int) -> TensorType:
 
 @maps("array")
 def array(object: TensorType, dtype: Value = None, *, ndmin: Value = 0) -> TensorType:
-    return with_rank(object, number(ndmin))
+    return with_rank(object, min(number(ndmin), MAX_RANK + 1))
 
 
 @maps("asarray asanyarray asarray_chkfinite require", any_rank=True)
@@ -58,9 +59,17 @@ def copy(a: TensorType, order: Value = None, subok: Value = None) -> TensorType:
     return a
 
 
-@maps("astype", methods="astype", any_rank=True)
+@maps("astype", methods="astype", dtype=dtypes.FLOAT64, scalar=None, any_rank=True)
 def astype(x: TensorType, dtype: Value, *_: Value) -> Value:
-    return OPAQUE if dtype is None else x
+    return x
+
+
+def _converted(value: TensorType, /) -> TensorType:
+    return value
+
+
+for _name in NATIVE:
+    maps(_name, dtype=dtypes.BY_NAME[_name], scalar=True, any_rank=True)(_converted)
 
 
 @maps(methods="view")
@@ -81,15 +90,15 @@ def zeros(shape: Value, dtype: Value = None, order: Value = None) -> TensorType:
 
 
 def _filled(fill: TensorType, result: TensorType) -> TensorType:
-    """NumPy drops the leading axes of size 1 from what it copies into an array."""
     if fill.variadic_at is None and result.variadic_at is None:
         store(fill, result.called("the result"))
     return result
 
 
 def store(value: TensorType, target: TensorType) -> None:
+    """NumPy drops the leading axes of size 1 from what it copies into an array."""
     extra = max(value.rank - target.rank, 0)
-    if all(each == 1 or not isinstance(each, int) for each in value.shape[:extra]):
+    if all(unify(each, 1) is not None for each in value.shape[:extra]):
         value = value._replace(shape=value.shape[extra:])
     broadcast_to(value, target)
 
@@ -137,7 +146,7 @@ def identity(n: Value, dtype: Value = None) -> Value:
 @maps("arange", dtype=None)
 def arange(start: Value = 0, stop: Value = None, step: Value = None, dtype: Value = None) -> Value:
     bounds = [*((0, start) if stop is None else (start, stop)), 1 if step is None else step]
-    numbers = [each for each in bounds if isinstance(each, int | float) and isfinite(each)]
+    numbers = [each for each in bounds if isinstance(each, int | float) and abs(each) < 2**63]
     length: Size = UNKNOWN
     if all(map(is_size, bounds)) and step != 0:
         ends = [TensorType(dtypes.INT64, (), value=(signed(each),)) for each in bounds]
@@ -206,7 +215,7 @@ def window(M: Value) -> TensorType:
 
 @maps("meshgrid", dtype=None)
 def meshgrid(*xi: TensorType, sparse: Value = False, indexing: Value = "xy") -> Value:
-    if not isinstance(indexing, str) or not xi:
+    if not isinstance(indexing, str):
         raise CannotTell
     lengths = [flat(each).shape[0] for each in xi]
     order = list(range(len(xi)))
@@ -219,9 +228,12 @@ def meshgrid(*xi: TensorType, sparse: Value = False, indexing: Value = "xy") -> 
 
 
 @maps("indices", dtype=None)
-def indices(dimensions: Value, dtype: Value = DTypeOf(dtypes.INT64)) -> TensorType:  # noqa: B008
+def indices(dimensions: Value, dtype: Value = "int", sparse: Value = False) -> Value:
     shape = new_shape(listed(dimensions), "dimensions")
-    return shaped(len(shape), *shape, dtype=dtype_named(dtype))
+    found = dtype_named(dtype)
+    if flag(sparse):
+        return meshgrid(*(shaped(n, dtype=found) for n in shape), sparse=True, indexing="ij")
+    return shaped(len(shape), *shape, dtype=found)
 
 
 @maps("frombuffer fromfile", dtype=dtypes.FLOAT64)
@@ -263,11 +275,11 @@ def _sample(
 ) -> Value:
     names = [*parameters.split(), "size", "dtype"]
     given = dict(zip(names, args, strict=False)) | dict(kwargs)
-    if len(args) > len(names) or not given.keys() <= {*names, "endpoint", "method"}:
+    if len(args) > len(names) or not given.keys() <= {*names, "endpoint", "method", "out"}:
         return OPAQUE
     dtype = dtypes.INT64 if name in _COUNTING else dtypes.FLOAT64
-    dtype = dtype_named(given["dtype"]) if "dtype" in given else dtype
-    if given.get("size") is OPAQUE:
+    dtype = dtype_named(given["dtype"]) if given.get("dtype") is not None else dtype
+    if given.get("size") is OPAQUE or given.get("out") is not None:
         return OPAQUE
     if given.get("size") is not None:
         return TABLE["zeros"]([given["size"], DTypeOf(dtype)], {})
@@ -294,7 +306,7 @@ def _choice(
     axis: Value = 0,
     shuffle: Value = True,
 ) -> Value:
-    a = _population(a)
+    a, axis = _population(a), axis if a.rank else 0
     result = resized(
         a, one_axis(a, axis), *(() if size is None else new_shape(listed(size), "size"))
     )

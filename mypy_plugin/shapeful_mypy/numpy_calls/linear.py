@@ -5,7 +5,7 @@ from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.facts import larger, smaller
+from shapeful.algebra.facts import at_least, larger, smaller
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import TensorType
 from shapeful.errors import ShapeError
@@ -35,7 +35,7 @@ from shapeful_mypy.numpy_calls.promotion import (
     widened,
 )
 from shapeful_mypy.numpy_calls.reductions import flat, magnitude, reduced
-from shapeful_mypy.numpy_calls.structure import diagonal
+from shapeful_mypy.numpy_calls.structure import diagonal, expand_dims
 from shapeful_mypy.numpy_calls.table import maps
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -47,7 +47,11 @@ _spectrum: Final = promoting(lambda name: as_complex(floated(name)))
 def matmul(
     x1: TensorType, x2: TensorType, /, out: Value = None, *, dtype: Value = None
 ) -> TensorType:
-    return apply("MatMul", x1._replace(literal=False), x2._replace(literal=False))
+    try:
+        return apply("MatMul", x1._replace(literal=False), x2._replace(literal=False))
+    except ShapeError as error:
+        # The rule's hint calls the operands by ONNX's names.
+        raise ShapeError(str(error).replace("If B ", f"If {x2.name.partition(' ')[0]} ")) from None
 
 
 def _contracted(
@@ -82,21 +86,35 @@ def outer(a: TensorType, b: TensorType, out: Value = None) -> TensorType:
 
 
 @maps("vecdot linalg.vecdot", dtype=promoted, scalar=True)
-def vecdot(x1: TensorType, x2: TensorType, /, *, axis: Value = -1) -> TensorType:
+def vecdot(
+    x1: TensorType,
+    x2: TensorType,
+    /,
+    out: Value = None,
+    *,
+    axis: Value = -1,
+    keepdims: Value = False,
+    dtype: Value = None,
+) -> TensorType:
     left, right = one_axis(x1, axis), one_axis(x2, axis)
     same_dim(x1, left, x2, right)
-    return broadcast(resized(x1, left), resized(x2, right))
+    rest = broadcast(resized(x1, left), resized(x2, right))
+    return expand_dims(rest, axis) if flag(keepdims) else rest
 
 
 @maps("matvec", dtype=promoted)
-def matvec(x1: TensorType, x2: TensorType, /) -> TensorType:
+def matvec(
+    x1: TensorType, x2: TensorType, /, out: Value = None, *, dtype: Value = None
+) -> TensorType:
     require_rank(x1, 2)
     require_rank(x2, 1)
     return vecdot(x1, resized(x2, x2.rank - 1, 1, x2.shape[-1]))
 
 
 @maps("vecmat", dtype=promoted)
-def vecmat(x1: TensorType, x2: TensorType, /) -> TensorType:
+def vecmat(
+    x1: TensorType, x2: TensorType, /, out: Value = None, *, dtype: Value = None
+) -> TensorType:
     require_rank(x1, 1)
     require_rank(x2, 2)
     return vecdot(reshaped(x1, (*x1.shape, 1)), x2, axis=-2)
@@ -121,12 +139,15 @@ def kron(a: TensorType, b: TensorType) -> TensorType:
 
 
 @maps("cross linalg.cross", dtype=promoted)
-def cross(a: TensorType, b: TensorType) -> TensorType:
-    require_rank(a, 1)
-    require_rank(b, 1)
-    if 3 not in (a.shape[-1], b.shape[-1]):
+def cross(a: TensorType, b: TensorType, *, axis: Value = None) -> TensorType:
+    axis = -1 if axis is None else axis
+    left, right = one_axis(a, axis), one_axis(b, axis)
+    # Two vectors of length 2 give a number.
+    if not (at_least(a.shape[left], 3) or at_least(b.shape[right], 3)):
         raise CannotTell
-    return shaped(*broadcast(a, b, skip=1).shape, 3)
+    rest = broadcast(resized(a, left), resized(b, right))
+    at = one_axis(rest, axis, rest.rank + 1)
+    return shaped(*rest.shape[:at], 3, *rest.shape[at:])
 
 
 @maps("einsum", dtype=None, scalar=True)
@@ -202,6 +223,11 @@ def det(a: TensorType) -> TensorType:
     return shaped(*inverse(a).shape[:-2])
 
 
+@maps("linalg.slogdet", dtype=None, scalar=True)
+def slogdet(a: TensorType) -> Value:
+    return det(a).with_dtype(_inexact(a)), det(a).with_dtype(magnitude(a))
+
+
 @maps("linalg.eigvalsh", dtype=magnitude)
 def eigenvalues(a: TensorType, UPLO: Value = "L") -> TensorType:
     return shaped(*inverse(a).shape[:-1])
@@ -232,13 +258,15 @@ def eigh(a: TensorType, UPLO: Value = "L") -> Value:
     return eigenvalues(a).with_dtype(magnitude(a)), inverse(a).with_dtype(_inexact(a))
 
 
-def _transformed(a: TensorType, lengths: Value, axes: Value, last: str) -> TensorType:
+def _transformed(a: TensorType, lengths: Value, axes: Value, last: str) -> Value:
     """`last` is what the last of the axes holds: "whole", a "half" spectrum, or a "signal"."""
     if axes is None:
         axes = list(range(-(a.rank if lengths is None else len(listed(lengths))), 0))
     chosen = [one_axis(a, each) for each in listed(axes)]
     given = [None] * len(chosen) if lengths is None else listed(lengths)
-    if len(given) != len(chosen) or len(set(chosen)) != len(chosen) or not chosen:
+    if not chosen:
+        return OPAQUE
+    if len(given) != len(chosen) or len(set(chosen)) != len(chosen):
         raise CannotTell
     for at, length in zip(chosen, given, strict=True):
         form = last if at == chosen[-1] else "whole"
@@ -252,7 +280,7 @@ def _add_transforms(names: Sequence[str], last: str, rule: DTypeRule) -> None:
     @maps(" ".join(f"fft.{name}" for name in names), dtype=rule)
     def line(
         a: TensorType, n: Value = None, axis: Value = -1, norm: Value = None, out: Value = None
-    ) -> TensorType:
+    ) -> Value:
         return _transformed(a, [n], [axis], last)
 
     @maps(" ".join(f"fft.{name}2" for name in names if "h" not in name), dtype=rule)
@@ -262,13 +290,13 @@ def _add_transforms(names: Sequence[str], last: str, rule: DTypeRule) -> None:
         axes: Value = (-2, -1),
         norm: Value = None,
         out: Value = None,
-    ) -> TensorType:
+    ) -> Value:
         return _transformed(a, s, axes, last)
 
     @maps(" ".join(f"fft.{name}n" for name in names if "h" not in name), dtype=rule)
     def space(
         a: TensorType, s: Value = None, axes: Value = None, norm: Value = None, out: Value = None
-    ) -> TensorType:
+    ) -> Value:
         return _transformed(a, s, axes, last)
 
 

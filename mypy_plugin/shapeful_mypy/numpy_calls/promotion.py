@@ -101,7 +101,7 @@ def over_dtypes(
     results = (result(_adopted(names, operands) if weak else names) for names in product(*choices))
     found = frozenset(filter(None, results))
     if not found:
-        raise DTypeError("is not defined for " + " and ".join(map(described, operands)))
+        raise DTypeError("not defined for " + " and ".join(map(described, operands)))
     for each, names in zip(operands, choices, strict=True):
         # bfloat16 and its like stay possible in a family that comes through whole.
         if len(names) > 1 and found.issuperset(names):
@@ -119,8 +119,12 @@ def promoting(then: Callable[[str], str | None] = str, *, weak: bool = False) ->
     """The rule that promotes all the arrays, and then maps the dtype."""
 
     def rule(*operands: TensorType) -> DType:
-        distinct = {(each.dtype, each.literal): each for each in operands}
-        return over_dtypes(lambda names: then(common(names)), [*distinct.values()], weak=weak)
+        # Two arrays of one family may differ in dtype, but a third adds nothing.
+        alike: dict[tuple[DType, bool], list[TensorType]] = {}
+        for each in operands:
+            alike.setdefault((each.dtype, each.literal), []).append(each)
+        few = [each for group in alike.values() for each in group[:2]]
+        return over_dtypes(lambda names: then(common(names)), few, weak=weak)
 
     return rule
 

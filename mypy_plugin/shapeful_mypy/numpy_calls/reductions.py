@@ -8,9 +8,9 @@ from shapeful.algebra.types import TensorType
 from shapeful.rules.guards import require_rank
 from shapeful_mypy.numpy_calls.arguments import (
     apply,
+    as_array,
     constant,
     flag,
-    listed,
     one_axis,
     reshaped,
     resized,
@@ -186,13 +186,11 @@ def bincount(x: Value, /, weights: Value = None, minlength: Value = 0) -> Tensor
 def histogram(
     a: Value, bins: Value = 10, range: Value = None, density: Value = None, weights: Value = None
 ) -> Value:
-    if isinstance(bins, tuple | list) and not isinstance(bins, TensorType):
-        count: Size = len(listed(bins)) - 1
-    else:
-        count = (
-            bins.shape[0] - 1
-            if isinstance(bins, TensorType) and bins.rank == 1 and bins.variadic_at is None
-            else signed(bins)
-        )
+    edges = as_array(bins)
+    count = signed(bins)
+    if edges.rank == 1 and edges.variadic_at is None:
+        count = larger(edges.shape[0] - 1, 0)
     counted = weights is None and density in (None, False)
-    return shaped(count, dtype=dtypes.INT64 if counted else dtypes.ANY), shaped(count + 1)
+    return shaped(count, dtype=dtypes.INT64 if counted else dtypes.ANY), shaped(
+        count + 1 if count != 0 else UNKNOWN
+    )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.size import UNKNOWN, Variadic
+from shapeful.algebra.size import UNKNOWN, CannotTell, Variadic, ceil_divide
 from shapeful.algebra.types import TensorType
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import broadcast, require_rank, same_dim
@@ -20,8 +20,8 @@ from shapeful_mypy.numpy_calls.arguments import (
     shaped,
     signed,
 )
-from shapeful_mypy.numpy_calls.creation import store
-from shapeful_mypy.numpy_calls.promotion import promoted
+from shapeful_mypy.numpy_calls.creation import meshgrid, store
+from shapeful_mypy.numpy_calls.promotion import promoted, promoted_weakly
 from shapeful_mypy.numpy_calls.reductions import along
 from shapeful_mypy.numpy_calls.table import TABLE, entry, finished, maps, named
 from shapeful_mypy.values import OPAQUE, Many, Value
@@ -162,7 +162,8 @@ def unique(
     return (values, *results) if results else values
 
 
-@maps("union1d intersect1d setxor1d", dtype=promoted, any_rank=True)
+@maps("union1d", dtype=promoted_weakly, any_rank=True)
+@maps("intersect1d setxor1d", dtype=promoted, any_rank=True)
 @maps("setdiff1d", any_rank=True)
 def set_operation(ar1: TensorType, ar2: TensorType, assume_unique: Value = False) -> TensorType:
     return shaped(UNKNOWN)
@@ -209,3 +210,33 @@ def interp(
 @maps("unravel_index", dtype=None, scalar=True)
 def unravel_index(indices: TensorType, shape: Value, order: Value = "C") -> Value:
     return (indices.with_dtype(dtypes.INT64),) * len(listed(shape))
+
+
+@maps("triu_indices tril_indices", dtype=None)
+def triangle_indices(n: Value, k: Value = 0, m: Value = None) -> Value:
+    return (shaped(UNKNOWN, dtype=dtypes.INT64),) * 2
+
+
+@maps("ix_", dtype=None)
+def open_mesh(*args: TensorType) -> Value:
+    if not all(each.dtype <= dtypes.INTEGER for each in args):
+        raise CannotTell
+    return meshgrid(*args, sparse=True, indexing="ij")
+
+
+@maps("copyto", dtype=None)
+def copyto(dst: TensorType, src: TensorType, casting: Value = None, where: Value = None) -> Value:
+    store(src, dst)
+    return OPAQUE
+
+
+@maps("packbits", dtype=dtypes.UINT8)
+def packbits(a: TensorType, /, axis: Value = None, bitorder: Value = None) -> TensorType:
+    a, at = along(a, axis)
+    return resized(a, at, ceil_divide(a.shape[at], 8))
+
+
+@maps("unpackbits", dtype=dtypes.UINT8)
+def unpackbits(a: TensorType, /, axis: Value = None, *, bitorder: Value = None) -> TensorType:
+    a, at = along(a, axis)
+    return resized(a, at, 8 * a.shape[at])

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from shapeful.algebra.facts import at_least, larger, smaller
-from shapeful.algebra.size import UNKNOWN, CannotTell, Size, Variadic, product, total
+from shapeful.algebra.facts import at_least, equal, larger, smaller
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic, product, total
 from shapeful.algebra.types import TensorType, join
 from shapeful.errors import ShapeError
 from shapeful.rules import guards
@@ -43,7 +43,7 @@ def _definite(value: Value) -> Size:
     return signed(value) if at_least(signed(value), 0) else UNKNOWN
 
 
-@maps("reshape")
+@maps("reshape", scalar=None)
 def reshape(a: TensorType, /, shape: Value, order: Value = "C") -> TensorType:
     return _target(a, shape)
 
@@ -67,7 +67,7 @@ def _permuted(a: TensorType, order: Sequence[int]) -> TensorType:
     return apply("Transpose", a, perm=tuple(order)) if a.rank else a
 
 
-@maps("transpose permute_dims", methods="T")
+@maps("transpose permute_dims", methods="T", scalar=None)
 def transpose(a: TensorType, axes: Value = None) -> TensorType:
     if axes is None:
         return _permuted(a, range(a.rank)[::-1])
@@ -96,7 +96,7 @@ def matrix_transpose(x: TensorType, /) -> TensorType:
     return swapaxes(x, -1, -2)
 
 
-@maps("moveaxis")
+@maps("moveaxis", scalar=None)
 def moveaxis(a: TensorType, source: Value, destination: Value) -> TensorType:
     old, new = some_axes(a, listed(source)), some_axes(a, listed(destination))
     if len(old) != len(new):
@@ -120,9 +120,14 @@ def expand_dims(a: TensorType, axis: Value) -> TensorType:
     return apply("Unsqueeze", a, constant("axis", axes)) if axes else a
 
 
-@maps("squeeze", methods="squeeze")
+@maps("squeeze", methods="squeeze", scalar=None)
 def squeeze(a: TensorType, axis: Value = None) -> TensorType:
     if axis is None:
+        # A size that may be 1 may go, but the axes before and after all such sizes are sure.
+        sizes = [each for each in a.shape if not equal(each, 1)]
+        doubtful = [at for at, each in enumerate(sizes) if each != 0 and not at_least(each, 2)]
+        if doubtful:
+            return shaped(*sizes[: doubtful[0]], ANY_AXES, *sizes[doubtful[-1] + 1 :])
         return apply("Squeeze", a)
     axes = [] if not a.rank and axis in (0, -1) else some_axes(a, axis)
     return apply("Squeeze", a, constant("axis", axes)) if axes else a
@@ -233,7 +238,12 @@ def _widths(array: TensorType, pad_width: Value) -> Sequence[Size]:
         return [UNKNOWN] * 2 * array.rank
     if given.rank > 2:
         raise CannotTell
-    guards.broadcast_to(given, shaped(array.rank, 2).called(f"a pair for each axis of {array},"))
+    for length, wanted in zip(given.shape[::-1], (2, array.rank), strict=False):
+        if isinstance(length, int) and length not in (1, wanted):
+            raise ShapeError(
+                f"{given} must be one (before, after) pair, or one for each of the {array.rank} "
+                f"axes of {array}"
+            )
 
     def pick(value: Value, path: Sequence[int]) -> Size:
         if not path or not is_sequence(value):
@@ -267,8 +277,8 @@ def repeat(a: TensorType, repeats: Value, axis: Value = None) -> TensorType:
     if is_size(repeats):
         return resized(a, at, a.shape[at] * new_shape(repeats, "repeats")[0])
     counts = as_array(repeats).called("repeats")
-    if counts.rank == 1 and counts.variadic_at is None:
-        guards.broadcast_to(counts, shaped(a.shape[at]).called(f"axis {at} of {a},"))
+    if counts.rank == 1 and counts.variadic_at is None and not equal(counts.shape[0], 1):
+        guards.same_dim(counts, 0, a, at)
     if is_sequence(repeats) and counts.rank == 1 and isinstance(counts.shape[0], int):
         times = total([size(each) for each in repeats])
         return resized(a, at, times * a.shape[at] if len(repeats) == 1 else times)

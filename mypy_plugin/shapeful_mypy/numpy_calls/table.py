@@ -13,7 +13,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import BoundArguments, Parameter, Signature, signature
 from typing import Any, Final, TypeVar
@@ -26,7 +26,7 @@ from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
 from shapeful_mypy.numpy_calls.arguments import Arrays, as_array, dtype_named, is_sequence
 from shapeful_mypy.numpy_calls.promotion import DTypeRule, kept
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful_mypy.values import OPAQUE, Many, Opaque, Value
 
 Handler = Callable[[Sequence[Value], Mapping[str, Value]], Value]
 _F = TypeVar("_F", bound=Callable[..., Value])
@@ -45,8 +45,8 @@ class Entry:
     function: Callable[..., Value]
     signature: Signature
     dtype: DType | DTypeRule | None
-    scalar: bool
-    """Whether a result with no axes is a NumPy scalar."""
+    scalar: bool | None
+    """Whether a result with no axes is a NumPy scalar. None: only if the first argument is."""
     any_rank: bool
     """Whether the function deals with `*batch` itself."""
 
@@ -60,13 +60,10 @@ class Entry:
         if (out := bound.arguments.get("out")) is not None:
             return out._replace(literal=False) if isinstance(out, TensorType) else OPAQUE
         chosen = bound.arguments.get("dtype")
-        try:
-            groups = dict(self._arrays(bound))
-        except ShapeError:
-            # Rows of different lengths are legal in an array of objects.
-            if chosen is not None and dtype_named(chosen) == dtypes.ANY:
-                return OPAQUE
-            raise
+        # The rows of an array of objects may differ in length, and are then its elements.
+        if chosen is not None and dtype_named(chosen) == dtypes.ANY and self._has_rows(bound):
+            return OPAQUE
+        groups = dict(self._arrays(bound))
         try:
             result = self._for_any_rank(bound, groups)
         except CannotTell:
@@ -79,7 +76,18 @@ class Entry:
             else:
                 dtype = self.dtype
             result = result.with_dtype(dtype)
-        return finished(result, scalar=self.scalar)
+        if self.scalar is not None:
+            return finished(result, scalar=self.scalar)
+        first = bound.args[0]
+        return finished(result, scalar=isinstance(first, TensorType) and first.literal)
+
+    def _has_rows(self, bound: BoundArguments) -> bool:
+        for name, value in bound.arguments.items():
+            if self.signature.parameters[name].annotation is TensorType:
+                items = [value.item] if isinstance(value, Many) else value
+                if is_sequence(items) and any(is_sequence(x) or as_array(x).rank for x in items):
+                    return True
+        return False
 
     def _arrays(self, bound: BoundArguments) -> Iterator[tuple[str, list[TensorType]]]:
         for name, parameter in self.signature.parameters.items():
@@ -102,16 +110,14 @@ class Entry:
             result = self._run(bound, groups, expanded)
             items = result if is_sequence(result) else [getattr(result, "item", result)]
             tensors = [item for item in items if isinstance(item, TensorType)]
-            if not tensors:
-                raise CannotTell
             forms.add((type(result), len(tensors)))
-            return [join(tensors), *tensors] if len(tensors) > 1 else tensors
+            return [join(tensors), *tensors] if len(tensors) > 1 else tensors or [TensorType()]
 
         found = over_ranks(flattened, arrays, _reach(bound.arguments))
         tensors = [each for each in found if isinstance(each, TensorType)]
         kinds = {kind for kind, _ in forms}
-        if TensorType in kinds:
-            return tensors[0] if len(kinds) == 1 else OPAQUE
+        if TensorType in kinds or Opaque in kinds:
+            return tensors[0] if kinds == {TensorType} else OPAQUE
         if len(forms) > 1 or Many in kinds:
             return Many(tensors[0])
         return (tuple if tuple in kinds else list)(tensors[1:] or tensors)
@@ -164,7 +170,7 @@ def maps(
     *,
     methods: str = "",
     dtype: DType | DTypeRule | None = kept,
-    scalar: bool = False,
+    scalar: bool | None = False,
     any_rank: bool = False,
 ) -> Callable[[_F], _F]:
     """Make a function the entry of these functions and ndarray methods."""
@@ -172,7 +178,8 @@ def maps(
     def register(function: _F) -> _F:
         found = Entry(function, signature(function), dtype, scalar, any_rank)
         TABLE.update(dict.fromkeys(names.split(), found))
-        TABLE.update((f"ndarray.{name}", found) for name in methods.split())
+        method = replace(found, scalar=scalar or None)
+        TABLE.update((f"ndarray.{name}", method) for name in methods.split())
         return function
 
     return register

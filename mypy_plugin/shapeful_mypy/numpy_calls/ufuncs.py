@@ -9,9 +9,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import TensorType
-from shapeful.errors import DTypeError
+from shapeful.errors import DTypeError, ShapeError
 from shapeful.rules.guards import broadcast, broadcast_to
 from shapeful_mypy.numpy_calls.arguments import as_array, shaped
+from shapeful_mypy.numpy_calls.creation import store
 from shapeful_mypy.numpy_calls.linear import matmul
 from shapeful_mypy.numpy_calls.promotion import (
     BITS,
@@ -34,7 +35,7 @@ from shapeful_mypy.numpy_calls.promotion import (
 )
 from shapeful_mypy.numpy_calls.reductions import reduced
 from shapeful_mypy.numpy_calls.table import TABLE, entry, maps, named
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful_mypy.values import OPAQUE, Many, Value
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,22 @@ class Loops:
 
     def __call__(self, *operands: TensorType) -> DType:
         operands = tuple(each for each in operands if not each.name.startswith("where"))
-        return over_dtypes(partial(self._result, operands), operands, weak=True)
+        dtype = over_dtypes(self._result, operands, weak=True)
+        for each in operands:
+            number = each.value[0] if each.value else None
+            overflows = isinstance(number, int) and dtype.isdisjoint(dtypes.holding(number))
+            if overflows and dtype <= dtypes.INTEGER:
+                raise DTypeError(
+                    f"{described(each)} does not fit in {dtypes.describe(dtype)}. Convert the "
+                    "array with .astype first"
+                )
+        return dtype
 
-    def _result(self, operands: Sequence[TensorType], names: Sequence[str]) -> str | None:
+    def _result(self, names: Sequence[str]) -> str | None:
         loop = first_to_hold(names, self.inputs)
         if loop is None or (self.refuses_bool and common(names) == "bool"):
             return None
-        result = self.output(loop)
-        numbers = [each.value[0] for each in operands if each.value]
-        if result in INTEGERS and any(
-            isinstance(each, int) and result not in dtypes.holding(each) for each in numbers
-        ):
-            return None
-        return result
+        return self.output(loop)
 
 
 _REALS: Final = (*INTEGERS, *FLOATS)
@@ -74,7 +78,7 @@ _UNARY: Final[dict[str, Loops | DType]] = {
     "negative positive sign": Loops(_NUMBERS, refuses_bool=True),
     "bitwise_invert bitwise_not invert": Loops(BITS),
     "bitwise_count": dtypes.UINT8,
-    "isfinite isinf isnan isnat logical_not signbit": dtypes.BOOL,
+    "isfinite isinf isnan logical_not signbit": dtypes.BOOL,
 }
 _BINARY: Final[dict[str, Loops | DType]] = {
     "add fmax fmin maximum minimum multiply": Loops(NATIVE),
@@ -101,13 +105,36 @@ _ONE_SIDED: Final = {
     "ge": "greater_equal", "neg": "negative", "pos": "positive", "abs": "absolute",
     "invert": "invert",
 }  # fmt: skip
+_SEQUENCES: Final = (list, tuple, Many)
+"""A NumPy integer repeats these, as an int does."""
 
 SPOKEN: Final = {"ndarray.__getitem__": "indexing", "ndarray.__setitem__": "assignment"}
 """What messages call each special method."""
 
 
 def _each(*operands: TensorType | None) -> TensorType:
-    return broadcast(*(each for each in operands if each is not None))
+    given = [each for each in operands if each is not None]
+    try:
+        return broadcast(*given)
+    except ShapeError as error:
+        raise ShapeError(f"{error}{_alignment_hint(given)}") from None
+
+
+def _alignment_hint(operands: Sequence[TensorType]) -> str:
+    """The fix, if one operand has some of another's axes and only lacks the rest."""
+    ranked = sorted((each for each in operands if each.rank), key=lambda each: each.rank)
+    small, large = ranked[0], ranked[-1]
+    rest, index = list(small.shape), []
+    for size in large.shape:
+        if rest[:1] == [size]:
+            index.append(":")
+            rest.pop(0)
+        elif index:
+            index.append("None")
+    if rest or "None" not in index:
+        return ""
+    fixed = f"{small.name.partition(' ')[0]}[{', '.join(index)}]"
+    return f". Axes line up from the last: write {fixed}, or pass keepdims=True if it was reduced"
 
 
 def unary(
@@ -175,17 +202,17 @@ for _names, _accumulated in _REDUCING.items():
 
 
 @maps("divmod", dtype=None, scalar=True)
-def divide_with_remainder(x1: TensorType, x2: TensorType, /) -> Value:
+def divide_with_remainder(x1: TensorType, x2: TensorType, /, out: Value = None) -> Value:
     return (broadcast(x1, x2).with_dtype(Loops(_REALS)(x1, x2)),) * 2
 
 
 @maps("modf", dtype=None, scalar=True)
-def split_fraction(x: TensorType, /) -> Value:
+def split_fraction(x: TensorType, /, out: Value = None) -> Value:
     return (x.with_dtype(Loops(FLOATS)(x)),) * 2
 
 
 @maps("frexp", dtype=None, scalar=True)
-def split_exponent(x: TensorType, /) -> Value:
+def split_exponent(x: TensorType, /, out: Value = None) -> Value:
     return x.with_dtype(Loops(FLOATS)(x)), x.with_dtype(dtypes.INT32)
 
 
@@ -198,14 +225,12 @@ def _operator(ufunc: str, step: int, args: Sequence[Value], kwargs: Mapping[str,
     # An object that is no array, such as a sparse matrix, may take the operator over.
     if not all(as_array(each) != TensorType() or isinstance(each, TensorType) for each in args):
         return OPAQUE
-    result = TABLE[ufunc](args[::step], kwargs)
-    if isinstance(result, TensorType) and any(type(each) in (list, tuple) for each in args):
-        # A NumPy integer repeats a list.
-        return OPAQUE if ufunc == "multiply" and not as_array(args[0]).rank else result
-    if ufunc == "power" and isinstance(result, TensorType) and "bool" in as_array(args[0]).dtype:
-        # `x ** 2` is a call of `square`, which has another dtype for bool.
-        return result._replace(dtype=result.dtype | {"int8"})
-    return result
+    match args:
+        case TensorType(literal=True), other if ufunc == "multiply" and type(other) in _SEQUENCES:
+            return OPAQUE
+        case TensorType(literal=False) as base, 2 if ufunc == "power" and step == 1:
+            return TABLE["square"]([base], kwargs)
+    return TABLE[ufunc](args[::step], kwargs)
 
 
 def _stretches(x1: TensorType, x2: TensorType) -> TensorType:
@@ -214,7 +239,8 @@ def _stretches(x1: TensorType, x2: TensorType) -> TensorType:
 
 
 def _multiplies_into(x1: TensorType, x2: TensorType) -> TensorType:
-    return _stretches(x1, matmul(x1, x2).called("the product"))
+    store(matmul(x1, x2).called("the product"), x1)
+    return x1
 
 
 def _in_place(ufunc: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -254,7 +280,7 @@ for _method, _ufunc in (_ARITHMETIC | _ONE_SIDED).items():
 _PAIRWISE: Final = frozenset(name for names in _BINARY for name in names.split())
 BROADCASTING: Final = _PAIRWISE | {
     name for name, ufunc in SPOKEN.items() if ufunc in _PAIRWISE or ufunc == "divmod"
-} | {"divmod", "isclose", "ldexp"}  # fmt: skip
+} | {"allclose", "divmod", "isclose", "ldexp"}  # fmt: skip
 """The calls that broadcast their first two arguments against each other."""
 
 
@@ -328,7 +354,7 @@ def predicate(x: TensorType, out: Value = None) -> TensorType:
     return x
 
 
-@maps("real imag", methods="real imag", dtype=promoting(real_part), any_rank=True)
+@maps("real imag", methods="real imag", dtype=promoting(real_part), scalar=None, any_rank=True)
 def part(val: TensorType) -> Value:
     return OPAQUE if val.literal else val
 
@@ -336,6 +362,12 @@ def part(val: TensorType) -> Value:
 @maps(methods="conj conjugate", any_rank=True)
 def conjugate(a: TensorType, /) -> Value:
     return a if a.rank else OPAQUE
+
+
+@maps("allclose", dtype=None)
+def allclose(a: TensorType, b: TensorType, *_: Value, **tolerances: Value) -> Value:
+    _each(a, b)
+    return OPAQUE
 
 
 @maps(
