@@ -21,9 +21,11 @@ _HOMES: dict[str, str] = {
     "ones": "shapeful.runtime.creation",
     "full": "shapeful.runtime.creation",
     "call_op": "shapeful.runtime.eager",
+    "op_model": "shapeful.runtime.eager",
     "clear_cache": "shapeful.runtime.kernels",
     "to_proto": "shapeful.runtime.protos",
     "from_proto": "shapeful.runtime.protos",
+    "Model": "shapeful.graph.model",
     "checked": "shapeful.runtime.checked",
     "expect": "shapeful.runtime.expect",
     "reveal_shape": "shapeful.runtime.expect",
@@ -93,12 +95,14 @@ if TYPE_CHECKING:
     from shapeful.annotations import String as String
     from shapeful.annotations import TiledShape as TiledShape
     from shapeful.annotations import UnsqueezeShape as UnsqueezeShape
+    from shapeful.graph.model import Model as Model
     from shapeful.runtime.checked import checked as checked
     from shapeful.runtime.creation import full as full
     from shapeful.runtime.creation import ones as ones
     from shapeful.runtime.creation import tensor as tensor
     from shapeful.runtime.creation import zeros as zeros
     from shapeful.runtime.eager import call_op as call_op
+    from shapeful.runtime.eager import op_model as op_model
     from shapeful.runtime.expect import expect as expect
     from shapeful.runtime.expect import reveal_shape as reveal_shape
     from shapeful.runtime.kernels import clear_cache as clear_cache

@@ -1,11 +1,13 @@
 """The one interface to the engines that run ONNX models. Nothing else imports an engine.
 
-An engine is a module of this package with a function `compile_model(source, settings)`.
+An engine is a module of this package with `compile_model(source, settings)` and
+`portable(session_options)`.
 """
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from os import PathLike, fspath
+from os import PathLike, fspath, stat
+from os.path import isfile
 from typing import Any, Final, NamedTuple, Protocol
 
 from shapeful.runtime.arrays import Array
@@ -58,3 +60,16 @@ def compile_model(
         Settings(providers, session_options, one_of_many, threaded),
     )
     return program
+
+
+def file_stamp(source: bytes | str) -> tuple[int, int] | None:
+    """A model file's size and time, which tell whether it is still the one that was loaded."""
+    if isinstance(source, bytes) or not isfile(source):
+        return None
+    status = stat(source)
+    return status.st_size, status.st_mtime_ns
+
+
+def portable(engine: str, session_options: Any) -> Any:
+    """What to pickle in place of an engine's options. It unpickles as the options themselves."""
+    return session_options and import_module(f"{__name__}.{engine}").portable(session_options)

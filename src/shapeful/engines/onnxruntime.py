@@ -10,7 +10,7 @@ from weakref import WeakSet
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.engines import Settings
+from shapeful.engines import Settings, file_stamp
 from shapeful.errors import EngineError
 from shapeful.runtime.arrays import Array, from_numpy_dtype, onnx_number, to_numpy_dtype
 
@@ -21,6 +21,7 @@ import onnxruntime as ort
 _FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
 """Matches the types that onnxruntime does not exchange with NumPy."""
 _PACKED: Final = re.compile(r"float[46]|int[24]$")
+_CPU_ONLY: Final = ["CPUExecutionProvider"]
 _SILENT: Final = 4
 _QUIET_RUN: Final = ort.RunOptions()
 _QUIET_RUN.log_severity_level = _SILENT
@@ -33,15 +34,19 @@ class Session:
     def __init__(self, source: bytes | str, settings: Settings) -> None:
         self._source, self._settings = source, settings
         self._run: Callable[[list[str], Mapping[str, Any], object], list[Any]]
+        self._stamp = file_stamp(source)
         self._open()
 
     def _open(self) -> None:
         settings = self._settings
+        if file_stamp(self._source) != self._stamp:
+            raise EngineError(f"{self._source!r} has changed or gone, so a fork cannot load it")
         try:
             session = ort.InferenceSession(
                 self._source,
                 settings.session_options or _options(settings),
-                settings.providers or ["CPUExecutionProvider"],
+                # Options may bring providers of their own, which a list here would replace.
+                settings.providers or (None if settings.session_options else _CPU_ONLY),
                 enable_fallback=False,
             )
         except Exception as error:
@@ -112,6 +117,23 @@ def _options(settings: Settings) -> Any:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
+
+
+class _PortableOptions:
+    """SessionOptions does not pickle, and of all that it holds, gives back only its attributes."""
+
+    def __init__(self, options: Any) -> None:
+        self._values = {
+            name: getattr(options, name)
+            for name, member in vars(ort.SessionOptions).items()
+            if isinstance(member, property) and member.fset and name != "optimized_model_filepath"
+        }
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ort.SessionOptions, (), (None, self._values)
+
+
+portable: Final = _PortableOptions
 
 
 def _refusal(error: Exception) -> Exception:

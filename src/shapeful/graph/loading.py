@@ -44,10 +44,11 @@ def read_model(source: Source) -> onnx.ModelProto:
         return _checked(_parse(onnx.ModelProto, data, bytes), source)
 
 
-def read_outline(source: Source) -> onnx.ModelProto:
+def read_outline(source: Source, *, find_weights: bool = True) -> onnx.ModelProto:
     """As `read_model`, with the graph's large initializers left empty, and so much faster."""
     with _contents(source) as data:
-        return _checked(_parse(_model_class(), data, without_weights), source)
+        model = _parse(_model_class(), data, without_weights)
+        return _checked(model, source) if find_weights else model
 
 
 @cache
@@ -138,7 +139,7 @@ def _parse(
     starts_well = start[0] == 0x08 and start[1:2] < b"\x40"
     unusable = "is truncated or damaged" if starts_well else "is not an ONNX model"
     try:
-        model = kind.FromString(wanted(data))
+        model: onnx.ModelProto = kind.FromString(wanted(data))
     except (DecodeError, ValueError) as error:
         raise ModelError(_TOO_DEEP if "depth" in str(error).lower() else unusable) from None
     if not model.HasField("graph") or not (model.opset_import or 0 < model.ir_version < 3):

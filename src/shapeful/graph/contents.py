@@ -1,0 +1,171 @@
+"""What a model holds, as plain Python values."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from shapeful.algebra.size import UNKNOWN
+from shapeful.algebra.types import TensorType, ValueType
+from shapeful.engines import file_stamp
+from shapeful.errors import ModelError
+from shapeful.graph import protos
+from shapeful.graph.loading import (
+    SMALL_FILE_BYTES,
+    Source,
+    all_tensors,
+    external_path,
+    external_span,
+    name_of,
+)
+from shapeful.graph.signature import tensor_in, type_text
+from shapeful.runtime.arrays import to_numpy_dtype
+from shapeful.runtime.tensor import Tensor, wrap
+
+if TYPE_CHECKING:
+    import onnx
+
+
+class Value(NamedTuple):
+    """An input or an output. For a sequence, a map or an optional, the tensors inside it."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+    """For each axis a number, a name or an expression, or None. None if the rank is unknown."""
+    type: ValueType
+
+    @classmethod
+    def of(cls, name: str, value: ValueType) -> Value:
+        x = tensor_in(value)
+        shape = tuple(
+            s if isinstance(s, int) else None if s is UNKNOWN else str(s) for s in x.shape
+        )
+        dtype = to_numpy_dtype(x.dtype) if len(x.dtype) == 1 else None
+        return cls(name, dtype, shape if x.variadic_at is None else None, value)
+
+    @property
+    def axes(self) -> tuple[str | None, ...]:
+        """Each axis's label, or None."""
+        return tensor_in(self.type).labels or (None,) * len(self.shape or ())
+
+    @property
+    def denotation(self) -> str | None:
+        return tensor_in(self.type).denotation
+
+    def __repr__(self) -> str:
+        return self.type.annotation() if isinstance(self.type, TensorType) else type_text(self.type)
+
+
+class Node(NamedTuple):
+    name: str
+    op_type: str
+    domain: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Any]
+    """Numbers, strings, Tensors and tuples of them. A subgraph is the tuple of its nodes."""
+
+
+class Origin:
+    """Where a model came from, so that it can be read again without being held in memory."""
+
+    def __init__(self, source: Source) -> None:
+        self.source: bytes | str = source if isinstance(source, bytes) else _absolute(source)
+        self._stamp = file_stamp(self.source)
+        self._copy: bytes | None = None
+
+    def keep_if_small(self, model: onnx.ModelProto) -> None:
+        """Hold on to a small file, which is often a temporary one."""
+        if self._stamp and self._stamp[0] < SMALL_FILE_BYTES and not has_external_data(model):
+            self._copy = Path(os.fsdecode(self.source)).read_bytes()
+
+    def again(self) -> bytes | str:
+        if self._copy is None and file_stamp(self.source) != self._stamp:
+            raise ModelError(f"{name_of(self.source)} has changed or gone since it was loaded")
+        return self._copy or self.source
+
+
+def _absolute(path: str | os.PathLike[str]) -> str:
+    return str(Path(path).absolute())
+
+
+def has_external_data(model: onnx.ModelProto) -> bool:
+    return any(each.data_location == each.EXTERNAL for each in all_tensors(model))
+
+
+def nodes_of(graph: onnx.GraphProto, source: Source) -> tuple[Node, ...]:
+    from onnx import GraphProto, TensorProto, helper
+
+    def plain(value: object) -> object:
+        if isinstance(value, list):
+            return tuple(map(plain, value))
+        if isinstance(value, GraphProto):
+            return nodes_of(value, source)
+        if isinstance(value, TensorProto):
+            return _stored_tensor(value, source)
+        return protos.text_of(value) if isinstance(value, bytes) else value
+
+    return tuple(
+        Node(
+            protos.text_of(node.name),
+            protos.text_of(node.op_type),
+            protos.domain_of(node),
+            tuple(map(protos.text_of, node.input)),
+            tuple(map(protos.text_of, node.output)),
+            {protos.text_of(a.name): plain(helper.get_attribute_value(a)) for a in node.attribute},
+        )
+        for node in graph.node
+    )
+
+
+class Parameters(Mapping[str, Tensor]):
+    """A graph's initializers. Each is copied out, or read from its file, when it is asked for."""
+
+    def __init__(self, graph: onnx.GraphProto, source: Source) -> None:
+        self._source = source
+        self._dense = {protos.text_of(each.name): each for each in graph.initializer}
+        self._sparse = {protos.text_of(s.values.name): s for s in graph.sparse_initializer}
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self._sparse:
+            return _stored_tensor(self._dense[name], self._source)
+        sparse = self._sparse[name]
+        values, at = (
+            _stored_tensor(x, self._source)._data for x in (sparse.values, sparse.indices)
+        )
+        dense = np.zeros(tuple(sparse.dims), values.dtype)
+        dense.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), dense.shape)] = values
+        return wrap(dense)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._dense or name in self._sparse
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*self._dense, *self._sparse))
+
+    def __len__(self) -> int:
+        return len(self._dense) + len(self._sparse)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} parameters>"
+
+
+def _stored_tensor(proto: onnx.TensorProto, source: Source) -> Tensor:
+    from shapeful.runtime.protos import from_proto
+
+    if proto.data_location != proto.EXTERNAL:
+        return from_proto(proto)
+    # onnx's own reader refuses links, and with them Hugging Face's cache.
+    location, offset, _ = external_span(proto)
+    path, length = external_path(source, location), protos.stored_bytes(proto)
+    raw = np.fromfile(path, np.uint8, length, offset=offset)
+    dtype = to_numpy_dtype(protos.read_dtype(proto.data_type))
+    if len(raw) == protos.stored_count(proto) * dtype.itemsize and len(raw) > 1:
+        return wrap(raw.view(dtype).reshape(tuple(proto.dims)))
+    packed = type(proto)(data_type=proto.data_type, dims=proto.dims, raw_data=raw.tobytes())
+    return from_proto(packed)

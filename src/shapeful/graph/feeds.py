@@ -1,0 +1,170 @@
+"""The values of one model call: made safe for the engine, checked, and handed back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+import numpy as np
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from shapeful.errors import DTypeError, TensorTypeError
+from shapeful.graph.signature import Signature, tensor_in
+from shapeful.runtime.arrays import Array, clean, from_numpy_dtype, onnx_number
+from shapeful.runtime.checks.matching import Declared, Found
+from shapeful.runtime.creation import tensor
+from shapeful.runtime.tensor import Tensor, wrap
+
+_PYTHON_DATA: Final = (list, tuple, range, int, float, complex, str, bytes)
+_WRITTEN_AS: Final = {
+    "b": dtypes.BOOL | dtypes.NUMBER,
+    "i": dtypes.NUMBER,
+    "u": dtypes.NUMBER,
+    "f": dtypes.FLOAT | dtypes.COMPLEX,
+    "c": dtypes.COMPLEX,
+    "S": dtypes.STRING,
+    "U": dtypes.STRING,
+}
+"""The dtypes that Python data of each NumPy kind can take with its meaning intact."""
+
+
+class Port:
+    """An input or an output, ready to be held against values."""
+
+    __slots__ = ("declared", "name", "type")
+
+    def __init__(self, name: str, type: ValueType) -> None:
+        self.name, self.type, self.declared = name, type, Declared(tensor_in(type))
+
+
+class Ports:
+    """A signature's ports. Only a stub's word on the outputs is enforced; a file's may be wrong."""
+
+    def __init__(self, signature: Signature, *, from_stub: bool) -> None:
+        self.inputs: Final = {n: Port(_label(n), value) for n, value in signature.inputs.items()}
+        self.outputs: Final = [Port(f"output {_label(n)}", v) for n, v in signature.outputs]
+        self.from_stub: Final = from_stub
+
+
+def _label(name: str) -> str:
+    return name if name.isidentifier() and name.isprintable() else repr(name)
+
+
+class Call:
+    """Inputs that have passed their checks. It keeps their types and none of their data."""
+
+    __slots__ = ("_found", "_ports", "has_tensors", "is_raw", "last")
+
+    def __init__(self, ports: Ports, feed: dict[str, Any]) -> None:
+        """Check the feed, and put in it the values that the engine takes."""
+        self._ports, self._found = ports, Found({}, {})
+        self.has_tensors = False
+        self.is_raw = True
+        """No value was changed, so the verdict holds for any others of the same types."""
+        self.last: tuple[object, Sequence[Any]] = (None, ())
+        """The shapes of the latest outputs that passed, and their type keys."""
+        for name, value in feed.items():
+            port = ports.inputs[name]
+            feed[name] = self._taken(port, port.type, port.name, value)
+        self._found.verify()
+
+    def _taken(self, port: Port, declared: ValueType, name: str, value: object) -> object:
+        if isinstance(declared, TensorType):
+            return self._array(port, declared, name, value)
+        if isinstance(declared, OptionalType):
+            return self._taken(port, declared.element, name, value)
+        self.is_raw = False
+        if isinstance(declared, MapType):
+            return _map(declared, name, value)
+        if not isinstance(value, list | tuple):
+            raise TensorTypeError(f"{name} is {type(value).__name__}, but must be a list")
+        return [
+            self._taken(port, declared.element, f"{name}[{at}]", item)
+            for at, item in enumerate(value)
+        ]
+
+    def _array(self, port: Port, declared: TensorType, name: str, value: object) -> Array:
+        if isinstance(value, Tensor):
+            self.has_tensors = True
+            array, given = value._data, value._type.type
+        else:
+            try:
+                array = clean(value) if isinstance(value, np.ndarray) else _read(declared, value)
+                given = TensorType(from_numpy_dtype(array.dtype), array.shape)
+            except TensorTypeError as error:
+                raise type(error)(f"{name}: {error}") from None
+            self.is_raw &= array is value
+        shape = given.shape
+        # Exporters declare a scalar where they feed one element, and engines let it pass.
+        if not declared.shape and array.size == 1 and not self._ports.from_stub:
+            shape, given = (), given.with_dims(())
+        form = (port.declared, given.dtype, len(shape), given.labels, given.denotation)
+        self._found.add(name, form, shape)
+        return array
+
+    def finished(self, outputs: Sequence[Any]) -> list[Any]:
+        """The engine's outputs, checked, and as Tensors if any input was one."""
+        ports, found = self._ports, self._found.blank()
+        pairs = list(zip(ports.outputs, outputs, strict=True))
+        # Shapes are proved for sizes of at least 1.
+        if ports.from_stub and 0 not in self._found.sizes:
+            for port, value in pairs:
+                _collect(port, port.type, port.name, value, found)
+            found.verify(self._found)
+        if not self.has_tensors:
+            return list(outputs)
+        types = [port.declared.type for port in ports.outputs]
+        if ports.from_stub and any(form[3] for form in self._found.forms):
+            # Labels follow names from the inputs, as they do for mypy.
+            types = list(map(self._found.bindings()[0].apply, types))
+        return list(map(_as_tensors, outputs, types))
+
+
+def _read(declared: TensorType, value: object) -> Array:
+    """Python's data takes the declared dtype. Anything else keeps its own."""
+    if isinstance(value, Mapping):
+        raise TensorTypeError("a dict is no tensor. To pass inputs by name, write model(**feed)")
+    if isinstance(value, np.generic) or not isinstance(value, _PYTHON_DATA):
+        return tensor(value)._data
+    if len(declared.dtype) == 1:
+        try:
+            natural = np.asarray(value)
+        except ValueError:
+            return tensor(value)._data
+        if not natural.size or declared.dtype <= _WRITTEN_AS.get(natural.dtype.kind, frozenset()):
+            return tensor(value, onnx_number(declared.dtype))._data
+    return tensor(value)._data
+
+
+def _map(declared: MapType, name: str, value: object) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TensorTypeError(f"{name} is {type(value).__name__}, but must be a dict")
+    parts = []
+    sides = (("keys", declared.key, value), ("values", tensor_in(declared).dtype, value.values()))
+    for side, dtype, items in sides:
+        array = _read(TensorType(dtype), list(items))
+        if not (found := from_numpy_dtype(array.dtype)) <= dtype:
+            text = f"{dtypes.describe(found)}, but must be {dtypes.describe(dtype)}"
+            raise DTypeError(f"the {side} of {name} are {text}")
+        parts.append(array.tolist())
+    return dict(zip(*parts, strict=True))
+
+
+def _collect(port: Port, declared: ValueType, name: str, value: Any, found: Found) -> None:
+    if isinstance(declared, OptionalType):
+        if value is not None:
+            _collect(port, declared.element, name, value, found)
+    elif isinstance(declared, SequenceType):
+        if not isinstance(declared.element, MapType):
+            for at, item in enumerate(value):
+                _collect(port, declared.element, f"{name}[{at}]", item, found)
+    elif isinstance(value, np.ndarray):
+        form = (port.declared, from_numpy_dtype(value.dtype), value.ndim, (), None)
+        found.add(name, form, value.shape)
+
+
+def _as_tensors(value: object, declared: TensorType) -> object:
+    if isinstance(value, list):
+        return [_as_tensors(item, declared) for item in value]
+    return wrap(value, declared) if isinstance(value, np.ndarray) else value

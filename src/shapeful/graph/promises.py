@@ -1,0 +1,202 @@
+"""What can truly be said of a model's outputs, and whether a stub's words fit a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+from shapeful.algebra.binding import Binding
+from shapeful.algebra.size import UNKNOWN, Size, Variadic, is_vague, stretched, symbol, symbols_of
+from shapeful.algebra.types import Dim, TensorType, ValueType, tensor_of
+from shapeful.errors import TensorTypeError
+from shapeful.graph.names import listed
+from shapeful.graph.protos import text_of, write_type
+from shapeful.graph.signature import (
+    Signature,
+    changed,
+    names_in,
+    nesting,
+    shapeless,
+    signature_of,
+    tensor_in,
+    type_text,
+)
+
+if TYPE_CHECKING:
+    import onnx
+
+_MAX_SIZE_TEXT: Final = 48
+"""A longer expression helps no reader."""
+
+
+class Proof(NamedTuple):
+    outputs: dict[str, ValueType]
+    """The declared dtypes and labels, on the sizes that the graph is proved to give."""
+    faults: list[str]
+    unconditional: bool
+    """The graph needs nothing more of the inputs' sizes, so different names do differ."""
+
+
+def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
+    """Infer the outputs for inputs of these types. Declared output shapes are not believed."""
+    from shapeful.graph.inference import check_model
+
+    trial = type(model)()
+    trial.CopyFrom(model)
+    for each in trial.graph.input:
+        if (name := text_of(each.name)) in inputs:
+            each.type.CopyFrom(write_type(inputs[name]))
+    for each in trial.graph.output:
+        each.ClearField("type")
+    report, known = check_model(trial), names_in(inputs.values())
+    outputs = {
+        name: _proved(declared, report.values.get(name, TensorType()), known)
+        for name, declared in signature_of(model).outputs
+    }
+    needs = any(note.node for note in report.notes)
+    return Proof(outputs, list(map(str, report.problems)), not (needs or report.problems))
+
+
+def _proved(declared: ValueType, found: ValueType, known: frozenset[str]) -> ValueType:
+    if declared == TensorType():
+        declared = changed(found, lambda x: TensorType(x.dtype))
+    x = tensor_in(found)
+    if list(nesting(declared)) != list(nesting(found)) or x.variadic_at is not None:
+        return changed(declared, shapeless)
+
+    def sayable(size: Size) -> bool:
+        return symbols_of(size) <= known and not is_vague(size) and len(str(size)) <= _MAX_SIZE_TEXT
+
+    shape = [size if sayable(size) else UNKNOWN for size in x.shape]
+    return changed(declared, lambda wanted: with_labels(wanted.with_dims(shape), wanted))
+
+
+def with_labels(x: TensorType, other: TensorType) -> TensorType:
+    """With the other's labels and denotation, where it has none and the axes pair up."""
+    dims = x.dims
+    if (x.rank, x.variadic_at) == (other.rank, other.variadic_at):
+        pairs = zip(dims, other.dims, strict=True)
+        dims = tuple(Dim(ours.size, ours.label or theirs.label) for ours, theirs in pairs)
+    return tensor_of(dims, x.dtype, x.denotation or other.denotation)
+
+
+def merged(stub: Signature, file: Signature) -> Signature:
+    """The stub's shapes, with what only the file says: an exact dtype, labels and denotations."""
+
+    def merge(ours: ValueType, theirs: ValueType) -> ValueType:
+        x, other = tensor_in(ours), tensor_in(theirs)
+        both = with_labels(x.with_dtype(x.dtype & other.dtype), other)
+        return changed(ours if theirs == TensorType() else theirs, lambda _: both)
+
+    inputs = {name: merge(value, file.inputs[name]) for name, value in stub.inputs.items()}
+    declared = dict(file.outputs)
+    outputs = tuple((name, merge(value, declared[name])) for name, value in stub.outputs)
+    return Signature(inputs, file.defaulted, outputs)
+
+
+def differences(stub: Signature, model: onnx.ModelProto, *, thorough: bool = False) -> list[str]:
+    """Each way in which the file is not one that the stub describes.
+
+    A stub may ask more of the inputs than the file does, and may say more of the outputs. The graph
+    is consulted if `thorough`, or if the outputs that the file declares are not the stub's.
+    """
+    file = signature_of(model)
+    found = list(_name_differences(stub, file))
+    binding = Binding()
+    for name, ours in stub.inputs.items():
+        if name in file.inputs and not _takes(binding, name, file.inputs[name], ours):
+            found.append(_difference(f"input {name!r}", ours, file.inputs[name]))
+    declared = dict(file.outputs)
+    outputs = [(name, ours) for name, ours in stub.outputs if name in declared]
+
+    def gives(theirs: ValueType, ours: ValueType, names: bool = False) -> bool:
+        return _gives(theirs, ours, stub.symbols, names)
+
+    if found:
+        # With other inputs nothing can be proved, so only the plainest differences are listed.
+        plain = [(name, ours, changed(declared[name], shapeless)) for name, ours in outputs]
+        return found + [_difference(f"output {n!r}", a, b) for n, a, b in plain if not gives(b, a)]
+    bound = {name: changed(value, binding.apply) for name, value in declared.items()}
+    if not thorough and all(gives(bound[name], ours, names=True) for name, ours in outputs):
+        return []
+    proof = prove(model, merged(stub._replace(outputs=()), file).inputs)
+    for name, ours in outputs:
+        proved = proof.outputs[name]
+        if not gives(proved, ours, names=proof.unconditional):
+            found.append(_difference(f"output {name!r}", ours, proved))
+        elif not gives(_unproved(declared[name], proved), ours):
+            found.append(_difference(f"output {name!r}", ours, declared[name]))
+    if proof.faults and not prove(model, file.inputs).faults:
+        found.append(f"with the class's inputs, {proof.faults[0]}")
+    return found
+
+
+def _difference(what: str, ours: ValueType, theirs: ValueType) -> str:
+    return f"{what}: the class has {type_text(ours)}, but the file has {type_text(theirs)}"
+
+
+def _name_differences(stub: Signature, file: Signature) -> Iterator[str]:
+    ours, theirs = dict(stub.outputs), dict(file.outputs)
+    optional = stub.inputs.keys() - stub.required
+    for text, names in (
+        ("inputs that only the class has", [n for n in stub.inputs if n not in file.inputs]),
+        ("inputs that only the file has", [n for n in file.required if n not in stub.inputs]),
+        ("inputs that only the file requires", [n for n in file.required if n in optional]),
+        ("outputs that only the class has", [name for name in ours if name not in theirs]),
+        ("outputs that only the file has", [name for name in theirs if name not in ours]),
+    ):
+        if names:
+            yield f"{text}: {listed(names)}"
+
+
+def _same_kind(a: ValueType, b: ValueType) -> bool:
+    """Whether they nest alike. Being optional is not compared, and a file may declare no type."""
+    a_words, b_words = ([word for word in nesting(x) if word != "optional"] for x in (a, b))
+    return a_words == b_words or TensorType() in (a, b)
+
+
+def _takes(binding: Binding, name: str, theirs: ValueType, ours: ValueType) -> bool:
+    """Whether the file takes every value that the stub allows for an input."""
+    wanted, given = tensor_in(theirs), tensor_in(ours)
+    if not _same_kind(theirs, ours) or (
+        wanted.variadic_at is None and given.variadic_at is not None
+    ):
+        return False
+    # Here an axis that the stub leaves open does not fit anything: it may be anything.
+    sizes = [
+        symbol(f"open {name} {axis}") if size is UNKNOWN else size
+        for axis, size in enumerate(map(stretched, given.shape))
+    ]
+    try:
+        binding.match([(name, wanted, given._replace(shape=tuple(sizes)))])
+    except TensorTypeError:
+        return False
+    return True
+
+
+def _gives(theirs: ValueType, ours: ValueType, symbols: frozenset[str], names: bool) -> bool:
+    """Whether the file's output may be the stub's. Without `names`, only numbers are compared."""
+    given, wanted = tensor_in(theirs), tensor_in(ours)
+    if not names:
+        given, wanted = _numbers_only(given), _numbers_only(wanted)
+    try:
+        Binding({name: symbol(name) for name in symbols}).match([("", wanted, given)])
+    except TensorTypeError:
+        return False
+    return _same_kind(theirs, ours)
+
+
+def _numbers_only(x: TensorType) -> TensorType:
+    shape = tuple(size if isinstance(size, int | Variadic) else UNKNOWN for size in x.shape)
+    return x._replace(shape=shape)
+
+
+def _unproved(declared: ValueType, proved: ValueType) -> ValueType:
+    """What the file declares of the axes about which the graph says nothing."""
+    x, sure = tensor_in(declared), tensor_in(proved)
+    if sure.variadic_at is not None:
+        return declared
+    if (x.rank, x.variadic_at) != (sure.rank, None):
+        return changed(declared, shapeless)
+    shape = [a if b is UNKNOWN else UNKNOWN for a, b in zip(x.shape, sure.shape, strict=True)]
+    return changed(declared, lambda _: x.with_dims(shape))
