@@ -23,7 +23,7 @@ from shapeful.algebra.types import (
 )
 from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
-from shapeful.rules.registry import FOLDS, Rule, find_rule
+from shapeful.rules.registry import FOLDS, Rule, find_rule, on_new_rule
 from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
 from shapeful.rules.signature import Input, read_signature
 
@@ -170,12 +170,12 @@ class Operator:
         for (index, _), dtype in zip(literals, fitting, strict=True):
             variable = schema.input_at(index).variable
             dtype = variables.get(variable, dtype)
-            if all(
+            if not variable or all(
                 isinstance(other, TensorType) and other.literal
                 for at, other in enumerate(inputs)
                 if other is not None and schema.input_at(at).variable == variable
             ):
-                dtype = default_dtype(dtype)
+                dtype = _dtype_of_literal(dtype, variables)
                 if variable:
                     variables[variable] = dtype
             if isinstance(tensor := settled[index], TensorType):
@@ -216,8 +216,9 @@ class Operator:
             size = product(first.shape) if first.variadic_at is None else UNKNOWN
             if isinstance(size, int) and size <= MAX_VALUES:
                 tensors = [each if isinstance(each, TensorType) else None for each in settled]
+                given = {name: each for name, each in attributes.items() if each is not None}
                 try:
-                    value = self._fold(first, tensors, {**self._defaults, **attributes})
+                    value = self._fold(first, tensors, self._defaults | given)
                 except CannotTell:
                     value = None
                 if value is not None and len(value) == size:
@@ -278,6 +279,11 @@ class Operator:
                     and self.schema.input_at(at).variable == parameter.variable
                     and bound <= each.dtype
                 )
+                if tensor.literal and not other.literal:
+                    raise DTypeError(
+                        f"{_with_dtype(other)}, which cannot hold {tensor}. Tensors never "
+                        "promote: convert it with op.Cast or .astype"
+                    )
                 raise DTypeError(
                     f"{_with_dtype(other)}, but {_with_dtype(tensor)}. Tensors never promote: "
                     "convert one with op.Cast or .astype"
@@ -297,8 +303,8 @@ class Operator:
             if signature.rest is None:
                 del arguments[len(signature.inputs) :]
         for name, slot in self._attribute_slots.items():
-            value = attributes.get(name, self._defaults.get(name))
-            if value is not None:
+            value = attributes.get(name)
+            if value is not None or (value := self._defaults.get(name)) is not None:
                 arguments[slot] = _as_input(name, value, signature.inputs[slot].rank, named)
         return arguments
 
@@ -372,6 +378,17 @@ def named_input(tensor: TensorType, name: str) -> TensorType:
     if tensor.literal and tensor.value is not None and tensor.rank <= 1 and len(tensor.value) <= 16:
         return tensor._replace(name=f"{name} {tensor.value if tensor.rank else tensor.value[0]}")
     return tensor.called(name)
+
+
+def _dtype_of_literal(choices: DType, variables: Mapping[str, DType]) -> DType:
+    """A float beside float64 tensors, such as Pow's exponent, keeps all its digits."""
+    dtype = default_dtype(choices)
+    wide = dtypes.FLOAT64
+    return (
+        wide
+        if dtype == dtypes.FLOAT32 and wide <= choices and wide in variables.values()
+        else dtype
+    )
 
 
 def _with_dtype(tensor: TensorType) -> str:
@@ -483,6 +500,9 @@ def find_operator(name: str, domain: str = "", opset: int | None = None) -> Oper
             raise UnknownOperator(f"there is no operator {name!r} in {domain or 'ai.onnx'!r}")
         schema = _schema_from_rule(name, domain, function)
     return Operator(schema, function)
+
+
+on_new_rule(find_operator.cache_clear)
 
 
 def shape_by(

@@ -1,8 +1,11 @@
 """Attributes: what each accepts, and its value as the rules and the engine want it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from struct import pack
 from typing import Any, Final, Literal
+
+import numpy as np
 
 from shapeful.algebra.size import Expr
 from shapeful.errors import ShapeError, TensorTypeError
@@ -46,13 +49,16 @@ _CHOICES: Final[Mapping[str, tuple[str, ...]]] = {
     "TfIdfVectorizer.mode": ("TF", "IDF", "TFIDF"),
 }  # fmt: skip
 """The schemas give these only in prose."""
-_FORMER_CHOICES: Final[Mapping[str, tuple[str, ...]]] = {
-    "GridSample.mode": ("bilinear", "bicubic"),
-    "Resize.coordinate_transformation_mode": ("tf_half_pixel_for_nn",),
+_FORMER_CHOICES: Final = {
+    "GridSample.mode": (16, ("bilinear", "bicubic")),
+    "Resize.coordinate_transformation_mode": (11, ("tf_half_pixel_for_nn",)),
 }
-_DTYPE_NAMES: Final = frozenset(
-    ("to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision")
+"""The last version that had them, and the choices that were dropped."""
+_DTYPE_NAMES: Final = (
+    "to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision",
+    "softmax_precision",
 )  # fmt: skip
+_NUMPY_DTYPES: Final = (type, np.dtype)
 _ITEMS: Final = {
     "int": (int, "an integer"), "float": (int | float, "a number"), "string": (str, "a string"),
 }  # fmt: skip
@@ -67,13 +73,25 @@ def choices_of(schema: Schema, name: str) -> tuple[str, ...]:
         return ()
     key = f"{schema.name}.{name}"
     choices = _CHOICES.get(key) or _CHOICES.get(name, ())
-    if key in _FORMER_CHOICES and schema.version < 20 - (schema.name == "Resize") * 7:
-        return choices + _FORMER_CHOICES[key]
-    return choices
+    until, former = _FORMER_CHOICES.get(key, (0, ()))
+    return choices + former if schema.version <= until else choices
 
 
 def names_dtype(attribute: Attribute) -> bool:
     return attribute.kind == "int" and attribute.name in _DTYPE_NAMES
+
+
+def dtype_attribute(value: object) -> object:
+    """A NumPy dtype as ONNX's number, so that the call can be looked up. Anything else as it is."""
+    return _number_or_same(value) if isinstance(value, _NUMPY_DTYPES) else value
+
+
+@lru_cache(maxsize=256, typed=True)
+def _number_or_same(dtype: Any) -> object:
+    try:
+        return _dtype_number(dtype)
+    except TensorTypeError:
+        return dtype
 
 
 def is_default(attribute: Attribute, value: object) -> bool:
@@ -138,19 +156,23 @@ def _dtype_number(value: Any) -> int:
         raise type(error)(f"is wrong: {error}") from None
 
 
-def _item(kind: str, value: Any, choices: tuple[str, ...], subject: str = "") -> object:
-    from beartype.door import is_bearable
+@lru_cache(maxsize=256)
+def _accepts(kind: str, choices: tuple[str, ...]) -> Callable[[object], bool]:
+    from beartype.door import TypeHint
 
+    hint: Any = Literal[choices] if choices else _ITEMS[kind][0]
+    return TypeHint(hint).is_bearable
+
+
+def _item(kind: str, value: Any, choices: tuple[str, ...], subject: str = "") -> object:
     if isinstance(value, Expr) and kind == "int":
         return value
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if isinstance(value, bytes):
         value = value.decode()
-    hint, wanted = _ITEMS[kind]
-    if choices:
-        hint, wanted = Literal[choices], "one of " + ", ".join(map(repr, choices))
-    if not is_bearable(value, hint):
+    if not _accepts(kind, choices)(value):
+        wanted = "one of " + ", ".join(map(repr, choices)) if choices else _ITEMS[kind][1]
         raise TensorTypeError(f"{subject}must be {wanted}, not {value!r:.60}")
     if kind == "int" and not -(2**63) <= value < 2**63:
         raise ShapeError(f"{subject}must fit int64, which {value} does not")

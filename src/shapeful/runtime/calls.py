@@ -10,10 +10,11 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra.size import Expr
 from shapeful.algebra.types import (
     MAX_RANK,
     MapType,
+    OptionalType,
     SequenceType,
     TensorType,
     ValueType,
@@ -22,7 +23,7 @@ from shapeful.algebra.types import (
 )
 from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules import Operator, find_operator
-from shapeful.rules.schema import DEFAULT_OPSETS, Parameter
+from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
 from shapeful.runtime import creation, lowering
 from shapeful.runtime.attributes import check_attributes
 from shapeful.runtime.tensor import Tensor, wrap
@@ -36,6 +37,7 @@ Attributes: TypeAlias = Sequence[object] | Mapping[str, object]
 MAX_READ: Final = 1 << 16
 """The contents of an input with more elements than this are not shown to the rule."""
 _SCALARS: Final = (bool, int, float, str)
+_PLAIN: Final = frozenset((*_SCALARS, type(None)))
 
 
 class Call(NamedTuple):
@@ -44,7 +46,7 @@ class Call(NamedTuple):
     operator: Operator
     opset: int
     inputs: tuple[Any, ...]
-    """Each input's `ValueType`, or None. It has a `value` if it is a literal or the rule reads it."""
+    """Each input's `ValueType` or None, with a `value` if it is a literal or the rule reads it."""
     attributes: Mapping[str, Any]
     """Those that differ from their defaults. A tensor is a `TensorProto`."""
     results: tuple[Any, ...]
@@ -70,6 +72,16 @@ def resolve(callee: str) -> tuple[Operator, int]:
     return operator, int(version) if version else DEFAULT_OPSETS.get(operator.schema.domain, 1)
 
 
+def is_plain(value: Any, depth: int = 0) -> bool:
+    """Whether `marshal` tells this from all other values. It writes arrays as bare bytes."""
+    if type(value) not in (tuple, list, dict):
+        return type(value) in _PLAIN
+    items = value.values() if type(value) is dict else value
+    return _PLAIN.issuperset(map(type, items)) or (
+        depth < MAX_RANK and all(is_plain(item, depth + 1) for item in items)
+    )
+
+
 def read_attributes(operator: Operator, given: Attributes) -> dict[str, Any]:
     schema = operator.schema
     named = (
@@ -89,7 +101,7 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
     """The inputs in normal form, without the Nones at their end."""
     schema = operator.schema
     operands = list(inputs)
-    while operands and operands[-1] is None:
+    while operands and operands[-1] is None and not _holds_optional(schema, len(operands) - 1):
         operands.pop()
     if operands and not schema.inputs:
         raise ShapeError(f"{schema.name}: takes no inputs, not {len(operands)}")
@@ -108,6 +120,12 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
     return operands
 
 
+def _holds_optional(schema: Schema, at: int) -> bool:
+    """Whether None is an empty optional there, and not an input that is left out."""
+    parameter = schema.input_at(at) if schema.inputs else None
+    return bool(parameter and parameter.option != "optional" and "optional" in parameter.allowed)
+
+
 def _operand(parameter: Parameter, value: Any) -> Operand:
     kinds = parameter.allowed
     if isinstance(value, np.ndarray | np.generic):
@@ -122,7 +140,7 @@ def _operand(parameter: Parameter, value: Any) -> Operand:
     if hasattr(value, "__array__"):
         return creation.tensor(value)
     literal = _literal(value)
-    return lowering.assemble(literal) if lowering.holds_tensor(literal) else literal
+    return lowering.assemble(literal) if lowering.holds(literal, Tensor) else literal
 
 
 def _literal(value: Any, depth: int = 0) -> Operand:
@@ -171,15 +189,25 @@ def check(
     operands: Sequence[Operand],
     attributes: Mapping[str, Any],
     outputs: int | None,
+    *,
+    all_values: bool = False,
 ) -> Call:
     """Apply the operator's rule. Raises the `TensorTypeError` of a call that is wrong."""
     schema = operator.schema
     if outputs is not None and type(outputs) is not int:
         raise TensorTypeError(f"{schema.name}: outputs must be an integer, not {outputs!r}")
     try:
-        types = [operand_type(each, operator.reads_value(at)) for at, each in enumerate(operands)]
+        types = [
+            OptionalType(TensorType())
+            if each is None and _holds_optional(schema, at)
+            else operand_type(each, all_values or operator.reads_value(at))
+            for at, each in enumerate(operands)
+        ]
     except TensorTypeError as error:
         raise type(error)(f"{schema.name}: {error}") from None
+    if schema.name == "Loop" and hasattr(attributes.get("body"), "input"):
+        for at, declared in enumerate(attributes["body"].input[: len(types)]):
+            types[at] = _as_declared(types[at], declared.type)
     for_rule = rule_attributes(operator, opset, attributes)
     results = operator.infer(types, for_rule, outputs, values=False)
     if not results:
@@ -187,6 +215,21 @@ def check(
             f"{schema.name}: the outputs cannot be counted. Say how many with outputs="
         )
     return Call(operator, opset, tuple(operator.settle(types).inputs), attributes, results)
+
+
+def _as_declared(found: ValueType | None, declaration: Any) -> ValueType | None:
+    """A value cannot show that it is optional, nor an empty list its dtype. A loop's body can."""
+    from shapeful.graph.protos import read_type
+
+    declared = read_type(declaration)
+    if isinstance(declared, OptionalType):
+        if found is None or isinstance(found, OptionalType):
+            return declared
+        inner = _as_declared(found, declaration.optional_type.elem_type)
+        return OptionalType(inner or declared.element)
+    if isinstance(declared, SequenceType) and isinstance(found, SequenceType) and found.length == 0:
+        return found._replace(element=declared.element)
+    return found
 
 
 def rule_attributes(
@@ -205,7 +248,10 @@ def rule_attributes(
 
             found[name] = body_of(value, DEFAULT_OPSETS | {operator.schema.domain: opset})
         elif kind in ("sparse_tensor", "type_proto"):
-            found[name] = UNKNOWN
+            from shapeful.graph.attributes import sparse_type
+            from shapeful.graph.protos import read_type
+
+            found[name] = read_type(value) if kind == "type_proto" else sparse_type(value)
     return found
 
 

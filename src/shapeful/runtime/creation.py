@@ -8,6 +8,7 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
+from shapeful.algebra.size import Expr
 from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.errors import DenotationError, DTypeError, ShapeError
 from shapeful.runtime import eager, lowering
@@ -34,10 +35,14 @@ def tensor(
     """
     wanted = None if dtype is None else read_dtype(dtype)
     if isinstance(data, Tensor):
-        result = data if wanted in (None, data._type.type.dtype) else data.astype(dtype)
+        result = (
+            data
+            if wanted is None or wanted == data._type.type.dtype
+            else lowering.cast(data, wanted)
+        )
     elif isinstance(data, np.ndarray):
         result = wrap(data if wanted is None else _converted(clean(data), wanted))
-    elif eager.TRACER.get() and lowering.is_symbolic(data):
+    elif eager.TRACER.get() and lowering.holds(data, (Tensor, Expr)):
         result = lowering.assemble(data, wanted)
     else:
         result = wrap(_read(data, wanted))
@@ -79,8 +84,7 @@ def full(
     fill = tensor(value, dtype)
     if fill.ndim:
         raise ShapeError(f"full: the value must be a single number, not {fill._type.type}")
-    given: Any = shape
-    sizes = tuple(given) if np.iterable(given) and getattr(given, "ndim", 1) else (given,)
+    sizes = tuple(lowering.spread((shape,)))
     if eager.TRACER.get():
         result = eager.apply("Expand", (fill, sizes))
     else:

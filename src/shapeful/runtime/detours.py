@@ -18,10 +18,16 @@ A *watch* sees the arrays before every run, and raises on values that would kill
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any, Final, TypeAlias
 
+import numpy as np
+
+from shapeful.algebra import dtypes
 from shapeful.algebra.size import CannotTell
-from shapeful.runtime import calls
+from shapeful.errors import EngineError
+from shapeful.runtime import calls, eager
+from shapeful.runtime.arrays import Array
 
 Route: TypeAlias = Callable[..., Any]
 Detour: TypeAlias = Callable[["calls.Call"], Route | None]
@@ -63,3 +69,59 @@ def route_for(call: calls.Call) -> Route | None:
 
 def watch_for(call: calls.Call) -> Route | None:
     return _first(WATCHES, call)
+
+
+@detour("Slice")
+def backwards_to_the_far_end(call: calls.Call) -> Route | None:
+    """Going backwards, onnxruntime reads the largest integer as "to the very start"."""
+    ends, steps = call.input("ends"), call.input("steps")
+    if ends is None or steps is None or ends.value is None or steps.value is None:
+        return None
+    # The specification clamps that end to the last element, which is what -1 means.
+    clamped = tuple(
+        -1 if end in (2**31 - 1, 2**63 - 1) and isinstance(step, int) and step < 0 else end
+        for end, step in zip(ends.value, steps.value, strict=True)
+    )
+    if clamped == ends.value:
+        return None
+    return lambda data, starts, _, axes, steps: eager.apply(
+        "Slice", (data, starts, clamped, axes, steps)
+    )
+
+
+@detour("Range")
+def counted_in_float32(call: calls.Call) -> Route | None:
+    """onnxruntime counts the steps in float64, which may give one more or one fewer."""
+    (count,), dtype = call.results[0].shape, call.results[0].dtype
+    bounds = [each.value and each.value[0] for each in call.inputs]
+    if dtype != dtypes.FLOAT32 or not all(isinstance(each, int | float) for each in bounds):
+        return None
+    start, limit, delta = (float(np.float32(each)) for each in bounds)
+    if count == max(ceil((limit - start) / delta), 0):
+        return None
+    return lambda *_: eager.apply("Range", (0, count, 1)).astype(np.float32) * delta + start
+
+
+@detour("GRU", "LSTM")
+def empty_recurrence(call: calls.Call) -> None:
+    name, x = call.operator.schema.name, call.inputs[0]
+    fatal = x.shape if name == "GRU" else (x.shape[0 if call.attribute("layout") else 1],)
+    if 0 in fatal:
+        raise EngineError(f"{name}: X {x} is empty, on which onnxruntime would kill the process")
+
+
+@watch("Div")
+def overflowing_division(call: calls.Call) -> Route | None:
+    divisor = call.inputs[1]
+    if not divisor.dtype <= dtypes.INT32 | dtypes.INT64 or -1 not in (divisor.value or (-1,)):
+        return None
+
+    def check(a: Array, b: Array) -> None:
+        flips = b == -1
+        if flips.any() and (flips & (a == (least := np.iinfo(a.dtype).min))).any():
+            raise EngineError(
+                f"Div: {least} / -1 does not fit {a.dtype}, on which onnxruntime would kill the "
+                "process"
+            )
+
+    return check

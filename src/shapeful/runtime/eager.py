@@ -1,20 +1,39 @@
-"""The one point through which every operator call goes."""
+"""The one point through which every operator call goes.
+
+A call is looked up three ways, from the cheapest:
+
+1. As it was written, by its tensors' types: the plan is ready.
+2. By its family, which leaves sizes out: only the bare rule has to run.
+3. Not at all: the attributes, the dtypes and then the sizes are checked.
+
+Keys are made with `marshal`, which tells 1 from 1.0 and True, and 0.0 from -0.0, at C speed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from marshal import dumps
-from typing import Any, Final, Protocol
+from typing import Any, Final, Protocol, TypeAlias
 
+from shapeful.algebra.types import literal_type
+from shapeful.errors import EngineError, TensorTypeError
 from shapeful.rules import Operator
-from shapeful.runtime import calls, plans
+from shapeful.runtime import calls, one_node, plans
 from shapeful.runtime.kernels import Table
 from shapeful.runtime.tensor import Tensor
 
-_PLANS: Final[Table[tuple[object, ...], plans.Plan]] = Table(8192)
-_NO_PLANS: Final[dict[tuple[object, ...], plans.Plan]] = {}
-_find_plan = _PLANS.get
+ENGINE: Final = "onnxruntime"
+
+_Key: TypeAlias = tuple[object, ...]
+
+_PLANS: Final[Table[_Key, plans.Plan]] = Table(8192)
+_FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
+_ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
+_LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
+_BYTES_PER_ELEMENT: Final = 64
+
 _new: Final = object.__new__
 
 
@@ -29,54 +48,171 @@ class Tracer(Protocol):
         operator: Operator,
         opset: int,
         operands: list[calls.Operand],
-        attributes: dict[str, Any],
+        attributes: Mapping[str, Any],
         outputs: int | None,
         /,
     ) -> Any: ...
 
 
 TRACER: Final[ContextVar[Tracer | None]] = ContextVar("tracer", default=None)
+_tracer: Final = TRACER.get
+
+
+@contextmanager
+def tracing(tracer: Tracer | None) -> Iterator[None]:
+    """Hand this thread's calls to the tracer, or with None to the engine again."""
+    token = TRACER.set(tracer)
+    try:
+        yield
+    finally:
+        TRACER.reset(token)
 
 
 def call(
-    callee: str,
-    inputs: Sequence[Any],
-    attributes: calls.Attributes = (),
-    outputs: int | None = None,
+    callee: str, inputs: Sequence[Any], attributes: Any = (), outputs: int | None = None
 ) -> Any:
-    """Check and run `Conv`, `ai.onnx.ml:Scaler` or `Add@7`. A repeat is one look-up."""
-    # marshal tells 1 from 1.0 and True, and 0.0 from -0.0, at C speed.
+    """Check and run `Conv`, `ai.onnx.ml:Scaler` or `Add@7`. See `calls.Attributes`."""
     try:
-        parts = [callee, outputs, attributes and dumps(attributes, 2)]  # type: ignore[arg-type]
+        parts = [callee, attributes and dumps(attributes, 2), outputs and dumps(outputs, 2)]
         for each in inputs:
-            parts.append(each._type if type(each) is Tensor else dumps(each, 2))
+            if type(each) is Tensor:
+                parts.append(each._type)
+            elif each is None:
+                parts.append(None)
+            elif type(each) in _LITERALS:
+                parts.append(dumps(each, 2))
+            else:
+                raise ValueError
     except ValueError:
-        return _call_in_normal_form(callee, inputs, attributes, outputs)
-    plan = _find_plan(tuple(parts))
+        plan = written = None
+    else:
+        written = None if _tracer() else tuple(parts)
+        plan = _PLANS.get(written)  # type: ignore[arg-type]
     if plan is None:
-        return _call_in_normal_form(callee, inputs, attributes, outputs)
-    return plan.run(inputs)
+        return _call_anew(written, callee, inputs, attributes, outputs)
+    key = plan.key
+    if key is None:
+        return plan.run(inputs)
+    feeds = plan.constants.copy()
+    for name, at in plan.fed:
+        feeds[name] = inputs[at]._data
+    result = _new(Tensor)
+    try:
+        result._data = plan.kernel.run(feeds)[0]
+    except EngineError as error:
+        raise plan.explained(error, inputs) from None
+    result._type = key
+    return result
 
 
 apply: Final[Callable[..., Tensor]] = call
 """`call`, for an operator that gives one Tensor."""
 
 
-def _call_in_normal_form(
-    callee: str, inputs: Sequence[Any], attributes: calls.Attributes, outputs: int | None
+def _call_anew(
+    written: _Key | None,
+    callee: str,
+    inputs: Sequence[Any],
+    attributes: calls.Attributes,
+    outputs: int | None,
 ) -> Any:
+    """`written` is the key of the call as it stands, if it has one."""
+    kin = written and _family_key(written, inputs)
+    family = _FAMILIES.get(kin) if kin else None
+    if written and family and (plan := family.plan_for(inputs)):
+        return _PLANS.put(written, plan).run(inputs)
     operator, opset = calls.resolve(callee)
     operands = calls.read_operands(operator, inputs)
-    checked = calls.read_attributes(operator, attributes)
-    if tracer := TRACER.get():
-        return tracer(operator, opset, operands, checked, outputs)
-    return plans.Plan(calls.check(operator, opset, operands, checked, outputs), "onnxruntime").run(
-        operands
+    if tracer := _tracer():
+        return tracer(
+            operator, opset, operands, calls.read_attributes(operator, attributes), outputs
+        )
+    checked, attributes_key = _read_attributes(operator, attributes)
+    parts = [_normal_part(each, operator.reads_value(at)) for at, each in enumerate(operands)]
+    normal = (operator, opset, attributes_key, repr(outputs), *parts)
+    plan = _PLANS.get(normal)
+    if plan is None:
+        found = calls.check(operator, opset, operands, checked, outputs)
+        plan = plans.Plan(plans.Family(found, ENGINE, outputs), found)
+        _PLANS.put(normal, plan, _weight(plan, attributes_key))
+    if written and _stands_for_itself(plan, inputs, attributes):
+        weight = _weight(plan, attributes_key)
+        _PLANS.put(written, plan, weight)
+        if kin and weight < 2048 and _may_be_resized(plan):
+            _FAMILIES.put(kin, plan.family)
+    return plan.run(operands)
+
+
+def _weight(plan: plans.Plan, attributes_key: bytes) -> int:
+    """Roughly the bytes that the plan's literals, sequences and attributes hold."""
+    contents = (getattr(each, "value", 0) or getattr(each, "items", 0) for each in plan.call.inputs)
+    return _BYTES_PER_ELEMENT * sum(map(len, filter(None, contents))) + 8 * len(attributes_key)
+
+
+def _family_key(written: _Key, inputs: Sequence[Any]) -> _Key | None:
+    parts = list(written[:3])
+    for each in inputs:
+        if type(each) is Tensor:
+            parts.append(each._type.family)
+        elif each is None:
+            parts.append(None)
+        else:
+            try:
+                literal = literal_type(each) if calls.is_plain(each) else None
+            except TensorTypeError:
+                literal = None
+            if literal is None:
+                return None
+            parts.append(literal[:2])
+    return tuple(parts)
+
+
+def _read_attributes(operator: Operator, given: calls.Attributes) -> tuple[dict[str, Any], bytes]:
+    key = (operator, dumps(given, 2)) if calls.is_plain(given) else None  # type: ignore[arg-type]
+    found = _ATTRIBUTES.get(key) if key else None
+    if found is None:
+        checked = calls.read_attributes(operator, given)
+        found = checked, calls.attributes_key(checked)
+        if key:
+            _ATTRIBUTES.put(key, found, 8 * len(found[1]))
+    return found
+
+
+def _normal_part(operand: calls.Operand, reads_value: bool) -> object:
+    if isinstance(operand, Tensor):
+        if not reads_value or operand._data.size > calls.MAX_READ:
+            return operand._type
+        return operand._type, dumps(operand._data.tolist(), 2)
+    if isinstance(operand, list):
+        return tuple([item._type for item in operand])
+    return calls.operand_type(operand) if isinstance(operand, dict) else dumps(operand, 2)
+
+
+def _stands_for_itself(plan: plans.Plan, inputs: Sequence[Any], attributes: object) -> bool:
+    """Whether any call that is written the same, on tensors of the same types, has this plan."""
+    reads_value = plan.call.operator.reads_value
+    return (
+        plan.family.all_tensors
+        and calls.is_plain(attributes)
+        and all(
+            not reads_value(at) if type(each) is Tensor else calls.is_plain(each)
+            for at, each in enumerate(inputs)
+        )
     )
 
 
+def _may_be_resized(plan: plans.Plan) -> bool:
+    schema = plan.call.operator.schema
+    has_protos = not calls.is_plain(plan.call.attributes)
+    return not (has_protos or schema.name in one_node.NEED_SHAPES)
+
+
 def _callee(name: str, domain: str, opset: int | None) -> str:
-    return f"{domain}:{name}" if opset is None else f"{domain}:{name}@{opset}"
+    if opset is None:
+        return f"{domain}:{name}"
+    if type(opset) is not int:
+        raise TensorTypeError(f"{name}: opset must be an integer, not {opset!r}")
+    return f"{domain}:{name}@{opset}"
 
 
 def call_op(
@@ -90,8 +226,29 @@ def call_op(
 ) -> Any:
     """Check and run any operator, at any version.
 
-    >>> call_op("Unsqueeze", x, opset=11, axes=(0,))
+    >>> call_op("Unsqueeze", shapeful.ones(3), opset=11, axes=(0,)).shape
+    (1, 3)
 
     One output comes back bare and several as a tuple. Split always gives a tuple.
     """
     return call(_callee(name, domain, opset), inputs, attributes or (), outputs)
+
+
+def op_model(
+    name: str,
+    /,
+    *inputs: object,
+    opset: int | None = None,
+    domain: str = "",
+    outputs: int | None = None,
+    **attributes: object,
+) -> bytes:
+    """The one-node ONNX model of `call_op` with these arguments. It is checked, but not run.
+
+    The graph's inputs are named `input_0`, `input_1`... by their places in the call.
+    """
+    operator, version = calls.resolve(_callee(name, domain, opset))
+    operands = calls.read_operands(operator, inputs)
+    checked = calls.read_attributes(operator, attributes)
+    found = calls.check(operator, version, operands, checked, outputs)
+    return one_node.model_of(found, complete=True)

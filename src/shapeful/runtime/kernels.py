@@ -2,12 +2,11 @@
 
 import os
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from threading import RLock
 from typing import Any, Final, Generic, TypeVar
 
 from shapeful.engines import Program, compile_model
-from shapeful.runtime.arrays import Array
 
 MAX_OPEN: Final = {False: 1024, True: 32}
 """How many kernels may be compiled at a time, without threads of their own and with them."""
@@ -37,7 +36,7 @@ class Table(dict[_K, _V], Generic[_K, _V]):
 
 
 class Kernel:
-    """A `Program` that is compiled on first use, and again after the pool has closed it."""
+    """A one-node model that is compiled on first use, and again after the pool has closed it."""
 
     __slots__ = ("_model", "_program", "engine", "run", "threaded")
 
@@ -70,9 +69,6 @@ class Kernel:
 
     def _open_and_run(self, feeds: Mapping[str, Any]) -> list[Any]:
         return self.open().run(feeds)
-
-    def run_into(self, feeds: Mapping[str, Array], outputs: Sequence[Array]) -> None:
-        self.open().run_into(feeds, outputs)
 
 
 class _Pool:

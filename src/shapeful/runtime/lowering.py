@@ -8,29 +8,34 @@ from typing import Any
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import Expr
+from shapeful.algebra.types import default_dtype, literal_type
+from shapeful.errors import DTypeError
 from shapeful.rules.python_operators import ON_BOOL
-from shapeful.runtime import eager
+from shapeful.runtime import creation, eager
 from shapeful.runtime.arrays import onnx_number
 from shapeful.runtime.tensor import Tensor, TensorLike
 
 
-def _spread(arguments: Sequence[Any]) -> Any:
+def spread(arguments: Sequence[Any]) -> Any:
     """`f(2, 3)` and `f((2, 3))` mean the same."""
-    if len(arguments) != 1 or isinstance(first := arguments[0], int | Expr):
+    if len(arguments) != 1:
         return arguments
-    return arguments if getattr(first, "ndim", 1) == 0 else first
+    (first,) = arguments
+    listed = first is None or isinstance(first, Sequence) or getattr(first, "ndim", 0)
+    return first if listed else arguments
 
 
 def reshape(x: Tensor, shape: Sequence[Any]) -> Tensor:
-    return eager.apply("Reshape", (x, _spread(shape)), (1,))
+    return eager.apply("Reshape", (x, spread(shape)), {"allowzero": 1})
 
 
 def transpose(x: Tensor, perm: Sequence[Any]) -> Tensor:
-    order = _spread(perm) if perm else None
-    if order is not None:
-        rank = x.ndim
-        order = [axis + rank if -rank <= axis < 0 else axis for axis in order]
-    return eager.apply("Transpose", (x,), (order,))
+    order = spread(perm) if perm else None
+    if order is None:
+        return eager.apply("Transpose", (x,))
+    rank = x.ndim
+    order = [axis + rank if -rank <= axis < 0 else axis for axis in order]
+    return eager.apply("Transpose", (x,), {"perm": order if order or rank else None})
 
 
 def cast(x: Tensor, dtype: DType) -> Tensor:
@@ -41,25 +46,26 @@ def bitwise(name: str, x: Tensor, operands: tuple[TensorLike, ...]) -> Tensor:
     return eager.apply(ON_BOOL[name] if x._type.type.dtype == dtypes.BOOL else name, operands)
 
 
-def modulo(a: TensorLike, b: TensorLike) -> Tensor:
-    return eager.apply("Mod", (a, b))
+def floor_divide(a: Any, b: Any) -> Tensor:
+    """Python's `//`. Div rounds integers towards zero, and may round floats up to a whole one."""
+    quotient = eager.apply("Div", (a, b))
+    dtype = quotient._type.type.dtype
+    if dtype <= dtypes.UINT:
+        return quotient
+    a, b = (creation.tensor(each, quotient.dtype) for each in (a, b))
+    rest = eager.apply("Mod", (a, b))
+    if dtype <= dtypes.INT:
+        return quotient - cast(a - quotient * b != rest, dtype)
+    cut = eager.apply("Mod", (a, b), {"fmod": 1})
+    floor = eager.apply("Round", ((a - cut) / b,)) - cast(cut != rest, dtype)
+    return eager.apply("Where", (b == 0, quotient, floor))
 
 
-def floor_divide(a: TensorLike, b: TensorLike) -> Tensor:
-    return eager.apply("Floor", (eager.apply("Div", (a, b)),))
-
-
-def holds_tensor(data: object) -> bool:
-    return isinstance(data, Tensor) or (
-        isinstance(data, tuple | list) and any(map(holds_tensor, data))
-    )
-
-
-def is_symbolic(data: object) -> bool:
-    """Whether nested lists hold a Tensor or a symbolic size."""
+def holds(data: object, kinds: type | tuple[type, ...]) -> bool:
+    """Whether nested lists have an item of these kinds."""
     if isinstance(data, tuple | list):
-        return any(map(is_symbolic, data))
-    return isinstance(data, Tensor | Expr)
+        return any(holds(item, kinds) for item in data)
+    return isinstance(data, kinds)
 
 
 def assemble(data: Any, dtype: DType | None = None) -> Tensor:
@@ -73,15 +79,15 @@ def assemble(data: Any, dtype: DType | None = None) -> Tensor:
     def build(item: Any, dtype: DType) -> Tensor:
         if isinstance(item, Tensor):
             return item
-        if not holds_tensor(item):
-            return eager.apply("Max", (item, item)) if dtype is None else _literal_as(item, dtype)
-        rows = [eager.apply("Unsqueeze", (build(row, dtype), (0,))) for row in item]
-        return eager.apply("Concat", rows, (0,))
+        if holds(item, Tensor):
+            rows = [eager.apply("Unsqueeze", (build(row, dtype), (0,))) for row in item]
+            return eager.apply("Concat", rows, {"axis": 0})
+        if not dtype <= literal_type(item).dtype:
+            raise DTypeError(f"{item!r:.60} does not fit {dtypes.describe(dtype)}")
+        if holds(item, Expr):
+            return cast(eager.apply("Identity", (item,)), dtype)
+        return creation.tensor(item, min(dtype))
 
-    own = first_dtype(data) or dtypes.INT64
+    own = first_dtype(data) or dtype or default_dtype(literal_type(data).dtype)
     result = build(data, own)
-    return result if dtype in (None, own) else cast(result, dtype)
-
-
-def _literal_as(literal: object, dtype: DType) -> Tensor:
-    return cast(eager.apply("Identity", (literal,)), dtype)
+    return result if dtype is None or dtype == own else cast(result, dtype)

@@ -56,7 +56,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
             names = get_args(first) if get_origin(first) is Literal else ()
             if len(names) != 1 or not isinstance(names[0], str):
                 raise TypeError(
-                    f'Tensor[...] takes one denotation, as in Tensor[Literal["Image"]], not {first!r}'
+                    f'Tensor takes one denotation, as in Tensor[Literal["Image"]], not {first!r}'
                 )
             return _denoting(names[0])
 
@@ -217,10 +217,10 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return lowering.floor_divide(other, self)
 
     def __mod__(self, other: TensorLike) -> Tensor:
-        return lowering.modulo(self, other)
+        return eager.apply("Mod", (self, other))
 
     def __rmod__(self, other: TensorLike) -> Tensor:
-        return lowering.modulo(other, self)
+        return eager.apply("Mod", (other, self))
 
     def __and__(self, other: TensorLike) -> Tensor:
         return lowering.bitwise("BitwiseAnd", self, (self, other))

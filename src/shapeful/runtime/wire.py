@@ -67,7 +67,7 @@ def _attribute(name: str, kind: str, value: Any) -> bytes:
 
 
 def input_name(index: int) -> str:
-    return f"input:{index}"
+    return f"input_{index}"
 
 
 def one_node_model(
@@ -79,7 +79,7 @@ def one_node_model(
 ) -> bytes:
     """None is an input that is skipped, or an output whose type the engine is to work out."""
     input_names = ["" if each is None else input_name(at) for at, each in enumerate(inputs)]
-    output_names = [f"output:{at}" for at in range(len(outputs))]
+    output_names = [f"output_{at}" for at in range(len(outputs))]
     written = [_attribute(n, schema.attributes[n].kind, value) for n, value in attributes.items()]
     node = _fields(1, input_names) + _fields(2, output_names) + _field(4, schema.name)
     node += _fields(5, written) + _field(7, schema.domain)

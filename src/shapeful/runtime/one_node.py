@@ -1,0 +1,114 @@
+"""A checked call as a one-node model, and the kernel that runs it."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from typing import Final
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.engines import compile_model
+from shapeful.errors import EngineError
+from shapeful.rules.schema import DEFAULT_OPSETS
+from shapeful.runtime import calls
+from shapeful.runtime.kernels import Kernel, Table
+from shapeful.runtime.wire import one_node_model
+
+_NEWEST_OPSETS: Final = {
+    "RandomNormal": 21, "RandomNormalLike": 21, "RandomUniform": 21, "RandomUniformLike": 21,
+    "Bernoulli": 21, "Multinomial": 21, "GlobalLpPool": 21, "MaxRoiPool": 21, "RoiAlign": 21,
+    "Swish": 24, "QuantizeLinear": 27, "DequantizeLinear": 27, "Optional": 27,
+    "OptionalGetElement": 27, "OptionalHasElement": 27,
+    "HammingWindow": 29,  # Its coefficients change there, so an earlier opset cannot stand in.
+}  # fmt: skip
+"""The last opset at which onnxruntime runs these. Later ones keep the meaning of a call."""
+NEED_SHAPES: Final = ("LinearAttention", "CausalConvWithState")
+"""onnxruntime expands these into other operators, for which it must know the inputs' shapes."""
+
+_KERNELS: Final[Table[object, Kernel]] = Table(4096)
+
+
+def _declared(call: calls.Call, shapes: bool) -> tuple[ValueType | None, ...]:
+    """The inputs' types as a model declares them. Without shapes, one session serves them all."""
+
+    def declare(type: ValueType) -> ValueType:
+        if isinstance(type, SequenceType):
+            return SequenceType(declare(type.element))
+        if not isinstance(type, TensorType):
+            return type._replace(element=declare(type.element))
+        if len(type.dtype) > 1:
+            # An empty list or optional has no dtype of its own.
+            inserts = call.operator.schema.name == "SequenceInsert"
+            return TensorType(call.inputs[1].dtype if inserts else dtypes.FLOAT32)
+        return TensorType(type.dtype, type.shape) if shapes else TensorType(type.dtype)
+
+    return tuple([each and declare(each) for each in call.inputs])
+
+
+def _has_dtype(type: ValueType) -> bool:
+    return len(type.dtype) == 1 if isinstance(type, TensorType) else _has_dtype(type.element)
+
+
+def model_of(call: calls.Call, *, complete: bool = False) -> bytes:
+    """The call's model. A `complete` one declares every shape and output, as a file should."""
+    schema, attributes, opset = call.operator.schema, call.attributes, call.opset
+    if not schema.domain:
+        opset = min(opset, _NEWEST_OPSETS.get(schema.name, DEFAULT_OPSETS[""]))
+    if not complete and "seed" in schema.attributes and "seed" not in attributes:
+        # Left to itself, onnxruntime starts every session of a process from the same seed.
+        seed = int.from_bytes(os.urandom(3))
+        attributes = {**attributes, "seed": seed if schema.name == "Dropout" else float(seed)}
+    inputs = _declared(call, complete or schema.name in NEED_SHAPES)
+    outputs = [each if complete and _has_dtype(each) else None for each in call.results]
+    return one_node_model(schema, opset, inputs, attributes, outputs)
+
+
+def kernel_for(call: calls.Call, engine: str, threaded: bool) -> Kernel:
+    attributes = calls.attributes_key(call.attributes)
+    inputs = _declared(call, call.operator.schema.name in NEED_SHAPES)
+    key = (call.operator, call.opset, attributes, inputs, len(call.results), engine, threaded)
+    kernel = _KERNELS.get(key)
+    if kernel is None:
+        model = partial(model_of, call._replace(inputs=inputs))
+        kernel = _KERNELS.put(key, Kernel(model, engine, threaded), 4 * len(attributes))
+    return kernel
+
+
+def compiles(call: calls.Call, engine: str) -> bool:
+    try:
+        compile_model(model_of(call), engine=engine, one_of_many=True, threaded=False)
+    except EngineError:
+        return False
+    return True
+
+
+def running_dtypes(call: calls.Call, at: int, engine: str) -> dtypes.DType:
+    """The dtypes that the engine accepts for one input, and for those that must match it."""
+    schema = call.operator.schema
+    parameter = schema.input_at(at)
+
+    def runs(name: str) -> bool:
+        inputs = [
+            each._replace(dtype=dtypes.BY_NAME[name])
+            if type(each) is TensorType and schema.input_at(other).variable == parameter.variable
+            else each
+            for other, each in enumerate(call.inputs)
+        ]
+        return compiles(call._replace(inputs=tuple(inputs)), engine)
+
+    return frozenset(filter(runs, parameter.allowed["tensor"]))
+
+
+def missing_kernel(call: calls.Call, engine: str) -> str | None:
+    """If other dtypes would make the engine accept the call, the words that say so."""
+    if compiles(call, engine):
+        return None
+    for at, each in enumerate(call.inputs[:8]):
+        if type(each) is TensorType and (running := running_dtypes(call, at, engine)):
+            name = call.operator.schema.input_at(at).name
+            return (
+                f"{engine} has no kernel for {dtypes.describe(each.dtype)} {name}. It runs "
+                f"{dtypes.describe(running)}: convert with op.Cast or .astype"
+            )
+    return None
