@@ -19,6 +19,11 @@ def require_choice(name: str, value: Choice, choices: Sequence[str]) -> None:
         raise ShapeError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
+def require_flag(name: str, value: Size) -> None:
+    if isinstance(value, int) and value not in (0, 1):
+        raise ShapeError(f"{name} must be 0 or 1, not {value}")
+
+
 def require_at_least(what: str, size: Size, least: Size) -> None:
     """A symbol passes if it may be large enough."""
     if at_least(size, least) is False:
@@ -100,9 +105,11 @@ def require_shape(x: TensorType, shape: Sequence[Size], why: str) -> None:
 
 
 def require_divisible(size: Size, divisor: Size, what: str) -> Size:
-    """The quotient. A symbol passes if it may divide. `what` names the size."""
+    """The quotient. A symbol passes if it may divide, and from then on does. `what` names it."""
     if divisor == 0 or at_least(size % divisor, 1):
         raise ShapeError(f"{what}, {size_text(size)}, is not a multiple of {size_text(divisor)}")
+    if isinstance(remainder := size % divisor, Expr) and not remainder.vague:
+        current_facts().assume_equal(remainder, 0)
     return size // divisor
 
 

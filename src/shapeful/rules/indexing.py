@@ -45,7 +45,7 @@ def indexed(x: TensorType, index: Sequence[Index]) -> TensorType:
     """The type of `x[index]`."""
     if sum(item is Ellipsis for item in index) > 1:
         raise ShapeError("an index can have only one '...'")
-    items = [_as_mask(item) if isinstance(item, bool) else item for item in index]
+    items = [_named(item) for item in index]
     arrays = [item for item in items if isinstance(item, TensorType)]
 
     def apply(inputs: Inputs) -> Sequence[ValueType]:
@@ -55,17 +55,22 @@ def indexed(x: TensorType, index: Sequence[Index]) -> TensorType:
     try:
         if x.variadic_at is None and not arrays:
             return _index(x, items)
-        named = [x._replace(name=str(x))]
-        named += [each._replace(name=each.name or f"the index {each}") for each in arrays]
-        result = over_ranks(apply, named, sum(map(_axes_used, items)))[0]
+        result = over_ranks(apply, [x._replace(name=str(x)), *arrays], sum(map(_axes_used, items)))[
+            0
+        ]
     except CannotTell:
         return TensorType(x.dtype, denotation=x.denotation)
     assert isinstance(result, TensorType)
     return result
 
 
-def _as_mask(item: bool) -> TensorType:
-    return TensorType(dtypes.BOOL, (), value=(item,))
+def _named(item: Index) -> Index:
+    """An array as errors mention it. True and False are masks with no axes."""
+    if isinstance(item, bool):
+        return TensorType(dtypes.BOOL, (), value=(item,), name=str(item))
+    if isinstance(item, TensorType) and not item.name:
+        return item._replace(name=f"the index {item}")
+    return item
 
 
 def _is_mask(array: TensorType) -> bool:

@@ -1,6 +1,6 @@
 """Elements as a tensor of a given dtype stores them, worked out without NumPy."""
 
-from math import copysign, inf, isfinite
+from math import inf, isfinite
 from struct import pack, unpack
 from typing import Final
 
@@ -19,7 +19,7 @@ def rounded(number: float, dtype: str) -> float:
     try:
         nearest: float = unpack(_FORMATS[dtype], pack(_FORMATS[dtype], float(number)))[0]
     except OverflowError:
-        return copysign(inf, number)
+        return inf if number > 0 else -inf
     return nearest
 
 
@@ -35,7 +35,8 @@ def stored(element: Element, dtype: str) -> Element:
         return bool(element)
     if dtype in _FORMATS:
         return rounded(element, dtype)
-    if dtype in dtypes.INTEGER and isfinite(element) and dtype in dtypes.holding(int(element)):
+    finite = isinstance(element, int) or isfinite(element)
+    if dtype in dtypes.INTEGER and finite and dtype in dtypes.holding(int(element)):
         return int(element)
     return UNKNOWN
 

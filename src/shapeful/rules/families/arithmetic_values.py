@@ -24,11 +24,17 @@ from shapeful.rules.registry import fold
 _OnSizes: TypeAlias = Callable[..., Size | None]
 _OnFloats: TypeAlias = Callable[..., float]
 
-_MAX_POWER: Final = 64
+_EXACT_BITS: Final = 24
+"""Engines raise to powers in floats, which hold this many bits exactly."""
 
 
 def _magnitude(a: Size) -> Size:
     return a if at_least(a, 0) else -a if at_least(0, a) else UNKNOWN
+
+
+def _times(a: Size, b: Size) -> Size:
+    # Not even for 0 is the product known, as the other factor may be infinite.
+    return UNKNOWN if UNKNOWN in (a, b) else current_facts().simplify(a * b)
 
 
 def _exact_quotient(a: Size, b: Size) -> Size:
@@ -52,7 +58,8 @@ def _truncated_remainder(a: Size, b: Size) -> Size:
 
 
 def _power(a: Size, b: Size) -> Size:
-    return product([a] * b) if isinstance(b, int) and 0 <= b <= _MAX_POWER else UNKNOWN
+    power = product([a] * b) if isinstance(b, int) and 0 <= b <= _EXACT_BITS else UNKNOWN
+    return UNKNOWN if isinstance(power, int) and power.bit_length() > _EXACT_BITS else power
 
 
 def _same(a: Size, b: Size) -> bool | None:
@@ -73,7 +80,7 @@ def _truth(decisive: int, a: Size, b: Size) -> bool | None:
 _FUNCTIONS: Final[dict[str, tuple[_OnSizes, _OnFloats | None]]] = {
     "Add": (lambda a, b: a + b, lambda a, b: a + b),
     "Sub": (lambda a, b: a - b, lambda a, b: a - b),
-    "Mul": (lambda a, b: a * b, lambda a, b: a * b),
+    "Mul": (_times, lambda a, b: a * b),
     "Div": (_truncated_quotient, lambda a, b: a / b),
     "Mod": (_remainder, None),
     "Pow": (_power, None),

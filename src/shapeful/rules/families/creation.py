@@ -7,11 +7,11 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import at_least, larger, unify
 from shapeful.algebra.size import UNKNOWN, Expr, Size, ceil_divide, product
-from shapeful.algebra.types import Element, TensorType, default_dtype, tensor_of
+from shapeful.algebra.types import MAX_RANK, Element, TensorType, default_dtype, tensor_of
 from shapeful.errors import ShapeError
-from shapeful.rules.guards import dtype_numbered, listed, require_sizes, scalar
+from shapeful.rules.guards import dtype_numbered, listed, require_at_least, require_sizes, scalar
 from shapeful.rules.precision import rounded, stored, whole
-from shapeful.rules.registry import Ints, Known, Rank2, rule
+from shapeful.rules.registry import AnyRank, Ints, Known, Rank2, rule
 
 
 def _dtype_of(value: TensorType) -> DType:
@@ -63,10 +63,12 @@ def constant_of_shape(shape: Ints, *, value: TensorType | Size | None) -> Tensor
 
 
 @rule("Shape")
-def shape_of(data: TensorType, *, start: Size = 0, end: Size | None = None) -> TensorType:
+def shape_of(data: AnyRank, *, start: Size = 0, end: Size | None = None) -> TensorType:
     if isinstance(start, Expr) or isinstance(end, Expr):
         return TensorType(dtypes.INT64, (UNKNOWN,))
-    return TensorType(dtypes.INT64, (len(data.shape[start:end]),))
+    ranks = [data.rank] if data.variadic_at is None else range(data.rank - 1, MAX_RANK + 1)
+    lengths = {len(range(rank)[start:end]) for rank in ranks}
+    return TensorType(dtypes.INT64, (lengths.pop() if len(lengths) == 1 else UNKNOWN,))
 
 
 @rule("Size")
@@ -110,7 +112,7 @@ def random(*, shape: tuple[Size, ...] | Size, dtype: Size) -> TensorType:
 
 
 @rule("RandomNormalLike", "RandomUniformLike", "Bernoulli")
-def like(x: TensorType, *, dtype: Size | None) -> TensorType:
+def like(x: AnyRank, *, dtype: Size | None) -> TensorType:
     return TensorType(x.dtype if dtype is None else dtype_numbered(dtype), x.shape, x.labels)
 
 
@@ -121,8 +123,7 @@ def eye_like(x: Rank2, *, dtype: Size | None) -> TensorType:
 
 @rule("Multinomial")
 def multinomial(x: Rank2, *, dtype: Size, sample_size: Size) -> TensorType:
-    if at_least(sample_size, 1) is False:
-        raise ShapeError(f"sample_size is {sample_size}, but must be at least 1")
+    require_at_least("sample_size", sample_size, 1)
     if x.shape[1] == 0:
         raise ShapeError(f"{x} has no classes on axis 1 to draw from")
     return tensor_of([x.dims[0], sample_size], dtype_numbered(dtype))

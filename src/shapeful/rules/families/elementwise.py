@@ -14,21 +14,26 @@ from shapeful.rules.guards import (
     scalar,
     shared_dims,
 )
-from shapeful.rules.registry import rule
+from shapeful.rules.registry import AnyRank, rule
 
 
 @rule("Abs", "Neg", "Sign", "Ceil", "Floor", "Round", "Reciprocal", "Sqrt", "Erf")
-@rule("Exp", "Expm1", "Log", "Log1p", "Not", "BitwiseNot", "CastLike", "Identity")
+@rule("Exp", "Expm1", "Log", "Log1p", "Not", "BitwiseNot", "CastLike")
 @rule("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh")
 @rule("Asinh", "Acosh", "Atanh", "Sigmoid", "HardSigmoid", "Softplus", "Softsign", "Shrink")
 @rule("Relu", "LeakyRelu", "ThresholdedRelu", "Elu", "Celu", "Selu", "Gelu")
 @rule("Swish", "HardSwish", "Mish")
-def unchanged(x: ValueType) -> ValueType:
+def unchanged(x: AnyRank) -> TensorType:
+    return x
+
+
+@rule("Identity")
+def identity(x: AnyRank | ValueType) -> ValueType:
     return x
 
 
 @rule("IsNaN", "IsInf")
-def mask_of(x: TensorType) -> TensorType:
+def mask_of(x: AnyRank) -> TensorType:
     """A mask has the axes of what it was made from, but denotes something else."""
     return TensorType(dtypes.BOOL, x.shape, x.labels)
 
@@ -82,7 +87,7 @@ def dropout(
 
 
 @rule("Cast")
-def cast(x: TensorType, *, to: Size) -> TensorType:
+def cast(x: AnyRank, *, to: Size) -> TensorType:
     return x.with_dtype(dtype_numbered(to))
 
 
@@ -92,7 +97,7 @@ def _bits(dtype: str) -> int:
 
 
 @rule("BitCast")
-def bit_cast(x: TensorType, *, to: Size) -> TensorType:
+def bit_cast(x: AnyRank, *, to: Size) -> TensorType:
     target = dtype_numbered(to)
     if set(map(_bits, x.dtype)).isdisjoint(map(_bits, target)):
         raise DTypeError(

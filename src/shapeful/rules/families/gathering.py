@@ -9,6 +9,7 @@ from shapeful.algebra.types import Dim, Element, TensorType, size_text, tensor_o
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import (
     axis_index,
+    require_at_least,
     require_rank,
     require_shape,
     require_size,
@@ -147,6 +148,5 @@ def one_hot(indices: TensorType, depth: Known, values: Rank1, *, axis: int) -> T
     classes: Size = given if isinstance(given, int | Expr) else UNKNOWN
     if isinstance(given, float) and isfinite(given):
         classes = int(given)
-    if at_least(classes, 1) is False:
-        raise ShapeError(f"depth is {given}, but must be at least 1")
+    require_at_least("depth", classes, 1)
     return tensor_of([*indices.dims[:along], classes, *indices.dims[along:]], values.dtype)

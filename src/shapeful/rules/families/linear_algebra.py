@@ -135,7 +135,8 @@ def _letter_dim(letter: str, places: Sequence[tuple[TensorType, int]]) -> Dim:
 
 
 @rule("Einsum")
-def einsum(*inputs: TensorType, equation: str) -> TensorType:
+def einsum(*inputs: TensorType, equation: str, uneven_ellipses: bool = False) -> TensorType:
+    """NumPy lets each `...` stand for another number of axes, and ONNX does not."""
     terms, output = _parse(equation)
     if len(terms) != len(inputs):
         raise ShapeError(f"{equation!r} is for {len(terms)} inputs, not {len(inputs)}")
@@ -152,6 +153,10 @@ def einsum(*inputs: TensorType, equation: str) -> TensorType:
             else:
                 require_size(x, axis, x.shape[first], f"for the diagonal {letter * 2!r}")
     dims = {letter: (_letter_dim(letter, found),) for letter, found in places.items()}
+    filled = [rest for rest in rests if rest.rank]
+    for other in filled:
+        if other.rank != filled[0].rank and not uneven_ellipses:
+            raise ShapeError(f"{filled[0]} and {other} must have the same number of axes")
     batch = broadcast(*rests).dims
     if batch and "." not in output:
         raise ShapeError(f"the output of {equation!r} needs a '...' for the inputs' other axes")

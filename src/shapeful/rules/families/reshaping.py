@@ -3,13 +3,22 @@
 from collections.abc import Sequence
 
 from shapeful.algebra.facts import at_least, current_facts, equal, unify
-from shapeful.algebra.size import UNKNOWN, CannotTell, Size, is_vague, product
+from shapeful.algebra.size import (
+    UNKNOWN,
+    CannotTell,
+    Expr,
+    Size,
+    atoms_of,
+    extreme,
+    is_vague,
+    product,
+)
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, ShapeError
 from shapeful.rules.guards import (
-    axis_index,
     ints,
     known_axes,
+    require_at_least,
     require_divisible,
     require_size,
     resized,
@@ -77,10 +86,18 @@ def _left_over(old: list[Size], new: list[Size]) -> Size | None:
     if isinstance(count, int) and isinstance(taken, int):
         return count // taken
     facts = current_facts()
-    size = facts.simplify(facts.simplify(count) // facts.simplify(taken))
-    if not is_vague(size) and not equal(count, size * taken):
-        facts.assume_exact([size], count, size * taken)
-    return size
+    size = facts.simplify(count // taken)
+    if is_vague(size) or facts.equal(count % taken, 0):
+        return size
+    hoped = facts.copy()
+    for atom in (*atoms_of(count), *atoms_of(taken)):
+        if atom.kind == "//":
+            hoped.assume_equal(atom.args[0] % atom.args[1], 0)
+    meant_exactly = isinstance(taken, Expr) and hoped.equal(count % taken, 0)
+    facts.assume_equal(count % taken, 0)
+    # In "n t d" to (n, -1, heads, d//heads) the -1 is t only if heads divides d, which a call that
+    # runs does not show. A maximum keeps the true size, and fits wherever t is expected.
+    return extreme("max", size, 0) if meant_exactly else size
 
 
 def _asked_sizes(
@@ -104,8 +121,8 @@ def _asked_sizes(
 @rule("Reshape")
 def reshape(data: TensorType, shape: Ints, *, allowzero: int = 0) -> TensorType:
     sizes, copied = _asked_sizes(data, shape, allowzero)
-    # A copied axis cancels even if its size is not known. An empty one would hide all the rest.
-    gone = [axis for axis in copied if sizes[axis] != 0]
+    # A copied axis cancels even if its size is not known, unless it may be the empty one.
+    gone = [] if 0 in data.shape else copied
     old = [size for axis, size in enumerate(data.shape) if axis not in gone]
     new = [size for axis, size in enumerate(sizes) if axis not in gone and size != -1]
     _cancel(old, new)
@@ -131,19 +148,23 @@ def reshape(data: TensorType, shape: Ints, *, allowzero: int = 0) -> TensorType:
 
 def _count(shape: Sequence[Size]) -> str:
     known = product([size for size in shape if not is_vague(size)])
-    return f"{'a multiple of ' if any(map(is_vague, shape)) else ''}{known} elements"
+    multiple = known != 0 and any(map(is_vague, shape))
+    return f"{'a multiple of ' if multiple else ''}{known} elements"
 
 
 @rule("Flatten")
 def FlattenedShape(x: TensorType, *, axis: int = 1) -> TensorType:
     """A matrix: the axes before `axis` make its rows, and the others its columns."""
-    cut = x.rank if axis == x.rank else axis_index(x, axis)
+    if abs(axis) > x.rank:
+        raise ShapeError(
+            f"axis {axis} is out of range for {x}, which allows from {-x.rank} to {x.rank}"
+        )
     simplify = current_facts().simplify
-    sizes = [simplify(product(x.shape[:cut])), simplify(product(x.shape[cut:]))]
+    sizes = [simplify(product(x.shape[:axis])), simplify(product(x.shape[axis:]))]
     flat = _regrouped(x, sizes)
     if not x.labels:
         return flat
-    sides = x.dims[:cut], x.dims[cut:]
+    sides = x.dims[:axis], x.dims[axis:]
     return x.with_dims(
         side[0] if len(side) == 1 else dim for side, dim in zip(sides, flat.dims, strict=True)
     )
@@ -194,8 +215,7 @@ def Reverse(data: TensorType, *, perm: tuple[Size, ...] | Size | None = None) ->
 
 
 def _require_image(x: TensorType, blocksize: Size) -> None:
-    if at_least(blocksize, 1) is False:
-        raise ShapeError(f"blocksize is {blocksize}, but must be at least 1")
+    require_at_least("blocksize", blocksize, 1)
     for wanted, label in enumerate(("Batch", "Channel")):
         if label in x.labels and x.labels[wanted] != label:
             raise DenotationError(
@@ -208,7 +228,8 @@ def depth_to_space(x: Rank4, *, blocksize: Size) -> TensorType:
     _require_image(x, blocksize)
     _, channels, height, width = x.shape
     depth = require_divisible(channels, blocksize * blocksize, f"axis 1 of {x}")
-    return resized(x, {1: depth, 2: height * blocksize, 3: width * blocksize})
+    simplify = current_facts().simplify
+    return resized(x, {1: depth, 2: simplify(height * blocksize), 3: simplify(width * blocksize)})
 
 
 @rule("SpaceToDepth")

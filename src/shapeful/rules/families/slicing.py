@@ -8,14 +8,15 @@ from shapeful.algebra.size import UNKNOWN, CannotTell, Size, ceil_divide, total
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import (
+    Choice,
     axis_index,
     broadcast,
     ints,
     known_axes,
     listed,
+    require_choice,
     require_divisible,
     require_rank,
-    require_size,
     require_sizes,
     resized,
     same_denotation,
@@ -91,6 +92,11 @@ def _common_length(*inputs: TensorType | None) -> int | None:
         if other.shape != sized[0].shape:
             raise ShapeError(f"{sized[0]} and {other} must have the same length")
     return next((size for each in sized if isinstance(size := each.shape[0], int)), None)
+
+
+def _require_length(x: TensorType, count: int, what: str, data: TensorType) -> None:
+    if unify(x.shape[0], count) is None:
+        raise ShapeError(f"{x} must have length {count}: {what} {data}")
 
 
 def _entries(x: TensorType, count: int) -> Sequence[Size]:
@@ -204,16 +210,19 @@ def PaddedShape(
     constant_value: TensorType | None = None,
     axes: Ints | None = None,
     *,
-    mode: str | Size = "constant",
+    mode: Choice = "constant",
 ) -> TensorType:
     """`pads` holds what goes before each of `axes`, then what goes after. A negative one crops."""
+    require_choice("mode", mode, ("constant", "reflect", "edge", "wrap"))
     if constant_value is not None:
         scalar(constant_value)
     named = range(data.rank) if axes is None else listed(axes)
     if named is None:
         return unsized(data)
     count = len(named)
-    require_size(pads, 0, 2 * count, f"for the start and the end of {count} axes of {data}")
+    _require_length(
+        pads, 2 * count, "all the starts, then all the ends, for the padded axes of", data
+    )
     if (indices := known_axes(data, named)) is None:
         return unsized(data)
     amounts, sizes = _entries(pads, 2 * count), {}
@@ -229,7 +238,7 @@ def PaddedShape(
 @rule("Tile")
 def TiledShape(x: TensorType, repeats: Ints) -> TensorType:
     """Each axis times its entry of `repeats`."""
-    require_size(repeats, 0, x.rank, f"for the axes of {x}")
+    _require_length(repeats, x.rank, "one for each axis of", x)
     times = _entries(repeats, x.rank)
     require_sizes(times, repeats)
     return resized(x, {axis: size * times[axis] for axis, size in enumerate(x.shape)})
@@ -252,7 +261,7 @@ def center_crop_pad(
     named = range(input_data.rank) if axes is None else axes
     if not isinstance(named, Sequence) or (indices := known_axes(input_data, named)) is None:
         return unsized(input_data)
-    require_size(shape, 0, len(indices), f"for the axes of {input_data} that it sizes")
+    _require_length(shape, len(indices), "one for each chosen axis of", input_data)
     sizes = _entries(shape, len(indices))
     require_sizes(sizes, shape)
     return resized(input_data, dict(zip(indices, sizes, strict=True)))
