@@ -194,10 +194,8 @@ def test_nested_loops_do_not_multiply_without_end(fails):
 
 @pytest.mark.parametrize("opset", [8, 9, 21])
 def test_scan(opset):
-    body = graph(
-        "g (float[] s, float[] a, float[] b) => (float[?] t, float[?] y)"
-        "{ t = Add(s, a) y = Mul(b, b) }"
-    )
+    body = graph("""g (float[] s, float[] a, float[] b) => (float[?] t, float[?] y) {
+        t = Add(s, a) y = Mul(b, b) }""")
 
     def draw(random):
         batch, steps, width, other = (2,) * (opset == 8), *sizes(random, 3, 2, 5)

@@ -36,6 +36,10 @@ def test_stft():
         forbidden = bool(onesided) and signal.shape[2:] == (2,)
         call = {"onesided": onesided, "forbidden": forbidden, "exact": True}
         call["numbers"] = {0: [2], 2: ...}
+        # onnxruntime fails to make the whole signal one frame.
+        call["reference"] = window is None and length is None
+        if call["reference"] and signal.shape[2:] not in [(1,), (2,)]:
+            return None
         return agree("STFT", signal, step, window, length, **call)
 
     assert_both_kinds(draw, 80)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from shapeful.algebra import dtypes
+from shapeful.algebra.equations import Row, eliminated, pivots_of, row_for
 from shapeful.algebra.facts import at_least, equal, unify
 from shapeful.algebra.size import (
     ANY_AXES,
@@ -15,7 +16,6 @@ from shapeful.algebra.size import (
     substitute,
     symbol,
     symbols_of,
-    terms_of,
 )
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, DTypeError, ShapeError
@@ -44,7 +44,7 @@ class Binding:
         self.variadics: dict[str, tuple[Dim, ...]] = {}
         self._sources: dict[str, str] = {}
         self._labels: dict[str, str | None] = {}
-        self._unsolved: dict[Size, Size] = {}
+        self._unsolved: dict[Size, _Equation] = {}
 
     def copy(self) -> "Binding":
         other = Binding()
@@ -53,30 +53,24 @@ class Binding:
 
     def match(self, arguments: Iterable[tuple[str, TensorType, TensorType]]) -> "Binding":
         """Bind each (name, declared type, actual type), in no order, or raise at a misfit."""
-        pending: list[_Equation] = []
+        pending = list(self._unsolved.values())
         for name, declared, actual in arguments:
             _check_whole(name, declared, actual)
             pending += self._pair_axes(name, declared, actual)
-        # Plain names first, and exact sizes before vague ones.
-        pending.sort(key=lambda e: (is_vague(e.given), str(e.wanted) not in symbols_of(e.wanted)))
-        while pending:
-            stuck = [equation for equation in pending if not self._solve(equation)]
-            if len(stuck) == len(pending):
-                self._give_up_on(stuck.pop(0))
-            pending = stuck
+        # Plain names first. A vague size may bind a name only after all the exact ones.
+        pending.sort(key=lambda e: str(e.wanted) not in symbols_of(e.wanted))
+        vague = [equation for equation in pending if is_vague(equation.given)]
+        pending = self._solve_all([each for each in pending if not is_vague(each.given)])
+        if vague:
+            self._solve_all(pending + vague)
         return self
 
     def size(self, declared: Size) -> Size:
         """A declared size with the bound values put in; unknown if one is missing."""
         if all(name in self.sizes for name in symbols_of(declared)):
             return substitute(declared, self.sizes)
-        for wanted, given in self._unsolved.items():
-            lead, factor = next(iter(terms_of(wanted).items()))
-            times = terms_of(declared).get(lead, 0) // factor
-            rest = declared - times * wanted
-            if all(name in self.sizes for name in symbols_of(rest)):
-                return times * given + self.size(rest)
-        return UNKNOWN
+        row, scale = eliminated(row_for(declared, 0, self.sizes), self._pivots())
+        return floor_divide(-row.value, scale) if row.free == 0 else UNKNOWN
 
     def apply(self, declared: TensorType) -> TensorType:
         """A declared type with the bound values put in. Labels follow plain names."""
@@ -116,7 +110,8 @@ class Binding:
                     f"{actual.called(name)} has {label} on axis {axis}, but {declared} has "
                     f"{declared.labels[axis]}{_order_hint(declared.labels, actual.labels)}"
                 )
-            if label and self._labels.setdefault(str(wanted), label) != label:
+            plain = label and str(wanted) in symbols_of(wanted)
+            if plain and self._labels.setdefault(str(wanted), label) != label:
                 self._labels[str(wanted)] = None
             if wanted is not UNKNOWN:
                 equations.append(_Equation(name, declared, actual, axis, wanted))
@@ -174,17 +169,41 @@ class Binding:
             self.sizes[str(wanted)] = better
         return True
 
-    def _give_up_on(self, equation: _Equation) -> None:
-        """No name can be solved, as for a lone `p+t`; the expression still has one value."""
-        wanted, given = equation.wanted, equation.given
-        if stretched(wanted) != wanted:
-            return
-        expected = self.size(wanted)
-        if unify(expected, given) is None:
-            raise self._misfit(equation, expected)
-        if expected is UNKNOWN:
-            constant = terms_of(wanted).get((), 0)
-            self._unsolved[wanted - constant] = given - constant
+    def _solve_all(self, pending: list[_Equation]) -> list[_Equation]:
+        """Returns the equations that still have names to solve, as a lone `p+t` has."""
+        while pending:
+            stuck = [equation for equation in pending if not self._solve(equation)]
+            if len(stuck) == len(pending) and not self._solve_together(stuck):
+                return stuck
+            pending = stuck
+        return pending
+
+    def _pivots(self) -> list[Row]:
+        return pivots_of(row_for(size, e.given, self.sizes) for size, e in self._unsolved.items())
+
+    def _solve_together(self, stuck: list[_Equation]) -> bool:
+        """Hold the equations against each other, and say whether that has bound a name."""
+        # In an order of their own, so that the arguments' order cannot change the verdict.
+        for equation in sorted(stuck, key=lambda e: (str(e.wanted), str(e.given))):
+            wanted, given = stretched(equation.wanted), equation.given
+            if is_vague(given):
+                continue
+            own = row_for(wanted, given, self.sizes)
+            row, _ = eliminated(own, self._pivots())
+            if row.free == 0 and unify(row.value, 0) is None:
+                raise self._misfit(equation, self.size(wanted))
+            if not (own.may_hold() and row.may_hold()):
+                raise self._misfit(equation, None)
+            self._unsolved.setdefault(wanted, equation)
+        for equation in stuck:
+            for name in sorted(symbols_of(equation.wanted) - self.sizes.keys()):
+                value = self.size(symbol(name))
+                if at_least(value, 0) is False:
+                    raise self._misfit(equation, None)
+                if value is not UNKNOWN:
+                    self.sizes[name] = value
+                    return True
+        return False
 
     def _misfit(self, equation: _Equation, expected: Size | None) -> ShapeError:
         wanted, given = equation.wanted, size_text(equation.given)
@@ -233,13 +252,16 @@ def _merge_runs(
     a: tuple[Dim, ...], b: tuple[Dim, ...], a_stretches: bool, b_stretches: bool
 ) -> tuple[Dim, ...] | None:
     """The axes that a variadic name stands for, given two of its uses; None if they clash."""
-    for first, second in ((a, b), (b, a)):
-        if any(isinstance(dim.size, Variadic) for dim in second):
-            named = [[d.size for d in run if isinstance(d.size, Variadic)] for run in (a, b)]
-            loose = a_stretches or b_stretches or any(ANY_AXES in run for run in named)
-            if not loose and all(named) and [d.size for d in a] != [d.size for d in b]:
-                return None
-            return (Dim(ANY_AXES),) if a_stretches and a != b else first
+    a_star, b_star = (tensor_of(run).variadic_at for run in (a, b))
+    if a_star is not None or b_star is not None:
+        stars = [run[at].size for run, at in ((a, a_star), (b, b_star)) if at is not None]
+        if a_stretches or b_stretches:
+            return a if a == b else (Dim(ANY_AXES),)
+        if len(stars) == 1 or ANY_AXES in stars:
+            # Keep the better known of the two.
+            return a if a_star is None or (b_star is not None and stars[0] != ANY_AXES) else b
+        if a_star != b_star or stars[0] != stars[1]:
+            return None
     if a_stretches:
         a = (Dim(1),) * (len(b) - len(a)) + a
     if b_stretches:

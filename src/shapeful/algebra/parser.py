@@ -4,6 +4,7 @@ import ast
 import keyword
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import lru_cache, reduce
 from typing import Final, Literal
@@ -19,6 +20,7 @@ from shapeful.algebra.size import (
     or_one,
     product,
     symbol,
+    terms_of,
     variadic,
 )
 from shapeful.algebra.types import MAX_RANK, Dim, TensorType, tensor_of
@@ -27,6 +29,8 @@ from shapeful.errors import ShapeError
 MAX_DEPTH: Final = 100
 """How deeply the operators of one size may nest."""
 _MAX_NUMBER: Final = 2**64
+_WARNED_OF: Final = re.compile(r"\\|\b\d[\w.]*(and|else|for|if|in|is|not|or)")
+"""Escapes and the like of `2in`, about which Python's parser would print a warning."""
 
 
 class ShapeSyntaxError(ShapeError):
@@ -60,7 +64,7 @@ def parse_shape(text: str) -> TensorType:
 
     `{name}` becomes a symbol whose name keeps the braces, apart from an axis called `name`.
     """
-    tokens = text.split()
+    tokens = text.split(maxsplit=MAX_RANK)
     try:
         if len(tokens) > MAX_RANK:
             raise ShapeSyntaxError(f"it has more than {MAX_RANK} axes")
@@ -77,7 +81,9 @@ def _quoted(text: str) -> str:
 
 
 def _parse_axis(token: str) -> Dim:
-    if token == "...":
+    if len(token) > MAX_TEXT:
+        raise ShapeSyntaxError(f"an axis is longer than {MAX_TEXT} characters")
+    if token in ("...", "_*"):
         return Dim(ANY_AXES)
     if "," in token and "(" not in token:
         raise ShapeSyntaxError("separate axes with spaces, not commas")
@@ -85,13 +91,17 @@ def _parse_axis(token: str) -> Dim:
         raise ShapeSyntaxError("write `...` on its own, with spaces around it")
     if token[-1] in "+-*/%(," or token[0] in "+/%)":
         raise ShapeSyntaxError("write each size with no spaces inside it, such as `2*h+1`")
-    found = re.fullmatch(r"([#*]*)(?:([^\W\d]\w*)=)?([#*]*)([^=]+)", token)
+    found = re.fullmatch(r"([#*]*)(?:([^#*=][^=]*)=)?((?:_(?=[#*]))?[#*]*)([^=]+)", token)
     if not found:
         raise ShapeSyntaxError(f"write {_quoted(token)} as `Label=size`, such as `Channel=3`")
-    label, marks, body = found[2], found[1] + found[3], found[4]
+    marks, body = found[1] + found[3], found[4]
+    # jaxtyping allows any comment before `=`. Only a name is a label.
+    label = found[2] if found[2] and found[2].isidentifier() else None
     if len(marks) != len(set(marks)):
         raise ShapeSyntaxError(f"write `*` and `#` at most once in {_quoted(token)}")
-    anonymous = body[0] == "_" and body.isidentifier()
+    if "#" in body:
+        raise ShapeSyntaxError("write `#` before the size, such as `#n`")
+    anonymous = "_" in marks or (body[0] == "_" and body.isidentifier())
     if "*" in marks:
         if not body.isidentifier():
             raise ShapeSyntaxError("write a name after `*`, such as `*batch`")
@@ -106,7 +116,10 @@ def _parse_axis(token: str) -> Dim:
 def parse_size(text: str) -> Size:
     """One size, such as `(h+1)//2`. Spaces are allowed."""
     if text.isidentifier():
-        return UNKNOWN if text == "_" else symbol(text)
+        # Python's parser does the same to the names in an expression.
+        return UNKNOWN if text == "_" else symbol(unicodedata.normalize("NFKC", text))
+    if text.isdecimal() and len(text) < 20:
+        return int(text)
     # A keyword, such as `in`, is a fine name for an axis.
     source = re.sub(r"\b[a-z]+\b", lambda m: m[0] + "__kw" * keyword.iskeyword(m[0]), text)
     return _size_of(parse_expression(source))
@@ -117,6 +130,8 @@ def parse_expression(text: str) -> ast.expr:
     if len(text) > MAX_TEXT:
         raise ShapeSyntaxError(f"an expression is longer than {MAX_TEXT} characters")
     try:
+        if _WARNED_OF.search(text):
+            raise SyntaxError
         tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ShapeSyntaxError(f"{_quoted(text)} is not an expression such as `2*h+1`") from None
@@ -131,7 +146,8 @@ def parse_expression(text: str) -> ast.expr:
 def _axis_name(node: ast.expr) -> Size | None:
     match node:
         case ast.Name(id=name):
-            return UNKNOWN if name == "_" else symbol(name.removesuffix("__kw"))
+            bare = name.removesuffix("__kw")
+            return UNKNOWN if name == "_" else symbol(bare if keyword.iskeyword(bare) else name)
         case ast.Set(elts=[inner]):
             return evaluate_size(inner, _argument_name)
     return None
@@ -148,13 +164,17 @@ def _size_of(node: ast.expr) -> Size:
     return evaluate_size(node, _axis_name)
 
 
+def _within_limit(size: Size) -> Size:
+    if any(abs(number) > _MAX_NUMBER for number in terms_of(size).values()):
+        raise ShapeSyntaxError("a number is too large for a size")
+    return size
+
+
 def evaluate_size(node: ast.expr, leaf: Callable[[ast.expr], Size | None]) -> Size:
     """Work out an arithmetic expression; `leaf` gives the value of each name in it."""
     match node:
         case ast.Constant(value=int(number)) if not isinstance(number, bool):
-            if number > _MAX_NUMBER:
-                raise ShapeSyntaxError("a number is too large for a size")
-            return number
+            return _within_limit(number)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -evaluate_size(operand, leaf)
         case ast.BinOp(op=ast.Div()):
@@ -163,7 +183,7 @@ def evaluate_size(node: ast.expr, leaf: Callable[[ast.expr], Size | None]) -> Si
             a, b = evaluate_size(left, leaf), evaluate_size(right, leaf)
             if b == 0 and isinstance(sign, ast.FloorDiv | ast.Mod):
                 raise ShapeSyntaxError("a size is divided by 0")
-            return ARITHMETIC[_SIGNS[type(sign)]](a, b)
+            return _within_limit(ARITHMETIC[_SIGNS[type(sign)]](a, b))
         case ast.Call(func=ast.Name(id="min" | "max" as name), args=[_, _, *_], keywords=[]):
             kind: Literal["min", "max"] = "min" if name == "min" else "max"
             sizes = [evaluate_size(arg, leaf) for arg in node.args]

@@ -14,6 +14,7 @@ from shapeful.graph.attributes import Attribute
 from shapeful.graph.problems import quoted
 from shapeful.rules import Operator, UnknownOperator, find_operator
 from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.registry import on_new_rule
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema, versions_of
 
 OLDEST_OPSET: Final = 7
@@ -60,6 +61,9 @@ def operator_for(domain: str, name: str, opset: int | None) -> Operator | None:
     if not domain and opset is not None and opset < OLDEST_OPSET:
         return operator if operator.schema == find_schema(name, domain, OLDEST_OPSET) else None
     return operator
+
+
+on_new_rule(operator_for.cache_clear)
 
 
 def plain_attributes(

@@ -5,18 +5,21 @@ runs that pass agree on is the result, and the call is wrong only if none passes
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import count, product
 from typing import Final, TypeAlias
 
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic, symbol, symbols_of
-from shapeful.algebra.types import Dim, SequenceType, TensorType, ValueType, join
+from shapeful.algebra.types import MAX_RANK, Dim, SequenceType, TensorType, ValueType, join
 from shapeful.errors import TensorTypeError
 
 Inputs: TypeAlias = Sequence[ValueType | None]
 _Runs: TypeAlias = dict[Dim, tuple[Dim, ...]]
 
 _MAX_GROUPS: Final = 2
+_MAX_PAIRED: Final = 12
+"""The most axes tried for each of two groups before a call is taken to be wrong."""
 _STAND_IN: Final = "?*"
 
 
@@ -43,11 +46,12 @@ def over_ranks(
         raise CannotTell
     passes: list[tuple[_Runs, Sequence[ValueType]]] = []
     failures: list[TensorTypeError] = []
-    for counts in product([*range(1, max(reach, 3) + 3), 0], repeat=len(groups)):
-        runs = {
-            star: tuple(Dim(symbol(f"{_STAND_IN}{group}.{axis}")) for axis in range(count))
-            for group, (star, count) in enumerate(zip(groups, counts, strict=True))
-        }
+    likely = max(reach, 3) + 2
+    enough = MAX_RANK if len(groups) == 1 else _MAX_PAIRED
+    for counts in _counts(len(groups)):
+        if max(counts) > enough:
+            break
+        runs = {star: _run(group, counts[group]) for group, star in enumerate(groups)}
         expanded = [
             _expand(each, runs[stars[index]])
             if index in stars and isinstance(each, TensorType)
@@ -55,9 +59,14 @@ def over_ranks(
             for index, each in enumerate(inputs)
         ]
         try:
-            passes.append((runs, apply(expanded)))
+            outputs = apply(expanded)
         except TensorTypeError as error:
-            failures.append(error)
+            failures += [error] * (max(counts) <= likely)
+            continue
+        if not passes:
+            # Go on until the axes counted from the back are clear of those counted from the front.
+            enough = max(likely, max(counts) + max(reach, 2))
+        passes.append((runs, outputs))
     if not passes:
         times = Counter(map(str, failures))
         raise max(failures, key=lambda error: times[str(error)])
@@ -65,6 +74,18 @@ def over_ranks(
         _generalise([(runs, outputs[index]) for runs, outputs in passes])
         for index in range(min(len(outputs) for _, outputs in passes))
     ]
+
+
+def _counts(groups: int) -> Iterator[tuple[int, ...]]:
+    """Every number of axes for each group, the fewest first. One axis comes before none."""
+    yield from product((1, 0), repeat=groups)
+    for most in count(2):
+        yield from (each for each in product(range(most + 1), repeat=groups) if most in each)
+
+
+@cache
+def _run(group: int, length: int) -> tuple[Dim, ...]:
+    return tuple(Dim(symbol(f"{_STAND_IN}{group}.{axis}")) for axis in range(length))
 
 
 def _expand(tensor: TensorType, run: tuple[Dim, ...]) -> TensorType:
@@ -98,7 +119,10 @@ def _generalise(results: list[tuple[_Runs, ValueType]]) -> ValueType:
         length = lengths.pop() if len(lengths) == 1 else UNKNOWN
         return SequenceType(element, UNKNOWN if _is_stand_in(length) else length)
     longest_runs, longest = max(tensors, key=lambda found: sum(map(len, found[0].values())))
+    one_rank = len({tensor.rank for _, tensor in tensors}) == 1
     for star, run in longest_runs.items():
+        if one_rank and star.size == ANY_AXES:
+            continue
         if run and run[0].size in longest.shape:
             at = longest.shape.index(run[0].size)
             folded = [_fold(tensor, at, runs[star], star.size) for runs, tensor in tensors]

@@ -69,14 +69,26 @@ class _Entry(NamedTuple):
 
 RULES: Final[dict[tuple[str, str], list[_Entry]]] = {}
 FOLDS: Final[dict[tuple[str, str], Fold]] = {}
+_CLEARERS: Final[list[Callable[[], object]]] = []
+_FAMILIES: Final = "shapeful.rules.families"
+
+
+def on_new_rule(clear: Callable[[], object]) -> None:
+    """Have a cache that holds on to rules cleared, so that a rule registered later takes effect."""
+    _CLEARERS.append(clear)
 
 
 def rule(*names: str, domain: str = "", until: int | None = None) -> Callable[[_R], _R]:
     """Make a function the rule of these operators, or of their versions up to `until`."""
 
     def register(function: _R) -> _R:
+        if not function.__module__.startswith(_FAMILIES):
+            # The latest rule wins, so ours must be there first.
+            _load_families()
+            for clear in _CLEARERS:
+                clear()
         for name in names:
-            entries = RULES.setdefault((domain, name), [])
+            entries = RULES.setdefault(("" if domain == "ai.onnx" else domain, name), [])
             entries.insert(0, _Entry(until or float("inf"), function))
             entries.sort(key=lambda entry: entry.until)
         return function
@@ -96,7 +108,7 @@ def fold(*names: str, domain: str = "") -> Callable[[_F], _F]:
 
 @cache
 def _load_families() -> None:
-    families = import_module("shapeful.rules.families")
+    families = import_module(_FAMILIES)
     for module in iter_modules(families.__path__):
         import_module(f"{families.__name__}.{module.name}")
 

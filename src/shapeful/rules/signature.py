@@ -36,7 +36,7 @@ def _parts(hint: object) -> list[object]:
 def read_signature(function: Rule) -> RuleSignature:
     inputs, rest, attributes, defaults = [], None, {}, {}
     any_rank = False
-    for name, parameter in signature(function).parameters.items():
+    for name, parameter in signature(function, eval_str=True).parameters.items():
         parts = _parts(parameter.annotation)
         if parameter.kind is Parameter.KEYWORD_ONLY:
             attributes[name] = Expr in parts
