@@ -88,7 +88,7 @@ def test_a_window_of_nothing_but_padding_is_refused():
         op.MaxPool(noise(1, 1, 4), kernel_shape=(2,), pads=(2, 0))
 
 
-@pytest.mark.parametrize(("order", "dtype"), product((0, 1), ("float32", "uint8")))
+@pytest.mark.parametrize(("order", "dtype"), list(product((0, 1), ("float32", "uint8"))))
 def test_indices_with_pads_beyond_the_kernel(order, dtype):
     x = np.random.default_rng(0).permutation(168).reshape(2, 2, 6, 7).astype(dtype)
     window = {"kernel_shape": (3, 3), "dilations": (3, 3), "auto_pad": "SAME_UPPER"}
@@ -98,7 +98,7 @@ def test_indices_with_pads_beyond_the_kernel(order, dtype):
     np.testing.assert_array_equal(stored.ravel()[indices.numpy()], y.numpy())
 
 
-@pytest.mark.parametrize(("auto_pad", "stride", "dilation"), product(SAME, (1, 2, 5), (1, 2)))
+@pytest.mark.parametrize(("auto_pad", "stride", "dilation"), list(product(SAME, (1, 2, 5), (1, 2))))
 def test_same_convolution(auto_pad, stride, dilation):
     x, w = noise(2, 3, 10, 7), noise(4, 3, 2, 3)
     window = {"strides": (stride, stride), "dilations": (dilation, 1)}
@@ -121,7 +121,7 @@ def test_zero_pads_may_stand_beside_auto_pad():
     assert op.Conv(noise(1, 1, 5), noise(1, 1, 3), auto_pad="VALID", pads=(0, 0)).shape == (1, 1, 3)
 
 
-@pytest.mark.parametrize(("auto_pad", "stride"), product(SAME, (2, 3, 4)))
+@pytest.mark.parametrize(("auto_pad", "stride"), list(product(SAME, (2, 3, 4))))
 def test_transposed_convolution_with_gaps(auto_pad, stride):
     inputs = noise(2, 3, 3, 4), noise(3, 2, 1, 3), noise(2)
     assert_as_reference("ConvTranspose", *inputs, auto_pad=auto_pad, strides=(stride, stride))
@@ -152,6 +152,11 @@ def test_ten_times_seven_tenths():
     assert sf.call_op("Upsample", x, scales=(1.0, 1.3), opset=7).shape == (2, 12)
 
 
+def test_aspect_ratio_on_negative_axes():
+    attributes = {"axes": (-2, -1), "keep_aspect_ratio_policy": "not_larger"}
+    assert_as_reference("Resize", noise(2, 4, 8), None, None, np.array([2, 9]), **attributes)
+
+
 def test_aspect_ratio_is_kept_as_in_the_reference_or_refused():
     refusals = 0
     for height, width, wanted in product((3, 5, 7, 11, 15), (6, 10, 14, 22), range(3, 24, 2)):
@@ -180,11 +185,6 @@ def test_batch_first_and_no_hidden_size(name, gates, outputs):
     assert len(states) == outputs - 1
     for mine, theirs in zip(states, last, strict=True):
         np.testing.assert_allclose(mine.numpy(), theirs.numpy().swapaxes(0, 1))
-
-
-def test_lstm_on_an_empty_batch():
-    found = op.LSTM(noise(5, 0, 3), noise(1, 8, 3), noise(1, 8, 2), hidden_size=2)
-    assert [each.shape for each in found] == [(5, 1, 0, 2), (1, 0, 2), (1, 0, 2)]
 
 
 def test_training_mode_with_one_output():

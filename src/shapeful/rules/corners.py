@@ -5,14 +5,15 @@ runs as it is, so the graph checker must not trust a rule there, in its result o
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
+from operator import truediv
 from typing import Any, Final, TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
-from shapeful.algebra.size import UNKNOWN, Size, is_vague
+from shapeful.algebra.size import UNKNOWN, CannotTell, Size, is_vague
 from shapeful.algebra.types import TensorType, ValueType
-from shapeful.errors import TensorTypeError
-from shapeful.rules.families.resampling import as_float32, scaled
+from shapeful.rules.families.resampling import are_numbers, as_float32, fitted, scaled
 from shapeful.rules.sliding import SAME, Window
 
 _Tensors: TypeAlias = Mapping[int, TensorType]
@@ -32,11 +33,14 @@ def engine_may_differ(
     if corner is None:
         return False
     tensors = {at: each for at, each in enumerate(inputs) if isinstance(each, TensorType)}
-    return 0 in tensors and corner(tensors, attributes)
+    try:
+        return 0 in tensors and corner(tensors, attributes)
+    except CannotTell:
+        return True
 
 
-def _windows(kernel: Sequence[Size], attributes: _Attributes) -> list[Window]:
-    """The windows as written, unchecked."""
+def written_windows(kernel: Sequence[Size], attributes: _Attributes) -> list[Window]:
+    """The windows as the attributes give them, unchecked."""
     count = len(kernel)
     strides, dilations, pads = (
         attributes.get(name) or (default,) * 2 * count
@@ -46,7 +50,7 @@ def _windows(kernel: Sequence[Size], attributes: _Attributes) -> list[Window]:
 
 
 def _pool(tensors: _Tensors, attributes: _Attributes) -> bool:
-    moves = _windows(attributes.get("kernel_shape") or (), attributes)
+    moves = written_windows(attributes.get("kernel_shape") or (), attributes)
     auto_pad, ceil_mode = attributes.get("auto_pad") or "NOTSET", attributes.get("ceil_mode") or 0
     if auto_pad != "NOTSET" and any(pad != 0 for pad in attributes.get("pads") or ()):
         return True
@@ -65,13 +69,23 @@ def _pool(tensors: _Tensors, attributes: _Attributes) -> bool:
     )
 
 
+def _conv(tensors: _Tensors, attributes: _Attributes) -> bool:
+    """onnxruntime takes negative pads for a crop."""
+    return any(at_least(pad, 0) is False for pad in attributes.get("pads") or ())
+
+
 def _conv_transpose(tensors: _Tensors, attributes: _Attributes) -> bool:
-    if attributes.get("auto_pad") not in SAME or attributes.get("output_shape"):
-        return False
     weights = tensors.get(1, TensorType())
+    if _conv(tensors, attributes):
+        return True
+    if output_shape := attributes.get("output_shape"):
+        # onnxruntime lets it hold the batch and the channels too.
+        return len(output_shape) == weights.rank > 2
+    if attributes.get("auto_pad") not in SAME:
+        return False
     if weights.variadic_at is not None:
         return True
-    moves = _windows(attributes.get("kernel_shape") or weights.shape[2:], attributes)
+    moves = written_windows(attributes.get("kernel_shape") or weights.shape[2:], attributes)
     extras = attributes.get("output_padding") or (0,) * len(moves)
     return not all(
         at_least(window.span + extra, window.stride)
@@ -80,23 +94,27 @@ def _conv_transpose(tensors: _Tensors, attributes: _Attributes) -> bool:
 
 
 def _resize(tensors: _Tensors, attributes: _Attributes) -> bool:
-    """onnxruntime multiplies in float32, which may round up to the next whole number."""
+    """onnxruntime multiplies in float32, which may round to the other side of a whole number."""
     x = tensors[0]
     if x.variadic_at is not None:
         return False
     axes = attributes.get("axes") or range(x.rank)
     old = [x.shape[axis] if -x.rank <= axis < x.rank else UNKNOWN for axis in axes]
-    if 3 in tensors and tensors[3].value:
-        return attributes.get("keep_aspect_ratio_policy") not in (None, "stretch")
+    if 3 in tensors and (sizes := tensors[3].value):
+        policy = attributes.get("keep_aspect_ratio_policy") or "stretch"
+        if policy != "stretch" and any(axis < 0 for axis in axes):
+            return True  # It leaves those axes as they are.
+        if policy == "stretch" or not (are_numbers(old) and are_numbers(sizes)) or 0 in old:
+            return False
+        scale = as_float32((min if policy == "not_larger" else max)(map(truediv, sizes, old)))
+        return fitted(old, sizes, policy) != [int(as_float32(scale * size) + 0.5) for size in old]
     scales = attributes.get("scales") or tensors.get(2, tensors.get(1, TensorType())).value or ()
-    try:
-        return any(
-            int(as_float32(as_float32(size) * as_float32(scale))) != scaled(size, scale)
-            for size, scale in zip(old, scales, strict=False)
-            if isinstance(size, int) and isinstance(scale, int | float) and scale != 1
-        )
-    except (TensorTypeError, OverflowError, ValueError):
-        return False
+    return any(
+        as_float32(as_float32(size) * as_float32(scale)) // 1 != scaled(size, scale)
+        for size, scale in zip(old, scales, strict=False)
+        if isinstance(size, int) and isinstance(scale, int | float) and scale != 1
+        if 0 < as_float32(scale) < inf
+    )
 
 
 def _slice(tensors: _Tensors, attributes: _Attributes) -> bool:
@@ -125,6 +143,7 @@ def _range(tensors: _Tensors, attributes: _Attributes) -> bool:
 
 _CORNERS: Final[dict[str, Callable[[_Tensors, _Attributes], bool]]] = {
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool", "QLinearAveragePool"), _pool),
+    **dict.fromkeys(("Conv", "FusedConv", "ConvInteger", "QLinearConv"), _conv),
     "ConvTranspose": _conv_transpose,
     "Resize": _resize,
     "Upsample": _resize,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from shapeful.algebra.facts import at_least, equal, smaller
+from shapeful.algebra.facts import at_least, equal, larger, smaller
 from shapeful.algebra.size import UNKNOWN, Expr, Size, ceil_divide
 from shapeful.algebra.types import Dim, TensorType, size_text
 from shapeful.errors import DenotationError, ShapeError
@@ -87,6 +87,13 @@ class Window(NamedTuple):
     def span(self) -> Size:
         return (self.kernel - 1) * self.dilation + 1
 
+    def padded_to_same(self, length: Size, auto_pad: str) -> "Window":
+        """With the pads that SAME_UPPER or SAME_LOWER stands for."""
+        covered = (ceil_divide(length, self.stride) - 1) * self.stride + self.span
+        both = larger(covered - length, 0)
+        before = both // 2 if auto_pad == "SAME_UPPER" else both - both // 2
+        return self._replace(before=before, after=both - before)
+
     def positions(self, length: Size, auto_pad: Choice, ceil_mode: Size = 0) -> Size:
         """How many places the window takes. Less than 1 if it does not fit."""
         if auto_pad in SAME:
@@ -132,6 +139,8 @@ def windows(
     auto_pad: Choice = "NOTSET",
 ) -> list[Window]:
     """A window for each of the `count` spatial axes of `x`."""
+    if auto_pad == "":  # as old exporters wrote it
+        auto_pad = "NOTSET"
     require_choice("auto_pad", auto_pad, ("NOTSET", *SAME, "VALID"))
     kernel = per_axis(x, "kernel_shape", kernel_shape, count, 1)
     steps = per_axis(x, "strides", strides, count, 1)
@@ -156,7 +165,7 @@ def slid(
     sizes = []
     for axis, ((length, _), window) in enumerate(zip(source.spatial, moves, strict=True)):
         size = window.positions(length, auto_pad, ceil_mode)
-        if at_least(size, 1) is False or length == 0:
+        if at_least(size, 1) is False:
             padded = length + window.before + window.after
             raise ShapeError(
                 f"{x} has {size_text(length)} on axis {first_axis + axis}"

@@ -18,6 +18,7 @@ A *watch* sees the arrays before every run, and raises on values that would kill
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 from math import ceil
 from typing import Any, Final, TypeAlias
 
@@ -125,3 +126,7 @@ def overflowing_division(call: calls.Call) -> Route | None:
             )
 
     return check
+
+
+# Last, since its rows register themselves here.
+import_module("shapeful.runtime.layer_detours")

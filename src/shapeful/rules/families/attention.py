@@ -40,6 +40,10 @@ def attention(
         raise ShapeError(f"qk_matmul_output_mode must be 0 to 3, not {qk_matmul_output_mode}")
     require_at_least("left_window_size", left_window_size, -1)
     require_at_least("right_window_size", right_window_size, -1)
+    if Q.rank == 4:
+        if version >= 25 and (q_num_heads, kv_num_heads) != (None, None):
+            raise ShapeError(f"{Q} has an axis of heads, so leave out q_num_heads and kv_num_heads")
+        q_num_heads = kv_num_heads = None
     query = as_heads(Q, q_num_heads, "q_num_heads")
     for each in (K, V):
         require_rank(each, Q.rank, Q.rank)

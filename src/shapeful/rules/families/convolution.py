@@ -121,6 +121,12 @@ def conv_transpose(
         full = (length - 1) * window.stride + window.span + extras[at]
         if given is not None:
             size = given[at]
+            most = full + larger(window.stride - 1 - extras[at], 0)
+            if at_least(most, size) is False:
+                raise ShapeError(
+                    f"{X} grows to at most {size_text(most)} on axis {at + 2}, but output_shape "
+                    f"asks for {size_text(size)}"
+                )
         elif auto_pad in SAME:
             size = length * window.stride
         else:

@@ -213,6 +213,8 @@ def group_query_attention(
         q = as_heads(query, num_heads, "num_heads")
         k, v = (as_heads(each, kv_num_heads, "kv_num_heads") for each in (key, value))
         same_dim(key, 2, value, 2)
+        if past_key is not None and at_least(key.shape[1], 1):
+            same_dim(query, 1, key, 1)
         batch, hidden = attend(q, k, v)[0], q.hidden
     if unify(product(seqlens_k.shape), batch.size) is None:
         raise ShapeError(f"{seqlens_k} must have a length for each example of {query}")
@@ -253,20 +255,19 @@ def fused_rotary_embedding(
         same_dim(input, input.rank - 2, position_ids, 1)
     else:
         scalar(position_ids)
-    rotated = 2 * cos_cache.shape[1]
-    if rotary_embedding_dim is not None and rotary_embedding_dim != 0:
-        if at_least(rotary_embedding_dim, 1) and num_heads in (None, 0):
+    counted = num_heads not in (None, 0)
+    partial = rotary_embedding_dim not in (None, 0)
+    if input.rank == 3 and not counted:
+        if isinstance(rotary_embedding_dim, int) and partial:
             raise ShapeError("rotary_embedding_dim needs num_heads")
-        width = as_heads(input, num_heads if input.rank == 3 else None, "num_heads").width.size
-        require_at_least(f"the head size of {input}", width, rotary_embedding_dim)
-        if all(
-            equal(cos_cache.shape[1], size // 2) is False for size in (width, rotary_embedding_dim)
-        ):
-            require_size(
-                cos_cache, 1, rotary_embedding_dim // 2, "for half of rotary_embedding_dim"
-            )
-    elif input.rank == 4:
-        require_size(input, 3, rotated, f"for twice the width of {cos_cache}")
-    else:
-        require_divisible(input.shape[2], rotated, f"for {cos_cache}, axis 2 of {input}")
+        width = 2 * cos_cache.shape[1]
+        require_divisible(input.shape[2], width, f"for {cos_cache}, axis 2 of {input}")
+        return input
+    width = as_heads(input, num_heads if input.rank == 3 else None, "num_heads").width.size
+    rotated = width
+    if partial and rotary_embedding_dim is not None:
+        rotated = rotary_embedding_dim
+        require_at_least(f"for rotary_embedding_dim, the head size of {input}", width, rotated)
+    if equal(cos_cache.shape[1], width // 2) is False:
+        require_size(cos_cache, 1, rotated // 2, "for half the rotated part of each head")
     return input

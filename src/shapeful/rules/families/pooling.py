@@ -10,6 +10,7 @@ from shapeful.rules.guards import (
     ints,
     require_at_least,
     require_divisible,
+    require_flag,
     require_shape,
     require_size,
     scalar,
@@ -33,8 +34,8 @@ def PoolShape(
     p: Size | float = 2,
 ) -> tuple[TensorType, TensorType]:
     """The pooled tensor, and MaxPool's indices."""
-    _check_options(quantisation, p)
-    source = image(X, channels_last)
+    source = _source(X, quantisation, channels_last, p)
+    require_flag("ceil_mode", ceil_mode)
     if kernel_shape == ():
         raise ShapeError("kernel_shape is empty")
     moves = windows(X, len(source.spatial), kernel_shape, strides, pads, dilations, auto_pad)
@@ -48,17 +49,22 @@ def PoolShape(
 def global_pool(
     X: TensorType, *quantisation: TensorType | None, channels_last: int = 0, p: Size | float = 2
 ) -> TensorType:
-    _check_options(quantisation, p)
-    source = image(X, channels_last)
+    source = _source(X, quantisation, channels_last, p)
     return source.sized([1] * len(source.spatial)).arranged(X, channels_last)
 
 
-def _check_options(quantisation: tuple[TensorType | None, ...], p: Size | float) -> None:
+def _source(
+    X: TensorType, quantisation: tuple[TensorType | None, ...], channels_last: int, p: Size | float
+) -> Image:
+    source = image(X, channels_last)
+    if 0 in X.shape[1:] and at_least(X.shape[0], 1):
+        raise ShapeError(f"{X} is empty on axis {X.shape.index(0)}. Only the batch may be")
     for each in quantisation:
         if each is not None:
             scalar(each)
     if isinstance(p, int):
         require_at_least("p", p, 1)
+    return source
 
 
 @rule("MaxUnpool")

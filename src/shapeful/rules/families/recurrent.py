@@ -11,6 +11,7 @@ from shapeful.rules.guards import (
     Choice,
     require_at_least,
     require_choice,
+    require_flag,
     require_rank,
     require_shape,
     require_size,
@@ -45,8 +46,7 @@ def recurrent(
     gates_last: bool = False,
 ) -> list[TensorType]:
     require_choice("direction", direction, tuple(_DIRECTIONS))
-    if layout not in (0, 1):
-        raise ShapeError(f"layout must be 0 or 1, not {layout}")
+    require_flag("layout", layout)
     time_axis, batch_axis = layout, 1 - layout
     if X.labels and X.labels[time_axis] == "Batch" != X.labels[batch_axis]:
         raise DenotationError(

@@ -11,6 +11,7 @@ from shapeful.rules.guards import (
     ints,
     require_at_least,
     require_choice,
+    require_flag,
     require_rank,
     require_shape,
     require_size,
@@ -94,8 +95,7 @@ def max_roi_pool(X: Rank4, rois: Rank2, *, pooled_shape: Sizes) -> TensorType:
 def non_max_suppression(
     boxes: Rank3, scores: Rank3, *limits: TensorType | None, center_point_box: Size
 ) -> TensorType:
-    if isinstance(center_point_box, int) and center_point_box not in (0, 1):
-        raise ShapeError(f"center_point_box must be 0 or 1, not {center_point_box}")
+    require_flag("center_point_box", center_point_box)
     require_size(boxes, 2, 4, "for the coordinates of a box")
     same_dim(boxes, 0, scores, 0)
     swapped = unify(boxes.shape[1], scores.shape[2]) is None and boxes.shape[1] == scores.shape[1]

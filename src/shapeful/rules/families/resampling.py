@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from math import isfinite
-from typing import Final
+from operator import truediv
+from typing import Final, TypeGuard
 
 from shapeful.algebra.facts import at_least, unify
 from shapeful.algebra.size import UNKNOWN, Expr, Size, product
@@ -23,8 +24,9 @@ from shapeful.rules.registry import Ints, Known, Rank4, rule
 MAX_DENOMINATOR: Final = 256
 """A symbolic size is scaled only by a ratio so small that float32 multiplies by it exactly."""
 
-_COORDINATE_MODES: Final = (
-    "half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize",
+_MAPPINGS: Final = (
+    "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+    "tf_crop_and_resize", "tf_half_pixel_for_nn",
 )  # fmt: skip
 _NEAREST_MODES: Final = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 
@@ -56,27 +58,18 @@ def resize(
     mode: Choice = "nearest",
     coordinate_transformation_mode: Choice = "half_pixel",
     nearest_mode: Choice = "floor",
-    version: int,
 ) -> TensorType:
-    require_choice("mode", mode, ("nearest", "linear", "cubic")[: 2 if version < 11 else 3])
-    require_choice("nearest_mode", nearest_mode, _NEAREST_MODES)
+    require_choice("mode", mode, ("nearest", "linear", "cubic"))
+    if mode == "nearest":
+        require_choice("nearest_mode", nearest_mode, _NEAREST_MODES)
     policy = keep_aspect_ratio_policy
     require_choice("keep_aspect_ratio_policy", policy, ("stretch", "not_larger", "not_smaller"))
-    of_version = ("tf_half_pixel_for_nn",) * (version < 13) + ("half_pixel_symmetric",) * (
-        version >= 19
-    )
-    require_choice(
-        "coordinate_transformation_mode",
-        coordinate_transformation_mode,
-        _COORDINATE_MODES + of_version,
-    )
+    require_choice("coordinate_transformation_mode", coordinate_transformation_mode, _MAPPINGS)
     require_rank(X, 1)
     resized = axis_indices(X, axes) if axes else list(range(X.rank))
     where = f"of axes {tuple(axes)}" if axes else f"axis of {X}"
     old = [X.shape[axis] for axis in resized]
-    if coordinate_transformation_mode == "tf_crop_and_resize":
-        if roi is None:
-            raise ShapeError("tf_crop_and_resize needs roi")
+    if coordinate_transformation_mode == "tf_crop_and_resize" and roi and _is_given(roi):
         _with_length(roi, 2 * len(old), f"a start and an end for each {where}")
     has_scales, has_sizes = _is_given(scales), _is_given(sizes)
     if has_scales and has_sizes:
@@ -84,7 +77,9 @@ def resize(
     if has_scales is None and has_sizes is None:
         new: Sequence[Size] = [UNKNOWN] * len(old)
     elif sizes is not None and has_sizes is not False and not has_scales:
-        new = _fitted(old, ints(_with_length(sizes, len(old), f"one for each {where}")), policy)
+        new = _with_policy(
+            old, ints(_with_length(sizes, len(old), f"one for each {where}")), policy
+        )
     elif scales is not None and has_scales is not False:
         factors = elements(_with_length(scales, len(old), f"one for each {where}"))
         new = list(map(scaled, old, factors))
@@ -112,19 +107,24 @@ def _with_length(tensor: TensorType, length: int, why: str) -> TensorType:
     return tensor._replace(shape=(length,))
 
 
-def _fitted(old: Sequence[Size], sizes: Sequence[Size], policy: Choice) -> Sequence[Size]:
+def fitted(old: Sequence[int], sizes: Sequence[int], policy: str) -> list[int]:
+    scale = (min if policy == "not_larger" else max)(map(truediv, sizes, old))
+    return [int(scale * size + 0.5) for size in old]
+
+
+def _with_policy(old: Sequence[Size], sizes: Sequence[Size], policy: Choice) -> Sequence[Size]:
     """The sizes, after `keep_aspect_ratio_policy`."""
     for size, before in zip(sizes, old, strict=True):
         require_at_least("each of sizes", size, 1 if at_least(before, 1) else 0)
     if policy == "stretch" or len(sizes) == 1:
         return sizes
-    pairs = [
-        (a, b) for a, b in zip(old, sizes, strict=True) if isinstance(a, int) and isinstance(b, int)
-    ]
-    if len(pairs) < len(old) or 0 in old or isinstance(policy, Expr):
-        return [UNKNOWN] * len(old)
-    scale = (min if policy == "not_larger" else max)(size / before for before, size in pairs)
-    return [int(scale * before + 0.5) for before, _ in pairs]
+    if are_numbers(old) and are_numbers(sizes) and 0 not in old and isinstance(policy, str):
+        return fitted(old, sizes, policy)
+    return [UNKNOWN] * len(old)
+
+
+def are_numbers(sizes: Sequence[Element]) -> TypeGuard[Sequence[int]]:
+    return all(isinstance(size, int) for size in sizes)
 
 
 @rule("Upsample")
@@ -132,7 +132,7 @@ def upsample(X: TensorType, scales: Ints, *, mode: Choice) -> TensorType:
     for scale in scales.value or ():
         if isinstance(scale, int | float) and scale < 1:
             raise ShapeError(f"each scale must be at least 1, not {scale}. Resize can shrink")
-    return resize(X, None, scales, None, mode=mode, version=10)
+    return resize(X, None, scales, None, mode=mode)
 
 
 @rule("Upsample", until=6)
