@@ -10,9 +10,9 @@ from pathlib import Path
 from shapeful.cli import FAULTS, SOUND
 from shapeful.cli.terminal import printable
 from shapeful.errors import ModelError
-from shapeful.graph.saving import write_whole
 from shapeful.graph.loading import read_outline
 from shapeful.graph.promises import differences
+from shapeful.graph.saving import write_whole
 from shapeful.graph.stub import class_name_for, is_class_name, write_stub
 
 

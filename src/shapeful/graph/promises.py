@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
-from shapeful.algebra.size import UNKNOWN, Size, Variadic, is_vague, stretched, symbol, symbols_of
-from shapeful.algebra.types import Dim, TensorType, ValueType, tensor_of
+from shapeful.algebra.size import (
+    ANY_AXES,
+    UNKNOWN,
+    Size,
+    Variadic,
+    is_vague,
+    stretched,
+    symbol,
+    symbols_of,
+)
+from shapeful.algebra.types import Dim, MapType, SequenceType, TensorType, ValueType, tensor_of
 from shapeful.errors import TensorTypeError
 from shapeful.graph.names import listed
 from shapeful.graph.protos import text_of, write_type
@@ -33,6 +43,7 @@ class Proof(NamedTuple):
     outputs: dict[str, ValueType]
     """The declared dtypes and labels, on the sizes that the graph is proved to give."""
     faults: list[str]
+    """What no input gets past. An axis that is declared dynamic but is fixed is not among them."""
     unconditional: bool
     """The graph needs nothing more of the inputs' sizes, so different names do differ."""
 
@@ -54,7 +65,8 @@ def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
         for name, declared in signature_of(model).outputs
     }
     needs = any(note.node for note in report.notes)
-    return Proof(outputs, list(map(str, report.problems)), not (needs or report.problems))
+    faults = [str(each) for each in report.problems if each.code != "fixed-axis"]
+    return Proof(outputs, faults, not (needs or report.problems))
 
 
 def _proved(declared: ValueType, found: ValueType, known: frozenset[str]) -> ValueType:
@@ -117,7 +129,7 @@ def differences(stub: Signature, model: onnx.ModelProto, *, thorough: bool = Fal
         plain = [(name, ours, changed(declared[name], shapeless)) for name, ours in outputs]
         return found + [_difference(f"output {n!r}", a, b) for n, a, b in plain if not gives(b, a)]
     bound = {name: changed(value, binding.apply) for name, value in declared.items()}
-    if not thorough and all(gives(bound[name], ours, names=True) for name, ours in outputs):
+    if not thorough and all(_confirms(bound[name], ours) for name, ours in outputs):
         return []
     proof = prove(model, merged(stub._replace(outputs=()), file).inputs)
     for name, ours in outputs:
@@ -151,8 +163,16 @@ def _name_differences(stub: Signature, file: Signature) -> Iterator[str]:
 
 def _same_kind(a: ValueType, b: ValueType) -> bool:
     """Whether they nest alike. Being optional is not compared, and a file may declare no type."""
-    a_words, b_words = ([word for word in nesting(x) if word != "optional"] for x in (a, b))
-    return a_words == b_words or TensorType() in (a, b)
+    return _containers(a) == _containers(b) or TensorType() in (a, b)
+
+
+def _containers(value: ValueType) -> list[object]:
+    if isinstance(value, TensorType):
+        return []
+    inner = _containers(value.element)
+    if isinstance(value, MapType):
+        return [(dict, value.key == dtypes.STRING), *inner]
+    return [list, *inner] if isinstance(value, SequenceType) else inner
 
 
 def _takes(binding: Binding, name: str, theirs: ValueType, ours: ValueType) -> bool:
@@ -184,6 +204,15 @@ def _gives(theirs: ValueType, ours: ValueType, symbols: frozenset[str], names: b
     except TensorTypeError:
         return False
     return _same_kind(theirs, ours)
+
+
+def _confirms(theirs: ValueType, ours: ValueType) -> bool:
+    """Whether the file declares all that the stub says of an output."""
+    given, wanted = tensor_in(theirs).shape, tensor_in(ours).shape
+    said = len(given) == len(wanted) and all(
+        size in (other, UNKNOWN) for size, other in zip(wanted, given, strict=True)
+    )
+    return (said or wanted == (ANY_AXES,)) and _gives(theirs, ours, frozenset(), names=False)
 
 
 def _numbers_only(x: TensorType) -> TensorType:

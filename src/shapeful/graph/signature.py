@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, symbols_of
@@ -12,6 +12,9 @@ from shapeful.graph import protos
 
 if TYPE_CHECKING:
     import onnx
+
+SCALARS: Final = {int: dtypes.INTEGER, float: dtypes.FLOAT, str: dtypes.STRING, bool: dtypes.BOOL}
+"""The Python classes that stand for dtypes in a map."""
 
 
 class Signature(NamedTuple):

@@ -14,7 +14,7 @@ from shapeful.algebra.size import UNKNOWN, symbol
 from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from shapeful.graph.names import identifiers
 from shapeful.graph.promises import prove
-from shapeful.graph.signature import Signature, changed, names_in, signature_of, tensor_in
+from shapeful.graph.signature import SCALARS, Signature, changed, names_in, signature_of, tensor_in
 
 if TYPE_CHECKING:
     import onnx
@@ -24,7 +24,7 @@ _MAX_DEFAULTED: Final = 8
 """With more, the exporter has listed all its weights as inputs, and the stub leaves them out."""
 _TAKEN: Final = frozenset((
     *dtypes.MARKERS, "Array", "Generic", "NamedTuple", "Tensor", "TypeVar", "np", "sf",
-    "bool", "dict", "float", "int", "list", "str",
+    "bool", "dict", "float", "int", "list", "object", "str",
 ))  # fmt: skip
 """The names that a stub's own code uses."""
 
@@ -171,7 +171,7 @@ class _Writer:
 
 
 def _scalar(dtype: dtypes.DType) -> str:
-    return "str" if dtype == dtypes.STRING else "int" if dtype <= dtypes.INTEGER else "float"
+    return next((k.__name__ for k, family in SCALARS.items() if dtype <= family), "object")
 
 
 def _string(text: str, *, quoted: bool = True) -> str:

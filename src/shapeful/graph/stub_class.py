@@ -12,11 +12,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.names import identifiers
-from shapeful.graph.signature import Signature, changed
+from shapeful.graph.signature import SCALARS, Signature, changed
 from shapeful.runtime.checks.arrays import declared_by, is_jaxtyping
 from shapeful.runtime.tensor import Denoting, Tensor
 
-_SCALARS: Final = {int: dtypes.INTEGER, float: dtypes.FLOAT, str: dtypes.STRING, bool: dtypes.BOOL}
 _MAX_NESTING: Final = 32
 
 
@@ -95,8 +94,8 @@ def _value_type(hint: Any, depth: int) -> ValueType:
     if origin in (dict, Mapping) and len(arguments) == 2:
         key = dtypes.STRING if arguments[0] is str else dtypes.INT64
         return MapType(key, _value_type(arguments[1], depth + 1))
-    if isinstance(hint, type) and hint in _SCALARS:
-        return TensorType(_SCALARS[hint])
+    if isinstance(hint, type) and hint in SCALARS:
+        return TensorType(SCALARS[hint])
     array = hint.array_type if is_jaxtyping(hint) else hint
     parts = (hint.dim_str, hint.dtypes) if is_jaxtyping(hint) else ("...", None)
     # The labels are for Tensors, whichever array type the annotation is written on.
