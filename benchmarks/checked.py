@@ -41,7 +41,10 @@ def _functions(array: Any) -> dict[str, Callable[..., object]]:
 
 
 def _row(
-    work: str, function: Callable[..., object], calls: list[tuple[object, ...]], goal: float | None
+    work: str,
+    function: Callable[..., object],
+    calls: Sequence[tuple[object, ...]],
+    goal: float | None,
 ) -> Row:
     def caller(target: Callable[..., object]) -> Callable[[], object]:
         arguments = cycle(calls)

@@ -7,7 +7,7 @@ read with `ast` and never run, and the operator's own rule gives the result.
 import ast
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Final, NamedTuple, TypeGuard
+from typing import Any, Final, NamedTuple, TypeGuard
 
 from shapeful.algebra.parser import ShapeSyntaxError, evaluate_size, parse_expression
 from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic
@@ -196,7 +196,9 @@ class _Reader:
                 return UNKNOWN
             return _item(ast.unparse(node), items, at)
         parts = (index.lower, index.upper, index.step)
-        ends = [None if part is None else evaluate_size(part, self._size) for part in parts]
+        ends: list[Any] = [
+            None if part is None else evaluate_size(part, self._size) for part in parts
+        ]
         if ends[2] == 0:
             raise ShapeSyntaxError("a slice's step cannot be 0")
         if items is None or _length(items) is UNKNOWN or any(isinstance(e, Expr) for e in ends):

@@ -91,9 +91,9 @@ def _table(scopes: list[FrameType]) -> dict[str, Any]:
 def _read(annotation: Any, scopes: list[FrameType]) -> tuple[Spec, Mentions]:
     if is_jaxtyping(annotation):
         # jaxtyping makes a new class each time that an annotation is evaluated.
-        parts = annotation.array_type, annotation.dim_str, annotation.dtypes
-        return _read_array(*parts)
-    reader = Reader(_table(scopes))
+        allowed: Any = annotation.dtypes
+        return _read_array(annotation.array_type, annotation.dim_str, allowed)
+    reader = Reader(_table(scopes) if isinstance(annotation, str) else scopes[0].f_globals)
     return reader.read(annotation), reader.mentions
 
 

@@ -21,9 +21,10 @@ from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules.shape_functions import ShapeCall, evaluate
 from shapeful.runtime.arrays import from_numpy_dtype
 from shapeful.runtime.checks.matching import Declared, Found
-from shapeful.runtime.checks.specs import Constant, Spec, WrongType, describe
+from shapeful.runtime.checks.specs import Constant, Ordinary, Spec, WrongType, describe
 from shapeful.runtime.tensor import Denoting, Tensor
 
+_SEQUENCES: Final = (tuple, list, range)
 _FAMILIES: Final = {
     (getattr(jaxtyping, name, None) or getattr(ours, name)).dtypes: dtype
     for name, dtype in dtypes.MARKERS.items()
@@ -49,10 +50,12 @@ def is_jaxtyping(hint: object) -> TypeGuard[type[jaxtyping.AbstractArray]]:
 
 def declared_by(kind: Any, shape: str = "...", allowed: Hashable = None) -> ArrayHint:
     """From the parts of a jaxtyping annotation. Only on a Tensor are labels more than comments."""
+    is_tensor = isinstance(kind, type) and issubclass(kind, Tensor)
+    if not is_tensor and kind is not np.ndarray:
+        shape = re.sub("/+", "//", shape)  # jaxtyping takes `d/2` where it comes out whole.
     declared = parse_shape(shape)._replace(dtype=_our_dtypes(allowed) or dtypes.ANY)
     if isinstance(kind, Denoting):
         return ArrayHint(Tensor, declared._replace(denotation=kind.denotes))
-    is_tensor = isinstance(kind, type) and issubclass(kind, Tensor)
     return ArrayHint(kind, declared if is_tensor else declared._replace(labels=()))
 
 
@@ -155,6 +158,26 @@ array_spec: Final = lru_cache(maxsize=4096)(ArraySpec)
 """Equal annotations share a spec, and so share what `matching` has learnt."""
 
 
+class OfScalars(Ordinary):
+    """NumPy's own `NDArray[np.floating]`, which says nothing of the shape."""
+
+    def __init__(self, hint: object, scalars: tuple[type, ...]) -> None:
+        super().__init__(hint)
+        self._scalars = scalars
+
+    def key_source(self, variable: str, constant: Constant) -> str:
+        return f"{variable}.__class__, {variable}.dtype"
+
+    def collect(self, value: Any, name: str, found: Found) -> None:
+        if isinstance(value, np.ndarray) and not self._fits(value):
+            wanted = " or ".join(map(describe, self._scalars))
+            raise DTypeError(f"{name} is {value.dtype}, but must be {wanted}")
+        super().collect(value, name, found)
+
+    def _fits(self, value: object) -> bool:
+        return isinstance(value, np.ndarray) and issubclass(value.dtype.type, self._scalars)
+
+
 class Computed(ArraySpec):
     """An array whose type is a shape function of the call's arguments."""
 
@@ -178,7 +201,7 @@ class Computed(ArraySpec):
 
 def as_argument(value: Any, with_contents: bool) -> object:
     """A value in the form that shape functions take."""
-    if isinstance(value, tuple | list | range):
+    if isinstance(value, _SEQUENCES):
         return tuple([as_argument(item, with_contents) for item in value])
     if isinstance(value, np.generic):
         return as_argument(value.item(), with_contents)
@@ -195,6 +218,10 @@ def argument_key(value: Any, with_contents: bool) -> Hashable:
     """It tells 1 from 1.0 and True, as the argument itself would not."""
     if type(value) is Tensor and not with_contents:
         return value._type
-    if isinstance(value, tuple | list | range):
+    if type(value) is np.ndarray and not with_contents:
+        return np.ndarray, value.dtype, value.shape
+    if type(value) is int:
+        return value
+    if isinstance(value, _SEQUENCES):
         return tuple([argument_key(item, with_contents) for item in value])
-    return type(value), value if type(value) is int else as_argument(value, with_contents)
+    return type(value), as_argument(value, with_contents)

@@ -7,13 +7,14 @@ sizes, and the comparisons that it makes become a shortcut that accepts later ca
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Final, TypeAlias
 
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import Facts
-from shapeful.algebra.size import UNKNOWN, Size, symbol
+from shapeful.algebra.size import UNKNOWN, Size, stretched, symbol, symbols_of
 from shapeful.algebra.types import TensorType
 from shapeful.errors import ShapeError, TensorTypeError
 
@@ -29,6 +30,9 @@ class Declared:
     def __init__(self, declared: TensorType) -> None:
         self.type: Final = declared
         self.broadcasts: Final = "#" in declared.shape_text(exact=True)
+        exact = [s for s in declared.shape if stretched(s) == s or not str(s)[1:].isidentifier()]
+        self.names: Final = frozenset[str]().union(*map(symbols_of, exact))
+        """Those that need a value. A lone `#n` does not."""
 
 
 Form: TypeAlias = tuple[Declared, DType, int, tuple[str | None, ...], str | None]
@@ -72,20 +76,15 @@ class Found:
     def verify(self, earlier: Found | None = None) -> None:
         """Raise at a misfit. `earlier` is known to be sound by itself, so it is not blamed."""
         whole = self if earlier is None else self.blank().include(earlier).include(self)
-        if _takes_shortcut(whole):
-            return
-        try:
-            whole.bindings()
-        except TensorTypeError:
-            if earlier is not None:
-                _extend(_extend([Binding(self.known)], earlier), self)
-            raise
+        if not _takes_shortcut(whole):
+            _extend(_extend([Binding(self.known)], earlier or self.blank()), self)
 
     def bindings(self) -> list[Binding]:
         """Each way to read the arrays. There are several only if unions leave it open."""
         return _extend([Binding(self.known)], self)
 
-    def _arrays(self, sizes: list[Size]) -> Iterable[tuple[str, TensorType, TensorType]]:
+    def arrays(self, sizes: list[Size]) -> Iterable[tuple[str, TensorType, TensorType]]:
+        """What `Binding.match` takes, with these sizes on the axes."""
         start = 0
         for name, (declared, dtype, rank, labels, denotation) in zip(
             self.names, self.forms, strict=True
@@ -97,7 +96,7 @@ class Found:
 
 def _extend(bindings: list[Binding], found: Found) -> list[Binding]:
     def matched(binding: Binding) -> list[Binding]:
-        return [binding.copy().match(found._arrays(found.sizes))]
+        return [binding.copy().match(found.arrays(found.sizes))]
 
     bindings = _survivors(partial(matched, binding) for binding in bindings)
     for choice in found.choices:
@@ -170,13 +169,12 @@ def _write_shortcut(found: Found, ones: tuple[bool, ...]) -> Callable[..., bool]
     for index in (index for index, one in enumerate(ones) if one):
         sizes[index] = 1
     known = dict(zip(found.known, sizes[len(found.sizes) :], strict=True))
-    with _Conditions().in_force() as conditions:
-        try:
-            Binding(known).match(found._arrays(sizes))
-            # The algebra takes symbols to be at least 1.
+    tests = ["False"]
+    with _Conditions().in_force() as conditions, suppress(TensorTypeError):
+        binding = Binding(known).match(found.arrays(sizes))
+        # Only a value for every name proves a fit. The algebra takes symbols to be at least 1.
+        if all(form[0].names <= binding.sizes.keys() for form in found.forms):
             tests = [*(f"{name} > 0" for name in names), *conditions.tests]
-        except TensorTypeError:
-            tests = ["False"]
     # The source holds only numbers and the names made above.
     shortcut: Callable[..., bool] = eval(f"lambda {', '.join(names)}: {' and '.join(tests)}", {})
     return shortcut

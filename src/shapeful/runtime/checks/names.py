@@ -4,7 +4,8 @@ import builtins
 import re
 import sys
 from collections.abc import Mapping
-from types import FrameType
+from inspect import CO_OPTIMIZED
+from types import CodeType, FrameType
 from typing import Any, Final, ForwardRef, get_type_hints
 
 
@@ -26,7 +27,7 @@ class Names:
 
     def __init__(self, target: Any) -> None:
         self._target: Final = target
-        self._words: Final = words_in(getattr(target, "__annotations__", {}))
+        self._words: Final = words_in([*getattr(target, "__annotations__", {}).values()])
         # A function that is pickled by value takes along only the globals that its code uses.
         self._globals: Final = self._mentioned(_globals_of(target))
         self._locals: dict[str, object] = {}
@@ -38,9 +39,14 @@ class Names:
         path = getattr(self._target, "__qualname__", "")
         frame: FrameType | None = sys._getframe() if "." in path else None
         while frame is not None:
-            scope = frame.f_code.co_qualname
-            if path.startswith(scope + ".") and frame.f_globals is _globals_of(self._target):
-                scopes.setdefault(scope, frame.f_locals)
+            code = frame.f_code
+            # Reading a frame's locals keeps them alive, so leave it alone unless it has a name.
+            if (
+                path.startswith(code.co_qualname + ".")
+                and frame.f_globals is _globals_of(self._target)
+                and self._missing(code)
+            ):
+                scopes.setdefault(code.co_qualname, frame.f_locals)
             frame = frame.f_back
         for scope in sorted(scopes, reverse=True):
             self._locals = self._mentioned(scopes[scope]) | self._locals
@@ -58,6 +64,11 @@ class Names:
             **inner, **vars(builtins), **self._globals, **_globals_of(target), **self._locals,
             **parameters,
         }  # fmt: skip
+
+    def _missing(self, code: CodeType) -> bool:
+        names = (*code.co_varnames, *code.co_cellvars, *code.co_freevars)
+        is_class_body = not code.co_flags & CO_OPTIMIZED
+        return is_class_body or not (self._words - self._locals.keys()).isdisjoint(names)
 
     def _mentioned(self, table: Mapping[str, object]) -> dict[str, object]:
         return {word: table[word] for word in self._words if word in table}

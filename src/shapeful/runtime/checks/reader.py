@@ -169,6 +169,7 @@ class Reader:
         if not validators:
             return spec
         plain = object if spec.holds_arrays else base
+        plain = spec.hint.kind if isinstance(spec, ArraySpec) else plain
         return specs.AllOf(spec, self._ordinary(Annotated[(plain, *validators)]))
 
     def _computed(self, spec: Spec, base: Any, call: ShapeCall) -> Spec:
@@ -191,12 +192,12 @@ class Reader:
             value = alias.__value__
         except NameError as error:
             raise Unresolved(f"cannot resolve the alias {alias.__name__}: {error}") from None
-        return self._recursive(repr(hint), inner, value)
+        return self._recursive((alias, repr(arguments)), inner, value)
 
     def _recursive(self, key: object, reader: Reader, *hints: Any) -> Spec:
         if key in self._open_hints:
             return self._open_hints[key]
-        later = self._open_hints[key] = specs.Later(str(key))
+        later = self._open_hints[key] = specs.Later("...")
         try:
             later.target = _one_of([reader.read(hint) for hint in hints])
         finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 from abc import ABCMeta
 from collections import deque
@@ -41,7 +42,9 @@ class WrongType(TypeError):
 def describe(hint: object) -> str:
     if hint is None or hint is type(None):
         return "None"
-    return hint.__name__ if isinstance(hint, type) else repr(hint).replace("typing.", "")
+    if isinstance(hint, type):
+        return hint.__name__
+    return re.sub(r"\b(jaxtyping|typing|collections\.abc)\.", "", repr(hint))
 
 
 def judged_by_class(kind: type) -> bool:

@@ -101,7 +101,7 @@ class _Writer:
         return table.pop("checked")
 
     def _passed(self) -> str:
-        forms = {
+        forms: dict[object, str] = {
             Parameter.VAR_POSITIONAL: "*{}",
             Parameter.KEYWORD_ONLY: "{0}={0}",
             Parameter.VAR_KEYWORD: "**{}",
