@@ -10,6 +10,10 @@ from onnx.reference import ReferenceEvaluator
 
 import shapeful as sf
 from shapeful import op
+from shapeful.algebra.size import Expr, substitute, symbol
+from shapeful.rules import find_operator
+from shapeful.runtime import calls, detours, eager
+from tests.rules.oracle import type_of
 
 SAME = ("SAME_UPPER", "SAME_LOWER")
 
@@ -140,6 +144,42 @@ def test_resize_by_a_scale_that_float32_rounds(scale, mapping):
     scales = np.array([1, 1, scale, scale], np.float32)
     attributes = {"mode": "linear", "coordinate_transformation_mode": mapping}
     assert_as_reference("Resize", noise(1, 1, 10, 13), None, scales, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "attributes"),
+    [
+        ("Conv", [noise(2, 2, 3)], {"auto_pad": "SAME_LOWER", "dilations": (2,), "strides": (2,)}),
+        ("Conv", [noise(2, 2, 3)], {"auto_pad": "SAME_UPPER", "strides": (6,)}),
+        ("ConvTranspose", [noise(2, 2, 1)], {"auto_pad": "SAME_UPPER", "strides": (2,)}),
+        ("MaxPool", [], {"auto_pad": "SAME_UPPER", "kernel_shape": (2,), "strides": (4,)}),
+        (
+            "AveragePool",
+            [],
+            {"auto_pad": "SAME_UPPER", "kernel_shape": (3,), "dilations": (2,), "strides": (3,)},
+        ),
+        ("Resize", [None, np.array([1, 1, 0.7], np.float32)], {}),
+    ],
+)
+def test_a_route_for_a_symbol_serves_every_length(name, rest, attributes, monkeypatch):
+    operator, run = find_operator(name), eager.call_op
+    x = type_of(noise(1, 2, 1))._replace(shape=(1, 2, symbol("w")))
+    inputs = (x, *(type_of(each, True) for each in rest))
+    route = detours.route_for(
+        calls.Call(operator, 28, inputs, attributes, operator.infer(inputs, attributes))
+    )
+
+    def with_numbers(value):
+        if isinstance(value, tuple):
+            return tuple(map(with_numbers, value))
+        return substitute(value, {"w": length}) if isinstance(value, Expr) else value
+
+    monkeypatch.setattr(eager, "call_op", lambda *a, **k: run(*with_numbers(a), **k))
+    for length in range(7, 14):
+        data = noise(1, 2, length)
+        found, wanted = route(data, *rest), run(name, data, *rest, **attributes)
+        assert found.shape == wanted.shape
+        np.testing.assert_allclose(found.numpy(), wanted.numpy(), 1e-5, 1e-6)
 
 
 def test_ten_times_seven_tenths():

@@ -125,7 +125,8 @@ def per_axis(
             + (": first all the beginnings, then all the ends" if each == 2 else "")
         )
     for value in values:
-        require_at_least(f"each of {name}", value, least)
+        if type(value) is not int or value < least:
+            require_at_least(f"each of {name}", value, least)
     return values
 
 

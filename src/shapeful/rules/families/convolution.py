@@ -53,8 +53,9 @@ def convolution(
     if filters_last:
         *kernel, depth = W.shape[1:]
     _require_channels(X, source, W, depth * group, group, channels_last)
-    require_divisible(filters, group, f"with group={size_text(group)}, axis 0 of {W}")
-    if B is not None:
+    if group != 1:
+        require_divisible(filters, group, f"with group={size_text(group)}, axis 0 of {W}")
+    if B is not None and B.shape[0] != filters:
         filters = require_size(B, 0, filters, f"to match the filters of {W}")
     for each in (x_scale, x_zero_point, y_scale, y_zero_point):
         if each is not None:
