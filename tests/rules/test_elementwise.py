@@ -175,8 +175,8 @@ def test_grouped_matmul():
         shapes = [(m, k), (groups, *(k, n)[:: 1 - 2 * trans_b]), (m, picks), (groups, n)]
         x, weights, indices, bias = (spoil(random, shape, 0.12) for shape in shapes)
         inputs = array(x), array(weights), array(indices, "int64", 0), array(bias)
-        # The reference lets a bias of any shape through.
-        bad = len(weights) == 3 and bias != (weights[0], weights[2 - trans_b])
+        # The reference lets any bias through, and indices of any rank.
+        bad = len(indices) != 2 or bias != (weights[0], weights[-1 - trans_b])
         options = {"opset": 29, "reference": True, "exact": True, "forbidden": bad}
         return agree("GroupedMatMul", *inputs, transB=trans_b, **options)
 

@@ -4,6 +4,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.facts import Facts
@@ -71,6 +72,18 @@ def test_logic_and_reductions():
     x = np.arange(-5, 19).reshape(2, 3, 4) % 5 - 1
     for name in ("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"):
         assert [exactly(name, x, int64(*axes)) for axes in ((), (1,), (-1, 0))] == [1, 8, 3]
+
+
+def test_bfloat16_rounding():
+    numbers = [0.1, 257.0, 259.0, -1e-40, 3.4e38, 1e300]
+    with np.errstate(over="ignore"):
+        wanted = np.array(numbers, np.float32).astype(bfloat16).tolist()
+    assert [*value_of("Cast", holding(*numbers, dtype=dtypes.FLOAT64), to=16)] == wanted
+
+
+def test_a_huge_empty_tensor_is_not_followed():
+    assert value_of("Expand", holding(1), (10**12, 0)) is None
+    assert value_of("Tile", [[1]], (10**12, 0)) is None
 
 
 def test_symbols():

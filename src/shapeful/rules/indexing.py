@@ -16,7 +16,7 @@ from shapeful.algebra.types import (
     tensor_of,
 )
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.rules.contents import numbers, offsets, stretched_to, taken
+from shapeful.rules.contents import extents, numbers, offsets, stretched_to, taken
 from shapeful.rules.families.gathering import require_in_range, require_indices
 from shapeful.rules.families.slicing import sliced_size
 from shapeful.rules.guards import broadcast, same_dim
@@ -169,7 +169,7 @@ def _block(x: TensorType, picks: Sequence[_Pick]) -> TensorType:
 def _contents(
     x: TensorType, cuts: Sequence[_Cut], at: int, picks: Sequence[_Pick], block: TensorType
 ) -> list[Element]:
-    shape = numbers(x.shape)
+    shape = extents(x)
     axes = []
     for axis, _, part in cuts:
         numbers(bound for bound in (part.start, part.stop, part.step) if bound is not None)

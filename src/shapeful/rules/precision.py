@@ -15,7 +15,11 @@ _HOLD_SIZES: Final = ("int32", "int64", "float32", "float64")
 
 
 def rounded(number: float, dtype: str) -> float:
-    """The nearest float16, float32 or float64."""
+    """The nearest bfloat16, float16, float32 or float64."""
+    if dtype == "bfloat16":
+        (bits,) = unpack("<I", pack("<f", rounded(number, "float32")))
+        upper_half = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000
+        return float(unpack("<f", pack("<I", upper_half))[0])
     try:
         nearest: float = unpack(_FORMATS[dtype], pack(_FORMATS[dtype], float(number)))[0]
     except OverflowError:
@@ -33,7 +37,7 @@ def stored(element: Element, dtype: str) -> Element:
         return element if dtype in _HOLD_SIZES else UNKNOWN
     if dtype == "bool":
         return bool(element)
-    if dtype in _FORMATS:
+    if dtype in _FORMATS or dtype == "bfloat16":
         return rounded(element, dtype)
     finite = isinstance(element, int) or isfinite(element)
     if dtype in dtypes.INTEGER and finite and dtype in dtypes.holding(int(element)):

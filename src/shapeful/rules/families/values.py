@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, product
 from shapeful.algebra.types import Element, TensorType, literal_type
-from shapeful.rules.contents import numbers, offsets, stretched_to, taken
+from shapeful.rules.contents import extents, numbers, offsets, stretched_to, taken
 from shapeful.rules.families.slicing import sliced_range
 from shapeful.rules.guards import elements
 from shapeful.rules.precision import stored, whole
@@ -60,7 +60,7 @@ def constant(result: TensorType, inputs: Operands, attributes: Attributes) -> li
 def filled(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     given = attributes.get("value")
     fill = elements(operand([given])) if isinstance(given, TensorType) else [given or 0]
-    return stored_in(result, fill) * prod(numbers(result.shape))
+    return stored_in(result, fill) * prod(extents(result))
 
 
 @fold("Shape")
@@ -89,7 +89,7 @@ def count(result: TensorType, inputs: Operands, attributes: Attributes) -> list[
 def steps(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     # Engines round fractional steps differently, so only whole ones are followed.
     start, delta = (whole(elements(operand(inputs, index))[0]) for index in (0, 2))
-    exact = [start + step * delta for step in range(*numbers(result.shape))]
+    exact = [start + step * delta for step in range(*extents(result))]
     if stored_in(result, exact) != exact:
         raise CannotTell
     return stored_in(result, exact)
@@ -113,7 +113,7 @@ def expanded(result: TensorType, inputs: Operands, attributes: Attributes) -> li
 @fold("Tile")
 def tiled(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     x = operand(inputs)
-    return taken(x, [offsets(x, a, range(size)) for a, size in enumerate(numbers(result.shape))])
+    return taken(x, [offsets(x, a, range(size)) for a, size in enumerate(extents(result))])
 
 
 @fold("Transpose")
@@ -142,7 +142,7 @@ def gathered(result: TensorType, inputs: Operands, attributes: Attributes) -> li
 @fold("Slice")
 def sliced(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     x = operand(inputs)
-    shape = numbers(x.shape)
+    shape = extents(x)
     starts, ends, axes, strides = (
         small_input(inputs, index, attributes, name) or []
         for index, name in enumerate(("starts", "ends", "axes", "steps"), 1)
@@ -154,13 +154,13 @@ def sliced(result: TensorType, inputs: Operands, attributes: Attributes) -> list
 @fold("Split")
 def first_part(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     axis = _axis(attributes)
-    return _along(operand(inputs), {axis: range(numbers(result.shape)[axis])})
+    return _along(operand(inputs), {axis: range(extents(result)[axis])})
 
 
 @fold("Concat")
 def joined(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     parts = [elements(x) for x in operands(inputs)]
-    rows = prod(numbers(result.shape[: _axis(attributes)]))
+    rows = prod(extents(result)[: _axis(attributes)])
     return [
         item
         for row in range(rows)
