@@ -10,7 +10,7 @@ from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import UNKNOWN, symbol
 from shapeful.algebra.types import OptionalType, SequenceType, TensorType, literal_type
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.graph.attributes import read_attribute
+from shapeful.graph.inference import body_of
 from shapeful.rules import infer
 from tests.rules.oracle import agree, array, assert_both_kinds, sizes, spoil
 
@@ -25,16 +25,7 @@ def floats(shape):
 def graph(text):
     """A graph attribute as the oracle takes it."""
     proto = parser.parse_graph(text)
-
-    def body(inputs):
-        known = {each.name: value for each, value in zip(proto.input, inputs, strict=True)}
-        for node in proto.node:
-            attributes = {each.name: read_attribute(each).value for each in node.attribute}
-            results = infer(node.op_type, *map(known.get, node.input), opset=21, **attributes)
-            known.update(zip(node.output, results, strict=True))
-        return [known[each.name] for each in proto.output]
-
-    return proto, body
+    return proto, body_of(proto, {"": 21})
 
 
 def giving(*results):
@@ -109,6 +100,11 @@ def test_loop(step, grows):
         return agree("Loop", np.array(turns), going, x, k, body=body, **call)
 
     assert_both_kinds(draw, 30)
+
+
+def test_loop_whose_counter_is_declared_with_an_axis():
+    body = graph("g (int64[1] i, bool[1] c) => (d, s) { d = Identity(c) s = Neg(i) }")
+    assert agree("Loop", np.array(3), np.array(True), body=body, opset=21)
 
 
 def test_loop_with_no_turn():

@@ -3,6 +3,7 @@ from copy import deepcopy
 
 import pytest
 
+import shapeful as sf
 from shapeful.algebra import dtypes
 from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import UNKNOWN, Size, symbol
@@ -134,7 +135,7 @@ def scratch_rules():
     yield
     RULES.clear()
     RULES.update(before)
-    find_operator.cache_clear()
+    rule()(lambda: None)  # Registering, even under no name, clears the caches.
 
 
 def test_a_users_rule_takes_effect_whenever_it_is_registered(scratch_rules):
@@ -153,6 +154,18 @@ def test_a_users_rule_takes_effect_whenever_it_is_registered(scratch_rules):
 
     rule("MyOp", domain="my.domain")(lambda x: [x, x])
     assert infer("MyOp", x, domain="my.domain") == (x, x)
+
+
+def test_a_new_rule_reaches_eager_calls(scratch_rules):
+    x = sf.ones((2, 3, 4))
+    assert sf.op.Relu(x).shape == (2, 3, 4)
+
+    @rule("Relu")
+    def only_matrices(x: Rank2):
+        return x
+
+    with pytest.raises(ShapeError, match="must have 2 axes"):
+        sf.op.Relu(x)
 
 
 def test_a_users_rule_fills_in_for_an_operator_that_has_none(scratch_rules):

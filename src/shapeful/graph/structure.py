@@ -63,6 +63,8 @@ class Graph:
     within: str
     outer: list[str] = field(default_factory=list)
     """The names that it uses and does not define."""
+    vectors: Sequence[str] = ()
+    """Those of its first two inputs that are declared with one axis."""
 
 
 @dataclass(eq=False, slots=True)
@@ -91,7 +93,8 @@ def read_graph(proto: onnx.GraphProto, findings: Findings, within: str = "") -> 
         constants[name] = found if constants.get(name, found) == found else TensorType()
     nodes = [_read_node(node, findings, within) for node in proto.node]
     inputs, outputs = (_names(each.name for each in side) for side in (proto.input, proto.output))
-    return _arranged(Graph(inputs, constants, nodes, outputs, within), findings)
+    vectors = _names(e.name for e in proto.input[:2] if len(e.type.tensor_type.shape.dim) == 1)
+    return _arranged(Graph(inputs, constants, nodes, outputs, within, vectors=vectors), findings)
 
 
 def read_functions(model: onnx.ModelProto, findings: Findings) -> dict[OperatorName, Function]:

@@ -25,6 +25,7 @@ from shapeful.graph.structure import (
     Node,
     OperatorName,
 )
+from shapeful.rules.families.control_flow import GOING, TURN
 
 _POSITIONAL: Final = ("If", "Loop", "Scan", "SequenceMap", "Split")
 """Their outputs count even when they have no name."""
@@ -257,6 +258,10 @@ class Subgraph:
             raise MalformedNode(f"its subgraph takes {len(names)} inputs, not {len(inputs)}")
         names = names if len(names) == len(inputs) else graph.inputs
         passed = dict(zip(names, inputs, strict=False))
+        for name in graph.vectors:
+            # onnxruntime gives a Loop's counter and condition the rank that the graph declares.
+            if isinstance(each := passed.get(name), TensorType) and each in (TURN, GOING):
+                passed[name] = each._replace(shape=(1,))
         if not (self._guarded and self._walk.one_case):
             return self._outputs(passed)
         with self._walk.findings.raising():

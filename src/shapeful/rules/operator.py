@@ -8,34 +8,28 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, product
 from shapeful.algebra.types import (
-    MAX_RANK,
     MAX_VALUES,
     Dim,
-    MapType,
-    OptionalType,
-    SequenceType,
     TensorType,
     ValueType,
     default_dtype,
     join,
     literal_type,
-    map_tensors,
 )
-from shapeful.errors import DTypeError, ShapeError, TensorTypeError
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.rules.constraints import (
+    KIND_NAMES,
+    bind_dtype,
+    check_container,
+    dtype_of_literal,
+    finish,
+    unknown_value,
+)
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
 from shapeful.rules.registry import FOLDS, Rule, find_rule, on_new_rule
 from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
 from shapeful.rules.signature import Input, read_signature
 
-_KINDS: Final = {
-    TensorType: "tensor",
-    SequenceType: "seq",
-    OptionalType: "optional",
-    MapType: "map",
-}
-_KIND_NAMES: Final = {
-    "tensor": "a tensor", "seq": "a sequence", "optional": "an optional", "map": "a map",
-}  # fmt: skip
 _ALL_OUTPUTS: Final = ("RNN", "GRU", "LSTM")
 _UNREAD: Final = Input("", None, False)
 
@@ -157,16 +151,16 @@ class Operator:
                     raise ShapeError(f"input {parameter.name} is missing")
             elif "tensor" not in parameter.allowed and each == TensorType():
                 # Where nothing is known of a value, neither is its kind.
-                settled[index] = _unknown_value(parameter)
+                settled[index] = unknown_value(parameter)
             elif type(each) is TensorType:
                 settled[index] = self._ranked(index, each)
                 if each.literal:
                     literals.append((index, each))
                 else:
-                    self._bind_dtype(index, each, inputs, variables)
+                    bind_dtype(schema, index, each, inputs, variables)
             else:
-                _check_container(parameter, each)
-        fitting = [self._bind_dtype(index, each, inputs, variables) for index, each in literals]
+                check_container(parameter, each)
+        fitting = [bind_dtype(schema, index, each, inputs, variables) for index, each in literals]
         for (index, _), dtype in zip(literals, fitting, strict=True):
             variable = schema.input_at(index).variable
             dtype = variables.get(variable, dtype)
@@ -175,7 +169,7 @@ class Operator:
                 for at, other in enumerate(inputs)
                 if other is not None and schema.input_at(at).variable == variable
             ):
-                dtype = _dtype_of_literal(dtype, variables)
+                dtype = dtype_of_literal(dtype, variables)
                 if variable:
                     variables[variable] = dtype
             if isinstance(tensor := settled[index], TensorType):
@@ -201,9 +195,9 @@ class Operator:
         settled, variables = self.settle(inputs)
         found = self._apply(settled, attributes, count, named)
         if found is None:
-            found = [_unknown_value(schema.output_at(index)) for index in range(count or 0)]
+            found = [unknown_value(schema.output_at(index)) for index in range(count or 0)]
         results = [
-            _finish(schema.output_at(index), each, variables) for index, each in enumerate(found)
+            finish(schema.output_at(index), each, variables) for index, each in enumerate(found)
         ]
         if values and self._keeps_values:
             results = [
@@ -258,39 +252,6 @@ class Operator:
         if value.literal and (value.rank, rank) == (0, 1):
             return value._replace(shape=(1,))
         raise ShapeError(f"{value} must have {rank} {'axis' if rank == 1 else 'axes'}")
-
-    def _bind_dtype(
-        self, index: int, tensor: TensorType, inputs: Inputs, variables: dict[str, DType]
-    ) -> DType:
-        parameter = self.schema.input_at(index)
-        allowed = _allowed_for(parameter, "tensor")
-        dtype = tensor.dtype if tensor.dtype <= allowed else tensor.dtype & allowed
-        if not dtype:
-            raise DTypeError(f"{_with_dtype(tensor)}, but must be {dtypes.describe(allowed)}")
-        bound = variables.get(parameter.variable)
-        if bound is not None and bound != dtype:
-            dtype &= bound
-            if not dtype:
-                other = next(
-                    each
-                    for at, each in enumerate(inputs)
-                    if isinstance(each, TensorType)
-                    and at != index
-                    and self.schema.input_at(at).variable == parameter.variable
-                    and bound <= each.dtype
-                )
-                if tensor.literal and not other.literal:
-                    raise DTypeError(
-                        f"{_with_dtype(other)}, which cannot hold {tensor}. Tensors never "
-                        "promote: convert it with op.Cast or .astype"
-                    )
-                raise DTypeError(
-                    f"{_with_dtype(other)}, but {_with_dtype(tensor)}. Tensors never promote: "
-                    "convert one with op.Cast or .astype"
-                )
-        if parameter.variable:
-            variables[parameter.variable] = dtype
-        return dtype
 
     def _arguments(self, inputs: Inputs, attributes: Mapping[str, Any], named: bool) -> Inputs:
         signature = self._signature
@@ -380,23 +341,6 @@ def named_input(tensor: TensorType, name: str) -> TensorType:
     return tensor.called(name)
 
 
-def _dtype_of_literal(choices: DType, variables: Mapping[str, DType]) -> DType:
-    """A float beside float64 tensors, such as Pow's exponent, keeps all its digits."""
-    dtype = default_dtype(choices)
-    wide = dtypes.FLOAT64
-    return (
-        wide
-        if dtype == dtypes.FLOAT32 and wide <= choices and wide in variables.values()
-        else dtype
-    )
-
-
-def _with_dtype(tensor: TensorType) -> str:
-    if tensor.literal:
-        return f"{tensor} is {dtypes.describe(default_dtype(tensor.dtype))}"
-    return f"{tensor} is {dtypes.describe(tensor.dtype)}"
-
-
 def _is_symbolic(value: object) -> bool:
     if isinstance(value, tuple) and not isinstance(value, TensorType):
         return any(isinstance(item, Expr) for item in value)
@@ -433,55 +377,10 @@ def _reach(arguments: Inputs, keywords: Mapping[str, Any]) -> int:
     return max([reach, *axes])
 
 
-def _allowed_for(parameter: Parameter, kind: str) -> DType:
-    allowed = parameter.allowed.get(kind)
-    if allowed is None:
-        wanted = " or ".join(_KIND_NAMES[each] for each in sorted(parameter.allowed))
-        raise DTypeError(f"{parameter.name} is {_KIND_NAMES[kind]}, but must be {wanted}")
-    return allowed
-
-
-def _check_container(parameter: Parameter, value: ValueType) -> None:
-    allowed = _allowed_for(parameter, _KINDS[type(value)])
-    while not isinstance(value, TensorType):
-        value = value.element
-    if not value.dtype & allowed:
-        raise DTypeError(
-            f"{parameter.name} holds {dtypes.describe(value.dtype)}, but must hold "
-            f"{dtypes.describe(allowed)}"
-        )
-
-
-def _unknown_value(parameter: Parameter) -> ValueType:
-    if "tensor" in parameter.allowed:
-        return TensorType()
-    if "map" in parameter.allowed:
-        return MapType(dtypes.ANY, TensorType())
-    return SequenceType(TensorType()) if "seq" in parameter.allowed else OptionalType(TensorType())
-
-
-def _finish(parameter: Parameter, result: ValueType, variables: Mapping[str, DType]) -> ValueType:
-    """Give a rule's result its dtype, and drop what it kept from an input."""
-    if not isinstance(result, TensorType):
-        return map_tensors(result, lambda tensor: tensor.with_dtype(tensor.dtype))
-    if len(result.shape) > MAX_RANK:
-        raise ShapeError(f"the result would have more than {MAX_RANK} axes")
-    dtype = variables.get(parameter.variable)
-    if dtype is None:
-        allowed = parameter.allowed.get("tensor", dtypes.ANY)
-        dtype = allowed if len(allowed) == 1 else result.dtype & allowed
-        if not dtype:
-            raise DTypeError(
-                f"{parameter.name} would be {dtypes.describe(result.dtype)}, but must be "
-                f"{dtypes.describe(allowed)}"
-            )
-    return TensorType(dtype, result.shape, result.labels, result.denotation)
-
-
 def _schema_from_rule(name: str, domain: str, function: Rule) -> Schema:
     """For an operator of the user's own domain, the rule's signature is all that there is."""
     signature = read_signature(function)
-    anything = dict.fromkeys(_KIND_NAMES, dtypes.ANY)
+    anything = dict.fromkeys(KIND_NAMES, dtypes.ANY)
     inputs = [Parameter(each.name, "optional", "", anything) for each in signature.inputs]
     if signature.rest:
         inputs.append(Parameter(signature.rest.name, "variadic", "", anything))

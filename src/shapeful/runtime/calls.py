@@ -23,6 +23,7 @@ from shapeful.algebra.types import (
 )
 from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules import Operator, find_operator
+from shapeful.rules.registry import on_new_rule
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
 from shapeful.runtime import creation, lowering
 from shapeful.runtime.attributes import check_attributes
@@ -70,6 +71,9 @@ def resolve(callee: str) -> tuple[Operator, int]:
     domain, _, name = qualified.rpartition(":")
     operator = find_operator(name, domain, int(version) if version else None)
     return operator, int(version) if version else DEFAULT_OPSETS.get(operator.schema.domain, 1)
+
+
+on_new_rule(resolve.cache_clear)
 
 
 def is_plain(value: Any, depth: int = 0) -> bool:

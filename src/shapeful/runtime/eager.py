@@ -20,8 +20,9 @@ from typing import Any, Final, Protocol, TypeAlias
 from shapeful.algebra.types import literal_type
 from shapeful.errors import EngineError, TensorTypeError
 from shapeful.rules import Operator
+from shapeful.rules.registry import on_new_rule
 from shapeful.runtime import calls, one_node, plans
-from shapeful.runtime.kernels import Table
+from shapeful.runtime.kernels import Table, clear_cache
 from shapeful.runtime.tensor import Tensor
 
 ENGINE: Final = "onnxruntime"
@@ -33,6 +34,8 @@ _FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
 _ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
 _LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
 _BYTES_PER_ELEMENT: Final = 64
+
+on_new_rule(clear_cache)
 
 _new: Final = object.__new__
 

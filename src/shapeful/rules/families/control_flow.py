@@ -32,8 +32,9 @@ from shapeful.rules.registry import AnyRank, Body, Known, rule
 _ROUNDS: Final = (4, 3, 1)
 """How often a Loop's body is tried for a fixed point, by the number of Loops around it."""
 _depth: Final = ContextVar("depth", default=0)
-_TURN: Final = TensorType(dtypes.INT64, ())
-_GOING: Final = TensorType(dtypes.BOOL, (), value=(True,))
+TURN: Final = TensorType(dtypes.INT64, ())
+GOING: Final = TensorType(dtypes.BOOL, (), value=(True,))
+"""With `TURN`, what a Loop gives its body before the carried values."""
 
 
 def _single(x: TensorType) -> Element:
@@ -163,7 +164,7 @@ def _turns(
     """The body's outputs on its first turn, and on any turn."""
 
     def turn(carried: Sequence[ValueType]) -> Sequence[ValueType]:
-        results = _run(body, [_TURN, _GOING, *carried], count)
+        results = _run(body, [TURN, GOING, *carried], count)
         if len(results) <= len(initial):
             raise ShapeError(
                 f"the graph gives {len(results)} outputs, but must give a condition and "
@@ -208,7 +209,7 @@ def loop(
     count = None if outputs is None else outputs + 1
     if never:
         # onnxruntime makes up the shape of an output to which no turn has added.
-        results = _run(body, [_TURN, _GOING, *map(_shapeless, v_initial)], count)
+        results = _run(body, [TURN, GOING, *map(_shapeless, v_initial)], count)
         return [*v_initial, *map(_shapeless, results[1 + len(v_initial) :])]
     first, last = _turns(body, v_initial, count)
     if not isinstance(last[0], TensorType) or not last[0].dtype & dtypes.BOOL:

@@ -29,8 +29,9 @@ from shapeful.rules.registry import Known, Rank1, Rank2, Rank3
 rule: Final = partial(registry.rule, domain="com.microsoft")
 
 
-@rule("Gelu", "QuickGelu", "ScaledSiLU", "MoE", "QMoE", "MoEPacked")
-def activation(X: TensorType) -> TensorType:
+@rule("Gelu", "QuickGelu", "ScaledSiLU")
+@rule("MoE", "QMoE", "MoEPacked")
+def same_shape(X: TensorType) -> TensorType:
     return X
 
 
@@ -187,7 +188,7 @@ def dynamic_quantize_mat_mul(
     return mat_mul_integer_to_float(A, B, None, b_scale, None, b_zero_point, bias)
 
 
-@rule("MatMulPacked", "MatMulNBitsQLoRA")
+@rule("MatMulPacked")
 def projected(A: TensorType, *, K: Size, N: Size) -> TensorType:
     """A product with packed weights, whose shape the attributes give."""
     require_rank(A, 1)
