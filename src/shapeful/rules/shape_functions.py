@@ -83,6 +83,9 @@ def _usage(name: str) -> str:
     return ", ".join(inputs + [f"{attribute}=..." for attribute in schema.attributes])
 
 
+_source: Final = lru_cache(maxsize=4096)(ast.unparse)
+
+
 def _is_tuple(value: object) -> TypeGuard[tuple[object, ...]]:
     return type(value) is tuple
 
@@ -95,20 +98,20 @@ class _Reader:
         self.paths: dict[str, bool] = {}
 
     def call(self, call: ast.Call) -> TensorType:
-        name = ast.unparse(call.func)
+        name = _source(call.func)
         operator = find_operator(NAMES[name])
         nodes, keywords = _bind(name, operator, call)
         inputs: list[TensorType | None] = []
         counted = True
         for index, node in enumerate(nodes):
             if isinstance(node, ast.Starred):
-                items, source = self._items(node.value), ast.unparse(node.value)
+                items, source = self._items(node.value), _source(node.value)
                 counted &= items is not None
                 inputs += [_as_input(f"{source}[{at}]", v) for at, v in enumerate(items or ())]
             elif node is None:
                 inputs.append(None)
             else:
-                source, value = ast.unparse(node), self._value(node)
+                source, value = _source(node), self._value(node)
                 if source in self.paths and operator.reads_value(index):
                     self.paths[source] = True
                 named = source in self.paths or isinstance(value, TensorType)
@@ -134,10 +137,10 @@ class _Reader:
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 return self._tuple(parts)
             case ast.Attribute(value=inner, attr="shape" | "ndim" as attribute):
-                shape = _shape_of(ast.unparse(inner), self._value(inner))
+                shape = _shape_of(_source(inner), self._value(inner))
                 return shape if attribute == "shape" else _length(shape)
             case ast.Name() | ast.Attribute():
-                return self._look_up(ast.unparse(node))
+                return self._look_up(_source(node))
             case ast.Subscript(value=inner, slice=index):
                 return self._subscript(inner, index)
             case ast.Call(func=ast.Name(id=name)) if name in NAMES:
@@ -145,7 +148,7 @@ class _Reader:
             case ast.Call(func=ast.Name(id="len"), args=[inner], keywords=[]):
                 value = self._value(inner)
                 if isinstance(value, TensorType):
-                    return _item(f"{ast.unparse(inner)}.shape", value.shape, 0)
+                    return _item(f"{_source(inner)}.shape", value.shape, 0)
                 return _length(self._items(inner))
             case ast.BinOp(left=left, op=ast.Add() | ast.Mult() as sign, right=right):
                 a, b = self._value(left), self._value(right)
@@ -178,7 +181,7 @@ class _Reader:
         if value is UNKNOWN:
             return None
         if not _is_tuple(value):
-            raise ShapeError(f"{ast.unparse(node)} must be a tuple or a list")
+            raise ShapeError(f"{_source(node)} must be a tuple or a list")
         return value
 
     def _tuple(self, parts: list[ast.expr]) -> object:
@@ -194,7 +197,7 @@ class _Reader:
             at = evaluate_size(index, self._size)
             if items is None or isinstance(at, Expr):
                 return UNKNOWN
-            return _item(ast.unparse(node), items, at)
+            return _item(_source(node), items, at)
         parts = (index.lower, index.upper, index.step)
         ends: list[Any] = [
             None if part is None else evaluate_size(part, self._size) for part in parts
@@ -278,7 +281,7 @@ def _as_input(name: str, value: object) -> TensorType | None:
 
 def _as_size(node: ast.expr, value: object) -> Size:
     if not isinstance(value, int | Expr):
-        raise ShapeError(f"{ast.unparse(node)} must be made of whole numbers")
+        raise ShapeError(f"{_source(node)} must be made of whole numbers")
     return value
 
 
@@ -318,5 +321,5 @@ def _multiply(node: ast.expr, a: object, b: object) -> object:
     if isinstance(times, Expr):
         return UNKNOWN
     if len(items) * times > 2 * MAX_RANK:
-        raise ShapeError(f"{ast.unparse(node)} has more than {2 * MAX_RANK} items")
+        raise ShapeError(f"{_source(node)} has more than {2 * MAX_RANK} items")
     return items * times

@@ -4,6 +4,7 @@ import inspect
 import os
 from contextlib import suppress
 from functools import cached_property, wraps
+from types import MethodType
 from typing import Any, Final, TypeVar
 
 from typing_extensions import is_typeddict
@@ -16,7 +17,6 @@ T = TypeVar("T")
 
 _MARK: Final = "__checks__"
 """On a wrapper, the function that it checks."""
-_DESCRIPTORS: Final = (classmethod, staticmethod, property, cached_property)
 _KINDS: Final = (
     inspect.isgeneratorfunction,
     inspect.iscoroutinefunction,
@@ -45,6 +45,8 @@ def _checked(target: Any) -> Any:
         return _checked_class(target)
     if isinstance(target, classmethod | staticmethod):
         return type(target)(_checked(target.__func__))
+    if isinstance(target, MethodType):
+        return MethodType(_checked(target.__func__), target.__self__)
     if isinstance(target, cached_property):
         target.func = _checked(target.func)
         return target

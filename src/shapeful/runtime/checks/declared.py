@@ -1,6 +1,8 @@
 """The tensor types that hints declare, for code that builds on annotations."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import ismethod, isroutine
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,10 +28,15 @@ def read_array_hint(hint: object) -> ArrayHint | None:
 
 
 def declared_types(function: Callable[..., object]) -> DeclaredTypes:
-    """What a function, checked or not, declares. A shape function declares an unknown shape."""
-    contract = Contract(function)
+    """What any callable, checked or not, declares. A shape function gives an unknown shape."""
+    if not (
+        isroutine(function) or isinstance(function, partial) or hasattr(function, "__wrapped__")
+    ):
+        function = getattr(function, "__call__", function)  # noqa: B004
+    contract = Contract(getattr(function, "__func__", function))
     contract.read(getattr(function, "__self__", None))
-    parameters = {name: _declared(spec) for name, spec in contract.parameters.items()}
+    specs = list(contract.parameters.items())[ismethod(function) :]
+    parameters = {name: _declared(spec) for name, spec in specs}
     return DeclaredTypes(parameters, _declared(contract.result))
 
 

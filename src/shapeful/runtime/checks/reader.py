@@ -24,6 +24,7 @@ from typing import (
 import numpy as np
 import typing_extensions as extensions
 from beartype.roar import BeartypeException
+from numpy.typing import NDArray
 from typing_extensions import get_protocol_members, is_protocol, is_typeddict
 
 from shapeful.algebra.size import (
@@ -42,6 +43,7 @@ from shapeful.runtime.checks.arrays import (
     ArrayHint,
     ArraySpec,
     Computed,
+    OfScalars,
     array_spec,
     declared_by,
     is_jaxtyping,
@@ -59,6 +61,7 @@ def _forms(*names: str) -> tuple[Any, ...]:
 
 _ALIASES: Final = _forms("TypeAliasType")
 _QUALIFIERS: Final = _forms("Final", "Required", "NotRequired", "ReadOnly")
+_UNIONS: Final = (typing.Union, UnionType)
 _UNPACK: Final = _forms("Unpack")
 _UNCHECKED: Final = _forms("TypeVarTuple", "ParamSpec", "ParamSpecArgs", "ParamSpecKwargs")
 _STAND_INS: Final = {
@@ -110,7 +113,7 @@ class Reader:
             return array_spec(declared_by(hint), None)
         if origin is Annotated:
             return self._annotated(*arguments)
-        if origin in (typing.Union, UnionType):
+        if origin in _UNIONS:
             return _one_of([self.read(each) for each in arguments])
         if origin in _QUALIFIERS:
             return self.read(arguments[0])
@@ -183,6 +186,8 @@ class Reader:
         return Computed(hint, call)
 
     def _alias(self, hint: Any, alias: Any, arguments: Sequence[Any]) -> Spec:
+        if alias is NDArray:
+            return _of_scalars(hint, *arguments)
         if alias.__module__.partition(".")[0] == "numpy":
             return self._ordinary(hint)
         inner = self._given(alias.__type_params__, arguments)
@@ -221,11 +226,13 @@ class Reader:
             return self._record(kind, arguments)
         if is_protocol(kind):
             return specs.Members(kind, get_protocol_members(kind))
-        if arguments and kind in (type, np.ndarray):
+        if arguments and kind is type:
             return self._ordinary(hint)
+        if arguments and kind is np.ndarray:
+            return _of_scalars(hint, *get_args(arguments[-1])[:1])
         if arguments and (sizes := self.sizes_of(kind, arguments)):
             return sizes
-        return specs.Instance(kind) if specs.judged_by_class(kind) else specs.Ordinary(kind)
+        return specs.Instance(kind) if specs.judged_by_class(kind) else self._ordinary(kind)
 
     def _tuple(self, hint: Any, arguments: Sequence[Any]) -> Spec:
         if len(arguments) == 2 and arguments[1] is ...:
@@ -376,6 +383,14 @@ def _unpacked(hint: Any) -> Any:
     if get_origin(hint) in _UNPACK:
         return get_args(hint)[0]
     return tuple.__class_getitem__(get_args(hint)) if getattr(hint, "__unpacked__", False) else None
+
+
+def _of_scalars(hint: Any, scalar: Any = Any) -> Spec:
+    members = get_args(scalar) if get_origin(scalar) in _UNIONS else (scalar,)
+    kinds = tuple(get_origin(each) or each for each in members)
+    if all(isinstance(kind, type) and issubclass(kind, np.generic) for kind in kinds):
+        return OfScalars(hint, kinds)
+    return specs.Instance(np.ndarray)
 
 
 def _one_of(members: Sequence[Spec]) -> Spec:
