@@ -189,7 +189,7 @@ _BY_PARAMETER = {
     "dst": Draw.array,
     "src": Draw.operand,
     "iter": _choose(range(3)),
-    "out": _choose(None),
+    "out like": _choose(None),
 }
 _MAKERS = {name: maker for names, maker in _BY_PARAMETER.items() for name in names.split()}
 _SPECIAL_PARAMETERS = {
@@ -206,7 +206,10 @@ _SPECIAL_PARAMETERS = {
     "compress": {"condition": _choose([True], [False, True])},
     "triu_indices tril_indices": {"m": Draw.length},
     "unpackbits": {"a": lambda d: d.filled(d.shape, "uint8")},
-    "linspace choice unstack": {"axis": Draw.axis},
+    "linspace logspace geomspace choice unstack": {"axis": Draw.axis},
+    "std var nanstd nanvar": {"mean": None},
+    # On a list, NumPy takes the first axis's length for that of any axis.
+    "split array_split hsplit dsplit": {"ary": Draw.array},
     "diff": {"n": _choose(1, 1, 2, Length(3))},
     "divmod modf frexp": {"dtype": None},
     "fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn": {

@@ -146,6 +146,9 @@ def agrees(inferred, real, view, exact):
 
 def run(name, args, kwargs):
     """NumPy's result, or the exception."""
+    # A subclass of int is not weakly typed.
+    args = [int(each) if type(each) is Length else each for each in args]
+    kwargs = {key: int(each) if type(each) is Length else each for key, each in kwargs.items()}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:

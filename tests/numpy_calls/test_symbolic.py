@@ -49,6 +49,7 @@ RESULTS = [
     ("concatenate", [Many(array(n, d))], {}, "Float32[_ d]"),
     ("concatenate", [[array(batch, d), array(batch, 1)], -1], {}, "Float32[*batch d+1]"),
     ("concatenate", [array(2, n, d)], {}, "Float32[2*n d]"),
+    ("concatenate", [array(n), OPAQUE], {}, "Float32[...]"),
     ("stack", [Many(array(h, w))], {"axis": -1}, "Float32[h w _]"),
     ("split", [array(n, 2 * d), 2, -1], {}, "Float32[n d], Float32[n d]"),
     ("split", [array(batch, 4), 2, -1], {}, "Float32[*batch 2], Float32[*batch 2]"),
@@ -209,10 +210,18 @@ def test_no_call_form_crashes():
     random = Random(0)
 
     def anything():
-        if random.random() < 0.7:
+        if random.random() < 0.8:
             return random.choice(atoms)
         items = [anything() for _ in range(random.randint(0, 3))]
-        return random.choice((items, tuple(items), Many(anything()), slice(anything())))
+        return random.choice(
+            (
+                items,
+                tuple(items),
+                Many(tuple(items)),
+                Many(random.choice(atoms)),
+                slice(random.choice(atoms)),
+            )
+        )
 
     for name in sorted(NAMES) * int(os.environ.get("SHAPEFUL_DRAWS", "8")):
         args = [random.choice(atoms[:17]), *(anything() for _ in range(random.randint(0, 3)))]

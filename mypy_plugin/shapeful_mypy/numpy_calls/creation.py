@@ -273,9 +273,9 @@ def _broadcast_all(*parameters: TensorType) -> Value:
 def _sample(
     name: str, parameters: str, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
-    names = [*parameters.split(), "size", "dtype"]
+    names = [*parameters.split(), "size", "dtype", "endpoint" if name == "integers" else "out"]
     given = dict(zip(names, args, strict=False)) | dict(kwargs)
-    if len(args) > len(names) or not given.keys() <= {*names, "endpoint", "method", "out"}:
+    if len(args) > len(names) or not given.keys() <= {*names, "method"}:
         return OPAQUE
     dtype = dtypes.INT64 if name in _COUNTING else dtypes.FLOAT64
     dtype = dtype_named(given["dtype"]) if given.get("dtype") is not None else dtype
@@ -283,7 +283,7 @@ def _sample(
         return OPAQUE
     if given.get("size") is not None:
         return TABLE["zeros"]([given["size"], DTypeOf(dtype)], {})
-    arrays = [given[each] for each in names[:-2] if given.get(each) is not None]
+    arrays = [given[each] for each in parameters.split() if given.get(each) is not None]
     result = entry(_broadcast_all, dtype)(arrays, {})
     # Without `size`, numbers give a Python number.
     fixed = isinstance(result, TensorType) and result.rank > (result.variadic_at is not None)

@@ -15,6 +15,7 @@ from shapeful_mypy.numpy_calls.arguments import (
     as_array,
     is_sequence,
     is_size,
+    number,
     one_axis,
     reshaped,
     resized,
@@ -37,7 +38,7 @@ def _first(arrays: Arrays) -> TensorType:
 def _joined(
     arrays: Arrays, axis: Value, adjust: Callable[[TensorType], TensorType] = lambda x: x
 ) -> TensorType:
-    first = adjust(_first(arrays))
+    axis, first = number(axis), adjust(_first(arrays))
     require_rank(first, 1)
     at = one_axis(first, axis)
     result = apply("Concat", *map(adjust, arrays.items), axis=at)

@@ -156,7 +156,7 @@ def einsum(
 ) -> Value:
     if not isinstance(subscripts, str) or not operands:
         return OPAQUE
-    result = apply("Einsum", *operands, equation=subscripts)
+    result = apply("Einsum", *operands, equation=subscripts, uneven_ellipses=True)
     return result.with_dtype(promoted(*operands) if dtype is None else dtype_named(dtype))
 
 

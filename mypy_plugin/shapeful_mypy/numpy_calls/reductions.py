@@ -82,7 +82,6 @@ def spread(
     keepdims: Value = False,
     *,
     where: Value = None,
-    mean: Value = None,
     correction: Value = None,
 ) -> TensorType:
     return reduced(a, axis, keepdims)

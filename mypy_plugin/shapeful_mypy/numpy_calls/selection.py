@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.size import UNKNOWN, CannotTell, Variadic, ceil_divide
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, ceil_divide
 from shapeful.algebra.types import TensorType
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import broadcast, require_rank, same_dim
@@ -65,7 +65,8 @@ def _set_item(args: Sequence[Value], _: Mapping[str, Value]) -> Value:
     if len(args) == 3 and isinstance(args[0], TensorType):
         target, value = _selected(args[0], args[1])[0], args[2]
         # An element of an array of objects or records may itself be an array or a sequence.
-        if target.dtype != dtypes.ANY or (isinstance(value, TensorType) and target.rank):
+        plain = target.dtype != dtypes.ANY or (isinstance(value, TensorType) and target.rank)
+        if plain and target.shape != (ANY_AXES,):
             entry(_stored)([target, value], {})
     return OPAQUE
 

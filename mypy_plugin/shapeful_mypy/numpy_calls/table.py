@@ -29,6 +29,8 @@ from shapeful_mypy.numpy_calls.promotion import DTypeRule, kept
 from shapeful_mypy.values import OPAQUE, Many, Opaque, Value
 
 Handler = Callable[[Sequence[Value], Mapping[str, Value]], Value]
+AnyRank = bool | Callable[[Sequence[TensorType]], bool]
+"""Whether a function deals with `*batch` itself, always or for certain arrays."""
 _F = TypeVar("_F", bound=Callable[..., Value])
 
 TABLE: Final[dict[str, Handler]] = {}
@@ -47,12 +49,13 @@ class Entry:
     dtype: DType | DTypeRule | None
     scalar: bool | None
     """Whether a result with no axes is a NumPy scalar. None: only if the first argument is."""
-    any_rank: bool
-    """Whether the function deals with `*batch` itself."""
+    any_rank: AnyRank
 
     def __call__(self, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         parameters = self.signature.parameters
         read = {k: v for k, v in kwargs.items() if k in parameters or k not in _HARMLESS}
+        if read.get("like", OPAQUE) is None:
+            del read["like"]
         try:
             bound = self.signature.bind(*args, **read)
         except TypeError:
@@ -102,7 +105,8 @@ class Entry:
 
     def _for_any_rank(self, bound: BoundArguments, groups: dict[str, list[TensorType]]) -> Value:
         arrays = [each for group in groups.values() for each in group]
-        if self.any_rank or not has_variadic(arrays):
+        any_rank = self.any_rank(arrays) if callable(self.any_rank) else self.any_rank
+        if any_rank or not has_variadic(arrays):
             return self._for_any_axis(bound, groups, arrays)
         forms: set[tuple[type, int]] = set()
 
@@ -171,7 +175,7 @@ def maps(
     methods: str = "",
     dtype: DType | DTypeRule | None = kept,
     scalar: bool | None = False,
-    any_rank: bool = False,
+    any_rank: AnyRank = False,
 ) -> Callable[[_F], _F]:
     """Make a function the entry of these functions and ndarray methods."""
 

@@ -47,6 +47,7 @@ class Loops:
     refuses_bool: bool = False
 
     def __call__(self, *operands: TensorType) -> DType:
+        # The mask takes part in the broadcasting, but not in the arithmetic.
         operands = tuple(each for each in operands if not each.name.startswith("where"))
         dtype = over_dtypes(self._result, operands, weak=True)
         for each in operands:
@@ -120,6 +121,12 @@ def _each(*operands: TensorType | None) -> TensorType:
         raise ShapeError(f"{error}{_alignment_hint(given)}") from None
 
 
+def _aligned(operands: Sequence[TensorType]) -> bool:
+    """Whether the axes line up whatever the rank, which spares trying each one."""
+    shapes = {each.shape for each in operands if each.rank}
+    return len(shapes) == 1 and all(not each.variadic_at for each in operands)
+
+
 def _alignment_hint(operands: Sequence[TensorType]) -> str:
     """The fix, if one operand has some of another's axes and only lacks the rest."""
     ranked = sorted((each for each in operands if each.rank), key=lambda each: each.rank)
@@ -183,9 +190,9 @@ def _strongly(rule: Loops, *operands: TensorType) -> DType:
 
 
 for _names, _rule in _UNARY.items():
-    maps(_names, dtype=_rule, scalar=True)(unary)
+    maps(_names, dtype=_rule, scalar=True, any_rank=_aligned)(unary)
 for _names, _rule in _BINARY.items():
-    maps(_names, dtype=_rule, scalar=True)(binary)
+    maps(_names, dtype=_rule, scalar=True, any_rank=_aligned)(binary)
     _strong = partial(_strongly, _rule) if isinstance(_rule, Loops) else _rule
     maps(" ".join(f"{name}.outer" for name in _names.split()), dtype=_strong, scalar=True)(outer)
 _REDUCING: Final[dict[str, DTypeRule | DType]] = {
@@ -252,7 +259,8 @@ def _in_place(ufunc: str, args: Sequence[Value], kwargs: Mapping[str, Value]) ->
     # A value of unknown rank may be a scalar, which is replaced and not written into.
     replaceable = left.shape == (ANY_AXES,)
     result = _operator(ufunc, 1, args, kwargs)
-    _FITS[ufunc == "matmul"](args, {})
+    if not replaceable:
+        _FITS[ufunc == "matmul"](args, {})
     if isinstance(result, TensorType) and (left.dtype | result.dtype) <= dtypes.NUMBER | {"bool"}:
         pairs = [(a, b) for a in NATIVE if a in result.dtype for b in NATIVE if b in left.dtype]
         if pairs and not any(casts_within_kind(*pair) for pair in pairs):
@@ -349,13 +357,14 @@ def nan_to_num(
 
 
 @maps("isposinf isneginf", dtype=dtypes.BOOL, scalar=True, any_rank=True)
-@maps("isreal iscomplex", dtype=dtypes.BOOL, scalar=True, any_rank=True)
 def predicate(x: TensorType, out: Value = None) -> TensorType:
     return x
 
 
+@maps("isreal iscomplex", dtype=dtypes.BOOL, scalar=True, any_rank=True)
 @maps("real imag", methods="real imag", dtype=promoting(real_part), scalar=None, any_rank=True)
 def part(val: TensorType) -> Value:
+    """A Python number gives a Python value."""
     return OPAQUE if val.literal else val
 
 
