@@ -35,6 +35,12 @@ def nonzero():
     return build([node("NonZero", ["x"], ["y"])], [value("x", ["n"])], [value("y", [1, "n"], 7)])
 
 
+def listed_shape():
+    inputs = [value("x", ["n", 6]), value("shape", [2], 7)]
+    nodes, weights = [node("Reshape", ["x", "shape"], ["y"])], {"shape": np.array([-1, 3])}
+    return build(nodes, inputs, [value("y", None)], weights)
+
+
 def many_dtypes():
     numbers = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 17, 22, 23, 24]
     nodes = [node("Identity", [f"x{n}"], [f"y{n}"]) for n in numbers]
@@ -147,6 +153,7 @@ def test_stubs_run(folder):
         (twice([1, 1]), "2*n"),
         (twice(None), "2*n"),
         (nonzero(), "1 _"),
+        (listed_shape(), "2*n 3"),
         (unknown_operator(["n", 2]), "..."),
         (samples.identity(shape=[None, 3]), "x_dim0 3"),
         (samples.add(["n"], ["m"], ["n"]), "_"),

@@ -54,13 +54,13 @@ def _label(name: str) -> str:
 class Call:
     """Inputs that have passed their checks. It keeps their types and none of their data."""
 
-    __slots__ = ("_found", "_ports", "has_tensors", "is_raw", "last")
+    __slots__ = ("_found", "_ports", "gives_raw", "has_tensors", "last", "takes_raw")
 
     def __init__(self, ports: Ports, feed: dict[str, Any]) -> None:
         """Check the feed, and put in it the values that the engine takes."""
         self._ports, self._found = ports, Found({}, {})
         self.has_tensors = False
-        self.is_raw = True
+        self.takes_raw = True
         """No value was changed, so the verdict holds for any others of the same types."""
         self.last: tuple[object, Sequence[Any]] = (None, ())
         """The shapes of the latest outputs that passed, and their type keys."""
@@ -68,13 +68,15 @@ class Call:
             port = ports.inputs[name]
             feed[name] = self._taken(port, port.type, port.name, value)
         self._found.verify()
+        self.gives_raw = not (self.has_tensors or ports.from_stub)
+        """The engine's outputs go to the caller as they are."""
 
     def _taken(self, port: Port, declared: ValueType, name: str, value: object) -> object:
         if isinstance(declared, TensorType):
             return self._array(port, declared, name, value)
         if isinstance(declared, OptionalType):
             return self._taken(port, declared.element, name, value)
-        self.is_raw = False
+        self.takes_raw = False
         if isinstance(declared, MapType):
             return _map(declared, name, value)
         if not isinstance(value, list | tuple):
@@ -94,7 +96,7 @@ class Call:
                 given = TensorType(from_numpy_dtype(array.dtype), array.shape)
             except TensorTypeError as error:
                 raise type(error)(f"{name}: {error}") from None
-            self.is_raw &= array is value
+            self.takes_raw &= array is value
         shape = given.shape
         # Exporters declare a scalar where they feed one element, and engines let it pass.
         if not declared.shape and array.size == 1 and not self._ports.from_stub:

@@ -6,6 +6,7 @@ import os
 from collections import Counter, namedtuple
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Self, TypeVar
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 _MAX_VERDICTS: Final = 1024
+_shape: Final = attrgetter("shape")
 
 
 class Model:
@@ -60,9 +62,13 @@ class Model:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         loaded = self._loaded
-        if named or len(inputs) != loaded.arity:
+        order = loaded.order
+        if named or len(inputs) > len(order):
             return loaded.run(loaded.feed(inputs, named))
-        return loaded.run(dict(zip(loaded.order, inputs)))  # noqa: B905
+        # For a few inputs, this takes half the time of `dict(zip(...))`.
+        for x in inputs:
+            named[order[len(named)]] = x
+        return loaded.run(named)
 
     def forward(self, /, **named: object) -> _Result:  # type: ignore[type-var]
         """The body of a stub's `__call__`: a call by name, of whatever type the stub returns."""
@@ -187,9 +193,6 @@ class _Loaded:
         self._ports = Ports(self.signature, from_stub=from_stub)
         self.order = tuple(self.signature.inputs)
         self._required = self.signature.required
-        # The most common call passes, by position, just the inputs that have no default.
-        true_inputs = [name for name in self.order if name not in self.signature.defaulted]
-        self.arity = len(true_inputs) if true_inputs == list(self.order[: len(true_inputs)]) else -1
         pairs = zip(parameters, self.order, strict=True)
         self._aliases = {ours: theirs for ours, theirs in pairs if ours != theirs}
 
@@ -200,7 +203,7 @@ class _Loaded:
         if len(inputs) > len(self.order):
             takes = listed(self.order)
             raise TensorTypeError(f"{self.title}: {len(inputs)} inputs are given, for {takes}")
-        feed = dict(zip(self.order, inputs, strict=False))
+        feed = dict(zip(self.order, inputs, strict=False)) if inputs else {}
         for given, value in named.items():
             name = self._aliases.get(given, given)
             if name in feed:
@@ -222,26 +225,32 @@ class _Loaded:
     def run(self, feed: dict[str, Any]) -> Any:
         """Every call comes here. Its first lines are the cost of a call on a tiny model."""
         key: list[object] = []
-        arrays = feed
-        for name, x in feed.items():
+        arrays = {}
+        for name in feed:
+            x = feed[name]
             if type(x) is ndarray and x.flags.aligned:
                 key += name, x.dtype, x.shape
+                arrays[name] = x
             elif type(x) is Tensor:
                 key += name, x._type
-                if arrays is feed:
-                    arrays = feed.copy()
                 arrays[name] = x._data
             else:
-                key += name, None
+                key += name, x is None
         call = self._verdicts.get(types := tuple(key))
         if call is None:
             call, arrays = self._checked(feed, types)
         outputs = self._compute(arrays)
-        if self._positions:
-            outputs = [outputs[at] for at in self._positions]
-        if call.has_tensors or self._ports.from_stub:
-            outputs = self._finished(call, outputs)
-        return self._pack(outputs) if self._pack else outputs[0]
+        if self._pack:
+            if self._positions:
+                outputs = [outputs[at] for at in self._positions]
+            return self._pack(outputs if call.gives_raw else self._finished(call, outputs))
+        output = outputs[0]
+        if call.gives_raw:
+            return output
+        shapes, keys = call.last
+        if type(output) is ndarray and [output.shape] == shapes:
+            return with_key(output, keys[0]) if keys else output
+        return self._finished(call, outputs)[0]
 
     def _checked(
         self, feed: dict[str, Any], types: tuple[object, ...]
@@ -253,15 +262,17 @@ class _Loaded:
             call = Call(self._ports, arrays)
         except TensorTypeError as error:
             raise type(error)(f"{self.title}: {error}") from None
-        if call.is_raw and all(part is not None for part in types):
+        # False in the key stands for a value whose type it does not tell.
+        if call.takes_raw and not any(part is False for part in types):
             if len(self._verdicts) >= _MAX_VERDICTS:
                 self._verdicts.clear()
             self._verdicts[types] = call
         return call, arrays
 
     def _finished(self, call: Call, outputs: list[Any]) -> list[Any]:
+        """Outputs with the shapes that passed last time need no second check."""
         try:
-            shapes: object = [each.shape for each in outputs]
+            shapes: object = list(map(_shape, outputs))
         except AttributeError:
             shapes = None
         passed, keys = call.last
@@ -306,7 +317,7 @@ def _load_error(source: Source, refusal: EngineError) -> Exception:
     """Our own account of a model that the engine refuses, if we have one."""
     model = read_outline(source)
     try:
-        faults = prove(model, {}).faults
+        faults = prove(model, signature_of(model).inputs).faults
     except ModelError as error:
         return ModelError(f"{name_of(source)} {error}")
     if faults:

@@ -20,7 +20,7 @@ from shapeful.algebra.size import (
 from shapeful.algebra.types import Dim, MapType, SequenceType, TensorType, ValueType, tensor_of
 from shapeful.errors import TensorTypeError
 from shapeful.graph.names import listed
-from shapeful.graph.protos import text_of, write_type
+from shapeful.graph.protos import write_type
 from shapeful.graph.signature import (
     Signature,
     changed,
@@ -49,14 +49,14 @@ class Proof(NamedTuple):
 
 
 def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
-    """Infer the outputs for inputs of these types. Declared output shapes are not believed."""
+    """Infer the outputs of calls that feed just these inputs. Declared outputs are not believed."""
     from shapeful.graph.inference import check_model
 
     trial = type(model)()
     trial.CopyFrom(model)
-    for each in trial.graph.input:
-        if (name := text_of(each.name)) in inputs:
-            each.type.CopyFrom(write_type(inputs[name]))
+    del trial.graph.input[:]
+    for name, value in inputs.items():
+        trial.graph.input.add(name=name, type=write_type(value))
     for each in trial.graph.output:
         each.ClearField("type")
     report, known = check_model(trial), names_in(inputs.values())
@@ -163,7 +163,8 @@ def _name_differences(stub: Signature, file: Signature) -> Iterator[str]:
 
 def _same_kind(a: ValueType, b: ValueType) -> bool:
     """Whether they nest alike. Being optional is not compared, and a file may declare no type."""
-    return _containers(a) == _containers(b) or TensorType() in (a, b)
+    untyped = any(tensor_in(x) == TensorType() and not _containers(x) for x in (a, b))
+    return untyped or _containers(a) == _containers(b)
 
 
 def _containers(value: ValueType) -> list[object]:

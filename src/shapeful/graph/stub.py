@@ -43,10 +43,12 @@ def class_name_for(stem: str) -> str:
 def write_stub(model: onnx.ModelProto, name: str, file_name: str) -> str:
     """The source of a module with a `Model` subclass called `name`."""
     file = signature_of(model)
-    if len(file.defaulted) > _MAX_DEFAULTED:
-        kept = {n: value for n, value in file.inputs.items() if n not in file.defaulted}
-        file = file._replace(inputs=kept)
-    stub, faults = _proved(model, file)
+    true_inputs = {n: value for n, value in file.inputs.items() if n not in file.defaulted}
+    stub, faults = _proved(model, file._replace(inputs=true_inputs))
+    if 0 < len(file.defaulted) <= _MAX_DEFAULTED:
+        # An initializer that decides an output's shape is not offered, so that the shape is known.
+        fuller, _ = _proved(model, file)
+        stub = fuller if fuller.outputs == stub.outputs else stub
     return _Writer(name, stub, file).module(file_name, faults)
 
 
