@@ -187,14 +187,15 @@ class Computed(ArraySpec):
         self.text = f'{call.name}[{describe(hint.kind)}, "{call.text}"]'
 
     def collect(self, value: Any, name: str, found: Found) -> None:
-        actual = self._type_of(value, name)
-        declared = evaluate(*self.call, found.arguments)
+        super().collect(value, name, found)
+        declared, actual = evaluate(*self.call, found.arguments), type_of_any(value)
+        if declared == actual:
+            return
         declared = declared._replace(denotation=self.hint.type.denotation or declared.denotation)
         # While tracing, the names in it are the caller's own, and not free.
         fixed = {each: symbol(each) for size in declared.shape for each in symbols_of(size)}
         try:
             Binding(fixed).match([(name, declared, actual)])
-            Binding(fixed).match([(name, TensorType(self.hint.type.dtype), actual)])
         except TensorTypeError as error:
             raise type(error)(f"{error}, by {self.text}") from None
 
