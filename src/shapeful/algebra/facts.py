@@ -20,6 +20,7 @@ from shapeful.algebra.size import (
     Expr,
     Size,
     atoms_of,
+    divisions_in,
     extreme,
     floor_divide,
     from_atom,
@@ -95,8 +96,7 @@ class Facts:
     def assume_exact(self, sizes: Iterable[Size], a: Size, b: Size) -> bool:
         """If `a == b` whenever the divisions in `sizes` are exact, take it that they are."""
         trial = self.copy()
-        for atom in (atom for size in sizes for atom in atoms_of(size) if atom.kind == "//"):
-            top, bottom = atom.args
+        for top, bottom in (division for size in sizes for division in divisions_in(size)):
             before = trial.copy()
             trial.assume_equal(top % bottom, 0)
             if trial.equal(a, b):

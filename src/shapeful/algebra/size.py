@@ -7,7 +7,7 @@ numbers and symbols. `==` compares the form; ask `facts.equal` about the value.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import gcd, lcm, prod
 from typing import Final, Literal, Self, TypeAlias
@@ -157,6 +157,15 @@ def terms_of(size: Size) -> Terms:
 def atoms_of(size: Size) -> Iterator[Atom]:
     """The outermost atoms."""
     return (atom for monomial in terms_of(size) for atom in monomial)
+
+
+def divisions_in(size: Size) -> Iterator[tuple[Size, ...]]:
+    """The top and bottom of each floor division, the inner ones first."""
+    for atom in atoms_of(size):
+        if atom.kind == "//":
+            for side in atom.args:
+                yield from divisions_in(side)
+            yield atom.args
 
 
 def lone_atom(size: Size) -> Atom | None:
@@ -352,8 +361,7 @@ def _merge_floors(terms: dict[Monomial, int], name: str) -> None:
         return
     if period > _MAX_PERIOD:
         return
-    values = tuple(_evaluate(group, value) for value in range(period + 1))
-    constant, slope, floors = shortest_floors(values)
+    constant, slope, floors = shortest_floors(tuple(_table(group, period)))
     for monomial in group:
         del terms[monomial]
     merged: dict[Monomial, int] = {(): terms.pop((), 0) + constant, (Atom(name),): slope}
@@ -362,15 +370,22 @@ def _merge_floors(terms: dict[Monomial, int], name: str) -> None:
     terms.update((monomial, factor) for monomial, factor in merged.items() if factor)
 
 
-def _evaluate(terms: Terms, value: int) -> int:
-    """The terms, which are all periodic in one symbol, at that symbol's value."""
+def _table(terms: Terms, last: int) -> list[int]:
+    """The terms, which are all periodic in one symbol, at each of its values up to `last`."""
+    sums = [terms.get((), 0)] * (last + 1)
+    for monomial, factor in terms.items():
+        if monomial:
+            column = _atom_table(monomial[0], last)
+            sums = [before + factor * each for before, each in zip(sums, column, strict=True)]
+    return sums
 
-    def of(atom: Atom) -> int:
-        if atom.kind == "symbol":
-            return value
-        return _evaluate(terms_of(atom.args[0]), value) // terms_of(atom.args[1])[()]
 
-    return sum(factor * (of(m[0]) if m else 1) for m, factor in terms.items())
+@lru_cache(maxsize=1024)
+def _atom_table(atom: Atom, last: int) -> Sequence[int]:
+    if atom.kind == "symbol":
+        return range(last + 1)
+    bottom = terms_of(atom.args[1])[()]
+    return [top // bottom for top in _table(terms_of(atom.args[0]), last)]
 
 
 def _operand(size: Size) -> str:

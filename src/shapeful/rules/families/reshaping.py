@@ -8,7 +8,7 @@ from shapeful.algebra.size import (
     CannotTell,
     Expr,
     Size,
-    atoms_of,
+    divisions_in,
     extreme,
     is_vague,
     product,
@@ -90,9 +90,8 @@ def _left_over(old: list[Size], new: list[Size]) -> Size | None:
     if is_vague(size) or facts.equal(count % taken, 0):
         return size
     hoped = facts.copy()
-    for atom in (*atoms_of(count), *atoms_of(taken)):
-        if atom.kind == "//":
-            hoped.assume_equal(atom.args[0] % atom.args[1], 0)
+    for top, bottom in (*divisions_in(count), *divisions_in(taken)):
+        hoped.assume_equal(top % bottom, 0)
     meant_exactly = isinstance(taken, Expr) and hoped.equal(count % taken, 0)
     facts.assume_equal(count % taken, 0)
     # In "n t d" to (n, -1, heads, d//heads) the -1 is t only if heads divides d, which a call that
@@ -108,7 +107,7 @@ def _asked_sizes(
     if sizes.count(-1) > 1:
         raise ShapeError(f"{shape} has more than one -1")
     for size in sizes:
-        if at_least(size, -1) is False:
+        if size != -1 and at_least(size, 0) is False:
             raise ShapeError(f"{shape} holds {size}, but only -1 may be negative")
     copied = [] if allowzero else [axis for axis, size in enumerate(sizes) if size == 0]
     for axis in copied:
