@@ -1,10 +1,14 @@
 """Proofs that a size is never negative. A failed proof says nothing."""
 
 from functools import lru_cache
+from math import prod
 
 from shapeful.algebra.size import UNKNOWN, Atom, Size, from_atom, product, terms_of, total
 
 _DEPTH = 8
+_MAX_FLOORS = 10
+"""The search for a proof about a size with more divisions could take minutes."""
+_EXAMPLES = (1, 2, 5, 12, 33, 100, 10**3, 10**6)
 
 
 @lru_cache(maxsize=8192)
@@ -12,7 +16,9 @@ def nonnegative(size: Size, known: tuple[Size, ...], depth: int = _DEPTH) -> boo
     """Whether `size >= 0`, given that each of `known` is, and that symbols are at least 1."""
     if isinstance(size, int):
         return size >= 0
-    if size is UNKNOWN or not depth:
+    if size in known:
+        return size is not UNKNOWN
+    if size is UNKNOWN or not depth or size.text.count("//") > _MAX_FLOORS or _refuted(size, known):
         return False
     for index, fact in enumerate(known):
         # Take away as much of the fact as cancels one of its terms.
@@ -28,6 +34,30 @@ def nonnegative(size: Size, known: tuple[Size, ...], depth: int = _DEPTH) -> boo
             rest = size - factor * from_atom(monomial[0])
             return _with_atom_opened(rest, factor, monomial[0], known, depth - 1)
     return _grows_from_zero(size, known, depth - 1)
+
+
+def _refuted(size: Size, known: tuple[Size, ...]) -> bool:
+    """An example is far quicker than a search that fails."""
+    try:
+        return any(
+            _value_at(size, example) < 0 and all(_value_at(fact, example) >= 0 for fact in known)
+            for example in _EXAMPLES
+        )
+    except ZeroDivisionError:
+        return False
+
+
+@lru_cache(maxsize=8192)
+def _value_at(size: Size, example: int) -> int:
+    """The size, where every symbol is `example`."""
+
+    def of(atom: Atom) -> int:
+        args = [_value_at(arg, example) for arg in atom.args] or [example]
+        if atom.kind == "//":
+            return args[0] // args[1]
+        return min(args) if atom.kind == "min" else max(args)
+
+    return sum(factor * prod(map(of, monomial)) for monomial, factor in terms_of(size).items())
 
 
 def _with_atom_opened(
