@@ -170,6 +170,7 @@ def test_python_data_takes_the_declared_dtype_only_if_it_fits():
         load(samples.identity(TensorProto.DOUBLE)),
     )
     assert whole([1, 2]).dtype == whole([]).dtype == np.int32
+    assert load(samples.identity(TensorProto.UINT64))([2**63 + 1, 1]).tolist() == [2**63 + 1, 1]
     assert double([0.1, 2]).tolist() == [0.1, 2]
     for data in ([1.5, 2], [2**40], ["1"], [2**70]):
         with pytest.raises(sf.DTypeError, match="x"):

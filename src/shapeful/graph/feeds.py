@@ -127,16 +127,21 @@ def _read(declared: TensorType, value: object) -> Array:
     """Python's data takes the declared dtype. Anything else keeps its own."""
     if isinstance(value, Mapping):
         raise TensorTypeError("a dict is no tensor. To pass inputs by name, write model(**feed)")
-    if isinstance(value, np.generic) or not isinstance(value, _PYTHON_DATA):
-        return tensor(value)._data
-    if len(declared.dtype) == 1:
-        try:
-            natural = np.asarray(value)
-        except ValueError:
-            return tensor(value)._data
-        if not natural.size or declared.dtype <= _WRITTEN_AS.get(natural.dtype.kind, frozenset()):
-            return tensor(value, onnx_number(declared.dtype))._data
+    adapts = isinstance(value, _PYTHON_DATA) and not isinstance(value, np.generic)
+    if adapts and len(declared.dtype) == 1 and _keeps_meaning(value, declared.dtype):
+        return tensor(value, onnx_number(declared.dtype))._data
     return tensor(value)._data
+
+
+def _keeps_meaning(data: object, dtype: dtypes.DType) -> bool:
+    try:
+        natural = np.asarray(data)
+    except ValueError:
+        return False
+    if not natural.size or dtype <= _WRITTEN_AS.get(natural.dtype.kind, frozenset()):
+        return True
+    # NumPy reads integers past int64 as floats or objects.
+    return dtype <= dtypes.NUMBER and all(type(x) is int for x in np.array(data, object).flat)
 
 
 def _map(declared: MapType, name: str, value: object) -> dict[Any, Any]:

@@ -56,6 +56,8 @@ class Model:
         source = bytes(given) if isinstance(given, bytearray | memoryview) else given
         if not isinstance(source, str | bytes | os.PathLike):
             raise TypeError(f"Model takes a path or bytes, not {type(source).__name__}")
+        if isinstance(providers, str):
+            raise TypeError(f"providers is a list, such as [{providers!r}]")
         self._loaded = _Loaded(type(self), source, engine, providers, session_options)
         self.input_names = tuple(self._loaded.signature.inputs)
         self.output_names = tuple(name for name, _ in self._loaded.signature.outputs)
@@ -238,6 +240,7 @@ class _Loaded:
                 key += name, x is None
         call = self._verdicts.get(types := tuple(key))
         if call is None:
+            # Symbolic types are never remembered, so a call inside a trace always gets here.
             call, arrays = self._checked(feed, types)
         outputs = self._compute(arrays)
         if self._pack:
@@ -255,7 +258,7 @@ class _Loaded:
     def _checked(
         self, feed: dict[str, Any], types: tuple[object, ...]
     ) -> tuple[Call, dict[str, Any]]:
-        """A call with types that are new. A value that is being traced always arrives here."""
+        """Check a call with types that are new, and give the values that the engine takes."""
         arrays = {name: value for name, value in feed.items() if value is not None}
         self._check_names(feed)
         try:
