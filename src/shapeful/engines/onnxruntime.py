@@ -20,7 +20,7 @@ import onnxruntime as ort
 
 _FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
 """Matches the types that onnxruntime does not exchange with NumPy."""
-_PACKED: Final = re.compile(r"float[46]|int[24]$")
+_PACKED: Final = re.compile(r"float[46]_|int[24]$")
 _CPU_ONLY: Final = ["CPUExecutionProvider"]
 _SILENT: Final = 4
 _QUIET_RUN: Final = ort.RunOptions()

@@ -1,7 +1,7 @@
 """Applying an operator to types: the schema's checks, then the rule."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Final, NamedTuple
 
 from shapeful.algebra import dtypes
@@ -26,7 +26,7 @@ from shapeful.rules.constraints import (
     unknown_value,
 )
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
-from shapeful.rules.registry import FOLDS, Rule, find_rule, on_new_rule
+from shapeful.rules.registry import FOLDS, Fold, Rule, find_rule, on_new_rule
 from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
 from shapeful.rules.signature import Input, read_signature
 
@@ -125,12 +125,15 @@ class Operator:
         return tuple(r.with_dtype(r.dtype) if isinstance(r, TensorType) else r for r in results)
 
     def bound(
-        self, attributes: Mapping[str, Any], outputs: int | None
-    ) -> Callable[[Inputs], ValueType | Sequence[ValueType]]:
-        """The bare rule, for settled inputs that differ only in size from some that have passed."""
+        self, count: int, attributes: Mapping[str, Any], outputs: int | None
+    ) -> Callable[..., ValueType | Sequence[ValueType]]:
+        """The bare rule, for `count` settled inputs that differ only in size from some that passed."""
         function = self.rule or _no_rule
         keywords = self._keywords_for(attributes, outputs or self.default_outputs())
-        return lambda inputs: function(*self._arguments(inputs, attributes, False), **keywords)
+        probes = [TensorType(shape=(at,)) for at in range(count)]
+        if self._arguments(probes, attributes, False) == probes:
+            return partial(function, **keywords)
+        return lambda *inputs: function(*self._arguments(inputs, attributes, False), **keywords)
 
     def settle(self, inputs: Inputs) -> Settled:
         """Check the inputs' kinds, dtypes and fixed ranks."""
@@ -169,7 +172,10 @@ class Operator:
                 for at, other in enumerate(inputs)
                 if other is not None and schema.input_at(at).variable == variable
             ):
-                dtype = dtype_of_literal(dtype, variables)
+                # `2 ** x` has the dtype of x, as `2 * x` has.
+                follows = schema.name == "Pow" and len(literals) == 1 and index == 0
+                shared = dtype & variables[schema.inputs[1].variable] if follows else None
+                dtype = shared or dtype_of_literal(dtype, variables)
                 if variable:
                     variables[variable] = dtype
             if isinstance(tensor := settled[index], TensorType):
@@ -206,17 +212,13 @@ class Operator:
                 else result
                 for result, each in zip(results, found, strict=True)
             ]
-        if values and self._fold and results and isinstance(first := results[0], TensorType):
-            size = product(first.shape) if first.variadic_at is None else UNKNOWN
-            if isinstance(size, int) and size <= MAX_VALUES:
-                tensors = [each if isinstance(each, TensorType) else None for each in settled]
-                given = {name: each for name, each in attributes.items() if each is not None}
-                try:
-                    value = self._fold(first, tensors, self._defaults | given)
-                except CannotTell:
-                    value = None
-                if value is not None and len(value) == size:
-                    results[0] = first._replace(value=tuple(value))
+        if values and self._fold:
+            tensors = [each if isinstance(each, TensorType) else None for each in settled]
+            given = self._defaults | {n: each for n, each in attributes.items() if each is not None}
+            for index, result in enumerate(results[:MAX_VALUES]):
+                if isinstance(result, TensorType):
+                    earlier = {"earlier": results[:index]} if index else {}
+                    results[index] = _folded(self._fold, result, tensors, given | earlier)
         return tuple(results)
 
     def _input(self, index: int) -> Input:
@@ -328,6 +330,22 @@ _CHOICES: Final = {
     "axis": range(-8, 9),
     **dict.fromkeys(("keepdims", "ceil_mode", "transA", "transB", "allowzero"), (0, 1)),
 }
+
+
+def _folded(
+    fold: Fold,
+    result: TensorType,
+    inputs: Sequence[TensorType | None],
+    attributes: Mapping[str, Any],
+) -> TensorType:
+    size = product(result.shape) if result.variadic_at is None else UNKNOWN
+    if not isinstance(size, int) or size > MAX_VALUES:
+        return result
+    try:
+        value = fold(result, inputs, attributes)
+    except CannotTell:
+        return result
+    return result if value is None or len(value) != size else result._replace(value=tuple(value))
 
 
 def _no_rule() -> TensorType:

@@ -15,6 +15,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 DTypeLike: TypeAlias = NumpyDTypeLike | int
 """A NumPy dtype, or ONNX's number for one."""
 
+NUMPY_OWN: Final = frozenset(np.dtype(code).name for code in "?bBhHiIqQefd")
+"""The real dtypes that need no ml_dtypes."""
 _STRING_KINDS: Final = "OSUT"
 
 

@@ -86,17 +86,26 @@ def is_plain(value: Any, depth: int = 0) -> bool:
     )
 
 
-def read_attributes(operator: Operator, given: Attributes) -> dict[str, Any]:
+def read_attributes(
+    operator: Operator, given: Attributes, *, tracing: bool = False
+) -> dict[str, Any]:
+    """Checked, and with tensors as `TensorProto`. A tracer may take a function for a graph."""
     schema = operator.schema
     named = (
         given if isinstance(given, Mapping) else dict(zip(schema.attributes, given, strict=False))
     )
     checked = check_attributes(schema, named)
     for name, value in checked.items():
-        if schema.attributes[name].kind == "tensor" and not hasattr(value, "SerializeToString"):
+        kind = schema.attributes[name].kind
+        if kind == "graph" and callable(value) and not tracing:
+            raise TensorTypeError(f"{schema.name}: {name} must be an onnx.GraphProto")
+        if kind == "tensor" and type(value).__name__ != "TensorProto":
             from shapeful.runtime.protos import to_proto
 
-            data = creation.tensor(value).numpy()
+            try:
+                data = creation.tensor(value).numpy()
+            except TensorTypeError as error:
+                raise type(error)(f"{schema.name}: {name}: {error}") from None
             checked[name] = to_proto(data.reshape(-1) if schema.name == "ConstantOfShape" else data)
     return checked
 

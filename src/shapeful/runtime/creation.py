@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from operator import index
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, Final, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,19 @@ from shapeful.algebra.size import Expr
 from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.errors import DenotationError, DTypeError, ShapeError
 from shapeful.runtime import eager, lowering
-from shapeful.runtime.arrays import Array, DTypeLike, clean, read_dtype, to_numpy_dtype
+from shapeful.runtime.arrays import (
+    Array,
+    DTypeLike,
+    clean,
+    from_numpy_dtype,
+    read_dtype,
+    to_numpy_dtype,
+)
 from shapeful.runtime.tensor import Tensor, wrap
 
 Axes: TypeAlias = Sequence[str | None] | None
+
+_PYTHON: Final = frozenset((bool, int, float, complex))
 
 
 def tensor(
@@ -104,7 +113,7 @@ def _converted(array: Array, dtype: DType) -> Array:
         return array.astype(str)
     try:
         return array.astype(to_numpy_dtype(dtype), copy=False)
-    except (ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise DTypeError(f"the data does not fit {dtypes.describe(dtype)}: {error}") from None
 
 
@@ -122,25 +131,32 @@ def _read(data: Any, dtype: DType | None) -> Array:
     if array.dtype.kind in "SU":
         # NumPy would drop trailing NULs, and spell out any numbers among the strings.
         array = clean(np.array(data, object))
-    elif array.dtype.kind in "fc" or dtype is not None or array.dtype == object:
-        return _numbers(data, array, dtype)
+    elif array.dtype.kind != "b" or dtype is not None:
+        own = _dtype_of_items(data)
+        return _numbers(data, array, dtype or own)
     return array if dtype is None else _converted(array, dtype)
 
 
-def _numbers(data: Any, array: Array, dtype: DType | None) -> Array:
+def _dtype_of_items(data: Any) -> DType:
+    """That of any arrays and Tensors among the items, which Python's numbers take if they can."""
+    items = [data]
+    while not (kinds := set(map(type, items))).isdisjoint((list, tuple)):
+        items = [i for row in items for i in (row if isinstance(row, list | tuple) else [row])]
+    own = {item.dtype for item in items if hasattr(item, "dtype")} if kinds - _PYTHON else ()
+    if not own and not all(issubclass(kind, (*_PYTHON, Sequence)) for kind in kinds):
+        odd = next(kind for kind in kinds if not issubclass(kind, tuple(_PYTHON)))
+        raise DTypeError(f"{odd.__name__} is not a tensor, a number or a string")
+    if own:
+        return from_numpy_dtype(np.result_type(*own, *(kind() for kind in kinds & _PYTHON)))
+    if complex in kinds:
+        return dtypes.BY_NAME["complex64"]
+    whole = kinds and not any(issubclass(kind, float) for kind in kinds)
+    return dtypes.INT64 if whole else dtypes.FLOAT32
+
+
+def _numbers(data: Any, array: Array, dtype: DType) -> Array:
     """Python's numbers, which NumPy has read as `array`, in the dtype that we give them."""
-    if dtype is None:
-        items = [data]
-        while any(isinstance(item, list | tuple) for item in items):
-            items = [i for row in items for i in (row if isinstance(row, list | tuple) else [row])]
-        kinds = set(map(type, items))
-        if kinds == {int}:
-            dtype = dtypes.INT64
-        elif not kinds <= {bool, int, float, complex}:
-            return array
-        else:
-            dtype = dtypes.BY_NAME["complex64"] if complex in kinds else dtypes.FLOAT32
-    if dtype <= dtypes.INTEGER and array.size:
+    if dtype <= dtypes.INTEGER and array.size and array.dtype.kind != "c":
         exact = array if array.dtype.kind in "iub" else np.array(data, object)
         for bound in (exact.min(), exact.max()):
             if not -1e20 < bound < 1e20 or not dtype <= dtypes.holding(int(bound)):

@@ -28,7 +28,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import CannotTell
 from shapeful.errors import EngineError
 from shapeful.runtime import calls, eager
-from shapeful.runtime.arrays import Array
+from shapeful.runtime.arrays import NUMPY_OWN, Array, onnx_number
 
 Route: TypeAlias = Callable[..., Any]
 Detour: TypeAlias = Callable[["calls.Call"], Route | None]
@@ -109,6 +109,17 @@ def empty_recurrence(call: calls.Call) -> None:
     fatal = x.shape if name == "GRU" else (x.shape[0 if call.attribute("layout") else 1],)
     if 0 in fatal:
         raise EngineError(f"{name}: X {x} is empty, on which onnxruntime would kill the process")
+
+
+@detour("Cast", "CastLike")
+def strings_to_narrow_numbers(call: calls.Call) -> Route | None:
+    """onnxruntime takes no strings in a run that gives a dtype which NumPy lacks."""
+    dtype = call.results[0].dtype
+    if call.inputs[0].dtype != dtypes.STRING or dtype <= NUMPY_OWN | dtypes.STRING:
+        return None
+    wide = {"to": onnx_number(dtypes.FLOAT64)}
+    narrow = {**call.attributes, "to": onnx_number(dtype)}
+    return lambda x, *_: eager.apply("Cast", (eager.apply("Cast", (x,), wide),), narrow)
 
 
 @watch("Div")

@@ -12,18 +12,19 @@ Keys are made with `marshal`, which tells 1 from 1.0 and True, and 0.0 from -0.0
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from marshal import dumps
 from typing import Any, Final, Protocol, TypeAlias
 
-from shapeful.algebra.types import literal_type
-from shapeful.errors import EngineError, TensorTypeError
-from shapeful.rules import Operator
+import numpy as np
+
+from shapeful.errors import DTypeError, EngineError, TensorTypeError
+from shapeful.rules import Operator, UnknownOperator
 from shapeful.rules.registry import on_new_rule
 from shapeful.runtime import calls, one_node, plans
 from shapeful.runtime.kernels import Table, clear_cache
-from shapeful.runtime.tensor import Tensor
+from shapeful.runtime.tensor import Tensor, wrap
 
 ENGINE: Final = "onnxruntime"
 
@@ -34,6 +35,8 @@ _FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
 _ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
 _LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
 _BYTES_PER_ELEMENT: Final = 64
+_FIRST_INPUT: Final = 3
+"""Its place in the key of a call as written."""
 
 on_new_rule(clear_cache)
 
@@ -76,7 +79,11 @@ def call(
 ) -> Any:
     """Check and run `Conv`, `ai.onnx.ml:Scaler` or `Add@7`. See `calls.Attributes`."""
     try:
-        parts = [callee, attributes and dumps(attributes, 2), outputs and dumps(outputs, 2)]
+        parts = [
+            callee,
+            dumps(attributes, 2) if attributes else None,
+            outputs and dumps(outputs, 2),
+        ]
         for each in inputs:
             if type(each) is Tensor:
                 parts.append(each._type)
@@ -85,7 +92,7 @@ def call(
             elif type(each) in _LITERALS:
                 parts.append(dumps(each, 2))
             else:
-                raise ValueError
+                raise ValueError  # As marshal does for what it cannot write.
     except ValueError:
         plan = written = None
     else:
@@ -120,53 +127,53 @@ def _call_anew(
     outputs: int | None,
 ) -> Any:
     """`written` is the key of the call as it stands, if it has one."""
+    if not written and np.ndarray in map(type, inputs):
+        with suppress(DTypeError):  # The full check words it.
+            inputs = [wrap(each) if type(each) is np.ndarray else each for each in inputs]
+        if np.ndarray not in map(type, inputs):
+            return call(callee, inputs, attributes, outputs)
     kin = written and _family_key(written, inputs)
     family = _FAMILIES.get(kin) if kin else None
-    if written and family and (plan := family.plan_for(inputs)):
+    if written and family and (plan := family.plan_for(inputs, written[_FIRST_INPUT:])):
         return _PLANS.put(written, plan).run(inputs)
     operator, opset = calls.resolve(callee)
     operands = calls.read_operands(operator, inputs)
     if tracer := _tracer():
-        return tracer(
-            operator, opset, operands, calls.read_attributes(operator, attributes), outputs
-        )
+        checked = calls.read_attributes(operator, attributes, tracing=True)
+        return tracer(operator, opset, operands, checked, outputs)
     checked, attributes_key = _read_attributes(operator, attributes)
     parts = [_normal_part(each, operator.reads_value(at)) for at, each in enumerate(operands)]
     normal = (operator, opset, attributes_key, repr(outputs), *parts)
     plan = _PLANS.get(normal)
     if plan is None:
         found = calls.check(operator, opset, operands, checked, outputs)
-        plan = plans.Plan(plans.Family(found, ENGINE, outputs), found)
-        _PLANS.put(normal, plan, _weight(plan, attributes_key))
+        plan = plans.Family(found, ENGINE, outputs).first_plan()
+        _PLANS.put(normal, plan, _weight(plan, normal))
     if written and _stands_for_itself(plan, inputs, attributes):
-        weight = _weight(plan, attributes_key)
+        weight = _weight(plan, normal)
         _PLANS.put(written, plan, weight)
-        if kin and weight < 2048 and _may_be_resized(plan):
+        if kin and weight < 4096 and _may_be_resized(plan):
             _FAMILIES.put(kin, plan.family)
     return plan.run(operands)
 
 
-def _weight(plan: plans.Plan, attributes_key: bytes) -> int:
+def _weight(plan: plans.Plan, key: _Key) -> int:
     """Roughly the bytes that the plan's literals, sequences and attributes hold."""
     contents = (getattr(each, "value", 0) or getattr(each, "items", 0) for each in plan.call.inputs)
-    return _BYTES_PER_ELEMENT * sum(map(len, filter(None, contents))) + 8 * len(attributes_key)
+    written = sum(len(part) for part in key if isinstance(part, bytes))
+    return _BYTES_PER_ELEMENT * sum(map(len, filter(None, contents))) + 4 * written
 
 
 def _family_key(written: _Key, inputs: Sequence[Any]) -> _Key | None:
-    parts = list(written[:3])
-    for each in inputs:
+    parts = list(written)
+    for at, each in enumerate(inputs, _FIRST_INPUT):
         if type(each) is Tensor:
-            parts.append(each._type.family)
-        elif each is None:
-            parts.append(None)
-        else:
-            try:
-                literal = literal_type(each) if calls.is_plain(each) else None
-            except TensorTypeError:
-                literal = None
+            parts[at] = each._type.family
+        elif each is not None:
+            literal = plans.small_literal(each, parts[at])
             if literal is None:
                 return None
-            parts.append(literal[:2])
+            parts[at] = literal[:2]
     return tuple(parts)
 
 
@@ -211,6 +218,8 @@ def _may_be_resized(plan: plans.Plan) -> bool:
 
 
 def _callee(name: str, domain: str, opset: int | None) -> str:
+    if not isinstance(name, str) or not name.isidentifier() or "@" in domain:
+        raise UnknownOperator(f"there is no operator {name!r} in {domain or 'ai.onnx'!r}")
     if opset is None:
         return f"{domain}:{name}"
     if type(opset) is not int:
@@ -234,7 +243,7 @@ def call_op(
 
     One output comes back bare and several as a tuple. Split always gives a tuple.
     """
-    return call(_callee(name, domain, opset), inputs, attributes or (), outputs)
+    return call(_callee(name, domain, opset), inputs, attributes, outputs)
 
 
 def op_model(

@@ -1,14 +1,14 @@
 """NumPy's indexing, in terms of ONNX's operators.
 
 `rules.indexing` checks an index and types the result. Here it becomes a list of steps, which is
-remembered for as long as the tensor's type and the index's numbers and types stay the same.
+remembered by the pattern of the index, whatever its numbers and the tensor's sizes.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import TensorType, literal_type
-from shapeful.errors import DTypeError
+from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules.indexing import indexed
 from shapeful.runtime import creation, eager, lowering
 from shapeful.runtime.kernels import Table
@@ -27,11 +27,16 @@ _Step: TypeAlias = Callable[[Tensor, Sequence[Any]], Tensor]
 """(the tensor so far, the index's items) -> the tensor after this step."""
 
 _END: Final = 2**63 - 1
+_FAR: Final = 2**62
+"""Past the end of any axis, with room to spare for arithmetic in int64."""
+_NEW: Final = object()
+"""In a key, an item that is checked each time."""
 
 
 class _Selection(NamedTuple):
     steps: list[_Step]
-    type: TensorType
+    labels: tuple[str | None, ...]
+    denotation: str | None
 
 
 _SELECTIONS: Final[Table[tuple[object, ...], _Selection]] = Table(4096)
@@ -39,54 +44,75 @@ _SELECTIONS: Final[Table[tuple[object, ...], _Selection]] = Table(4096)
 
 def select(x: Tensor, index: object) -> Tensor:
     written = index if type(index) is tuple else (index,)
+    source = x._type.type
     items: list[Any] = []
-    parts: list[object] = [x._type]
+    parts: list[object] = [len(source.shape), source.labels, source.denotation]
     for each in written:
-        item, part = (each, each) if type(each) is int or each is None else _read(each)
+        item, part = (each, int) if type(each) is int else _read(each)
         items.append(item)
         parts.append(part)
-    # What is known of symbolic sizes may change during a trace.
-    key = None if eager.TRACER.get() else tuple(parts)
+        if isinstance(item, Tensor):
+            parts.append(x._type)
+    key = None if eager.TRACER.get() or _NEW in parts else tuple(parts)
     selection = _SELECTIONS.get(key) if key else None
     if selection is None:
-        found = indexed(x._type.type, [_typed(*pair) for pair in zip(items, written, strict=True)])
-        selection = _Selection(_steps(x._type.type, items), found)
-        if key and not any(isinstance(each, list | tuple | range) for each in written):
+        found = indexed(source, list(map(_typed, items, written)))
+        selection = _Selection(_steps(source.rank, items), found.labels, found.denotation)
+        if key:
             _SELECTIONS.put(key, selection)
-    for step in selection.steps:
-        x = step(x, items)
-    made, wanted = x._type.type, selection.type
-    if made[2:4] == wanted[2:4]:
+    try:
+        for step in selection.steps:
+            x = step(x, items)
+    except TensorTypeError:
+        # The steps check the numbers too, but speak of operators that the user did not write.
+        indexed(source, list(map(_typed, items, written)))
+        raise
+    made = x._type.type
+    if made[2:4] == selection[1:]:
         return x
-    return x._retyped(TensorType(made.dtype, made.shape, wanted.labels, wanted.denotation))
+    return x._retyped(TensorType(made.dtype, made.shape, selection.labels, selection.denotation))
 
 
-def _read(item: Any) -> tuple[Any, Any]:
-    """The item as a size, a slice of sizes, `...` or a Tensor, and its part in a key."""
+def _read(item: Any) -> tuple[Any, object]:
+    """The item as a size, a slice of sizes, None, `...` or a Tensor, and its part in a key."""
     if isinstance(item, slice):
-        bounds = _bound(item.start), _bound(item.stop), _bound(item.step)
-        return slice(*bounds), bounds
-    if item is Ellipsis or isinstance(item, Expr):
+        cut = slice(_bound(item.start), _bound(item.stop), _bound(item.step))
+        return cut, (_cuts(cut), _is_backward(cut))
+    if item is None or item is Ellipsis or isinstance(item, Expr):
         return item, item
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
-        return int(item), int(item)
+        return int(item), int
     if isinstance(item, str | bytes | float):
         raise DTypeError(f"an index is an integer, a slice or a tensor, not {item!r:.60}")
     array = creation.tensor(item)
     if isinstance(item, Sequence):
         # A list keeps the label of its axis, so it must not be taken for a tensor of its type.
-        return array if array.size else creation.tensor(item, np.int64), object()
+        return creation.tensor(item, np.int64) if 0 in array.shape else array, _NEW
     return array, array._type
 
 
+def _is_backward(cut: slice) -> bool:
+    if cut.step is None:
+        return False
+    return (
+        at_least(cut.step if isinstance(cut.step, Expr) else operator.index(cut.step), 0) is False
+    )
+
+
+def _cuts(cut: slice) -> bool:
+    """Whether the slice may leave anything out."""
+    whole_step = cut.step is None or (type(cut.step) is int and abs(cut.step) == 1)
+    return not (cut.start is None and cut.stop is None and whole_step)
+
+
 def _bound(bound: Any) -> Any:
-    if bound is None or type(bound) is int or isinstance(bound, Expr):
+    if bound is None or isinstance(bound, Expr):
         return bound
     if isinstance(bound, Tensor) and type(bound) is not Tensor:
         return bound  # Traced, so it has no value yet.
     if not hasattr(bound, "__index__"):
         raise DTypeError(f"the bounds of a slice are integers, not {bound!r:.60}")
-    return operator.index(bound)
+    return max(-_FAR, min(operator.index(bound), _FAR))
 
 
 def _typed(item: Any, written: object) -> Any:
@@ -100,8 +126,8 @@ def _typed(item: Any, written: object) -> Any:
     return item._type.type
 
 
-def _call(callee: str, *literals: object, **attributes: object) -> _Step:
-    return lambda x, _: eager.apply(callee, (x, *literals), attributes)
+def _call(callee: str, *literals: object) -> _Step:
+    return lambda x, _: eager.apply(callee, (x, *literals))
 
 
 def _is_mask(item: object) -> bool:
@@ -112,57 +138,60 @@ def _axes_used(item: Any) -> int:
     return item.ndim if _is_mask(item) else 0 if item is None or item is Ellipsis else 1
 
 
-def _steps(x: TensorType, items: Sequence[Any]) -> list[_Step]:
-    """Cut, then add the new axes, then pick."""
-    left_over = x.rank - sum(map(_axes_used, items))
-    cuts: dict[int, slice] = {}
-    new_axes: list[int] = []
+def _steps(rank: int, items: Sequence[Any]) -> list[_Step]:
+    """Take the single positions, reverse, cut, add the new axes, and last pick by tensors."""
+    by_tensors = any(isinstance(item, Tensor) for item in items)
+    left_over = rank - sum(map(_axes_used, items))
+    steps: list[_Step] = []
+    # By their places in the index. Each axis is counted as it will be when its step runs.
+    cuts: dict[int, int] = {}
     picks: dict[int, int] = {}
-    """For each place in the index that picks, its first axis once the new ones are there."""
+    flips: list[int] = []
+    new_axes: list[int] = []
     axis = 0
     for place, item in enumerate(items):
         if isinstance(item, slice):
-            if any(bound is not None for bound in (item.start, item.stop, item.step)):
-                cuts[axis] = item
+            flips += [axis] * _is_backward(item)
+            if _cuts(item):
+                cuts[place] = axis
         elif item is not None and item is not Ellipsis:
+            if not by_tensors:
+                steps.append(partial(_take, place, axis))
+                continue
             picks[place] = axis + len(new_axes)
         if item is None or (_is_mask(item) and not item.ndim):
             new_axes.append(axis + len(new_axes))
         axis += left_over if item is Ellipsis else _axes_used(item)
-    steps = _cutting(x, cuts)
+    if flips:
+        backwards = (-1,) * len(flips)
+        steps.append(_call("Slice", backwards, (-_END,) * len(flips), flips, backwards))
+    if cuts:
+        steps.append(partial(_cut, cuts))
     if new_axes:
-        steps.append(_call("Unsqueeze", tuple(new_axes)))
-    if not any(isinstance(items[place], Tensor) for place in picks):
-        steps += [_call("Gather", items[place], axis=at) for place, at in reversed(picks.items())]
-    else:
-        steps.append(lambda x, items: _pick(x, items, picks))
+        steps.append(_call("Unsqueeze", new_axes))
+    if picks:
+        steps.append(partial(_pick, picks))
     return steps or [_call("Identity")]
 
 
-def _cutting(x: TensorType, cuts: dict[int, slice]) -> list[_Step]:
-    """ONNX clamps a backward slice unlike NumPy, but a forward one alike."""
-    flips, rows = [], []
-    for axis, cut in cuts.items():
-        size, start, stop = x.shape[axis], cut.start, cut.stop
-        step = 1 if cut.step is None else cut.step
-        if isinstance(size, int) and not lowering.holds([start, stop, step], (Expr, Tensor)):
-            taken = range(size)[cut]
-            if len(taken) > 1:
-                end = taken.stop if taken.stop >= 0 else -_END
-                rows.append((taken.start, end, axis, taken.step))
-            else:
-                first = taken.start if taken else 0
-                rows.append((first, first + len(taken), axis, 1))
-            continue
-        if at_least(step if isinstance(step, Expr) else operator.index(step), 0) is False:
-            flips.append((-1, -_END, axis, -1))
+def _take(place: int, axis: int, x: Tensor, items: Sequence[Any]) -> Tensor:
+    return eager.apply("Gather", (x, items[place]), {"axis": axis})
+
+
+def _cut(cuts: dict[int, int], x: Tensor, items: Sequence[Any]) -> Tensor:
+    """Always forwards, on axes that are already reversed: only then ONNX clamps as NumPy does."""
+    rows = []
+    for place, axis in cuts.items():
+        cut = items[place]
+        start, stop, step = cut.start, cut.stop, 1 if cut.step is None else cut.step
+        if _is_backward(cut):
             start, stop = (None if bound is None else -1 - bound for bound in (start, stop))
             step = -step
         rows.append((0 if start is None else start, _END if stop is None else stop, axis, step))
-    return [_call("Slice", *zip(*each, strict=True)) for each in (flips, rows) if each]
+    return eager.apply("Slice", (x, *zip(*rows, strict=True)))
 
 
-def _pick(x: Tensor, items: Sequence[Any], picks: dict[int, int]) -> Tensor:
+def _pick(picks: dict[int, int], x: Tensor, items: Sequence[Any]) -> Tensor:
     """Apply the integers, integer tensors and masks of an index, which broadcast together."""
     positions: dict[int, Tensor] = {}
     for place, axis in picks.items():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from functools import partial
-from typing import Final
+from typing import Any, Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType
@@ -50,11 +51,21 @@ def _has_dtype(type: ValueType) -> bool:
     return len(type.dtype) == 1 if isinstance(type, TensorType) else _has_dtype(type.element)
 
 
+def _newest_opset(name: str, attributes: Iterable[Any]) -> int:
+    """The last at which the engine runs this operator, and all those in its graphs."""
+    nested = (
+        _newest_opset(node.op_type, [each.g for each in node.attribute])
+        for graph in attributes
+        for node in getattr(graph, "node", ())
+    )
+    return min([_NEWEST_OPSETS.get(name, DEFAULT_OPSETS[""]), *nested])
+
+
 def model_of(call: calls.Call, *, complete: bool = False) -> bytes:
     """The call's model. A `complete` one declares every shape and output, as a file should."""
     schema, attributes, opset = call.operator.schema, call.attributes, call.opset
     if not schema.domain:
-        opset = min(opset, _NEWEST_OPSETS.get(schema.name, DEFAULT_OPSETS[""]))
+        opset = min(opset, _newest_opset(schema.name, attributes.values()))
     if not complete and "seed" in schema.attributes and "seed" not in attributes:
         # Left to itself, onnxruntime starts every session of a process from the same seed.
         seed = int.from_bytes(os.urandom(3))

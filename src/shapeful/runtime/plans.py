@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from math import prod
 from typing import Any, Final
 
@@ -14,9 +15,9 @@ from shapeful.algebra.types import SequenceType, TensorType, ValueType, literal_
 from shapeful.engines import Program
 from shapeful.errors import EngineError, TensorTypeError
 from shapeful.runtime import calls, detours, one_node
-from shapeful.runtime.arrays import Array, from_numpy_dtype, to_numpy_dtype
+from shapeful.runtime.arrays import NUMPY_OWN, Array, from_numpy_dtype, to_numpy_dtype
 from shapeful.runtime.interning import TypeKey, intern_type
-from shapeful.runtime.kernels import Kernel
+from shapeful.runtime.kernels import Kernel, Table
 from shapeful.runtime.tensor import Tensor, with_key, wrap
 from shapeful.runtime.wire import input_name
 
@@ -30,9 +31,23 @@ _CONTRACTIONS: Final = (
     "MatMulInteger", "QLinearMatMul", "Einsum", "Attention", "RNN", "GRU", "LSTM",
 )  # fmt: skip
 _STEPS_IN_CONTRACTION: Final = 32
-_NUMPY_OWN: Final = frozenset(np.dtype(code).name for code in "?bBhHiIqQefd")
 
+_SMALL_LITERAL: Final = 32
+
+_LITERALS: Final[Table[object, TensorType]] = Table(4096)
+_SETTLED: Final[Table[object, tuple[TensorType, Array]]] = Table(4096)
 _new_tuple: Final = tuple.__new__
+
+
+def small_literal(data: object, key: object) -> TensorType | None:
+    """The type of a few Python numbers, such as a shape. None for anything else."""
+    literal = _LITERALS.get(key)
+    if literal is None and calls.is_plain(data):
+        with suppress(TensorTypeError):
+            found = literal_type(data)
+            if found.dtype != dtypes.STRING and len(found.value or ()) <= _SMALL_LITERAL:
+                literal = _LITERALS.put(key, found)
+    return literal
 
 
 class Family:
@@ -49,25 +64,31 @@ class Family:
         self.kernels: Final[dict[bool, Kernel]] = {}
         types = [*(each for *_, each in given), *call.results]
         self.all_tensors: Final = all(type(each) is TensorType for each in types)
-        self.native: Final = self.all_tensors and all(each.dtype <= _NUMPY_OWN for each in types)
+        self.native: Final = self.all_tensors and all(each.dtype <= NUMPY_OWN for each in types)
         self.bare: Final = len(call.results) == 1 and schema.name != "Split"
         """Whether the result is one value, and not a tuple."""
         self.seeded: Final = "seed" in call.attributes
         self.guarded: Final = schema.name in detours.DETOURS or schema.name in detours.WATCHES
         steps = _STEPS_IN_CONTRACTION if schema.name in _CONTRACTIONS else 1
         self.threaded_from: Final = THREADED_WORK // steps
-        self.rule: Final = call.operator.bound(call.attributes, outputs)
+        self.rule: Final = call.operator.bound(len(call.inputs), call.attributes, outputs)
 
-    def plan_for(self, operands: Sequence[calls.Operand]) -> Plan | None:
-        """For a call that the family has not had. None if it needs the full check."""
+    def plan_for(self, operands: Sequence[Any], parts: Sequence[object]) -> Plan | None:
+        """For a new call, whose inputs have these keys. None if it needs the full check."""
         operator, opset, known, attributes, results = self.call
         inputs = list(known)
         for _, at in self.fed:
             inputs[at] = operands[at]._type.type
-        for _, at in self.literals:
-            inputs[at] = known[at]._replace(value=literal_type(operands[at]).value)
+        constants = {}
+        for name, at in self.literals:
+            key = parts[at], known[at].dtype, known[at].shape
+            settled = _SETTLED.get(key)
+            if settled is None:
+                literal = known[at]._replace(value=literal_type(operands[at]).value)
+                settled = _SETTLED.put(key, (literal, _constant(literal)))
+            inputs[at], constants[name] = settled
         try:
-            found = self.rule(inputs)
+            found = self.rule(*inputs)
         except (TensorTypeError, CannotTell):
             return None
         typed = []
@@ -75,7 +96,11 @@ class Family:
             fields = old.dtype, new.shape, new.labels, new.denotation, None, False, ""  # type: ignore[union-attr]
             typed.append(_new_tuple(TensorType, fields))
         call = _new_tuple(calls.Call, (operator, opset, tuple(inputs), attributes, tuple(typed)))
-        return Plan(self, call)
+        return Plan(self, call, constants)
+
+    def first_plan(self) -> Plan:
+        constants = {name: _constant(self.call.inputs[at]) for name, at in self.literals}
+        return Plan(self, self.call, constants)
 
 
 class Plan:
@@ -85,7 +110,7 @@ class Plan:
         "call", "constants", "family", "fed", "kernel", "key", "keys", "large", "route", "watch",
     )  # fmt: skip
 
-    def __init__(self, family: Family, call: calls.Call) -> None:
+    def __init__(self, family: Family, call: calls.Call, constants: dict[str, Array]) -> None:
         self.family: Final = family
         self.call: Final = call
         self.fed: Final = family.fed
@@ -93,9 +118,7 @@ class Plan:
         """The result's type, once a run has shown that the bare kernel gives just that."""
         self.route: Final = detours.route_for(call) if family.guarded else None
         self.watch: Final = detours.watch_for(call) if family.guarded else None
-        self.constants: Final[dict[str, Array]] = {}
-        for name, at in family.literals:
-            self.constants[name] = _constant(call.inputs[at])
+        self.constants: Final = constants
         self.keys: Final[list[Any]] = []
         """Each output's `TypeKey`, or None if the rule leaves something open."""
         work = 0

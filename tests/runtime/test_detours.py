@@ -1,0 +1,47 @@
+"""Calls on which bare onnxruntime leaves the specification, or kills the process."""
+
+import numpy as np
+import pytest
+
+import shapeful as sf
+from shapeful import EngineError, op
+
+
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_slice_backwards_to_the_far_end(end):
+    x = sf.ones((5, 2))
+    assert op.Slice(x, (4, 0), (0, 1), (0, 1), (-1, 1)).shape == (4, 1)
+    assert op.Slice(x, (4, 0), (end, end), (0, 1), (-1, 1)).numpy().shape == (0, 2)
+    assert op.Slice(x, *(sf.tensor([each]) for each in (4, end, 0, -1))).numpy().shape == (0, 2)
+
+
+def test_range_counts_in_its_own_dtype():
+    assert op.Range(0.2, 1.2, 0.5).tolist() == pytest.approx([0.2, 0.7])
+    for start, limit, delta in np.random.default_rng(0).integers(1, 30, (100, 3)) / np.float32(10):
+        start, limit, delta = np.float32([start, limit, delta])
+        wanted = start + delta * np.arange(np.ceil((limit - start) / delta))
+        np.testing.assert_allclose(op.Range(start, limit, delta).numpy(), wanted, 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_least_integer_divided_by_minus_one(dtype):
+    least = np.iinfo(dtype).min
+    for divisor in (-1, sf.tensor([1, -1], dtype)):
+        for _ in range(2):
+            assert op.Div(sf.tensor([5, 6], dtype), divisor)[1].item() == -6
+        with pytest.raises(EngineError, match="does not fit"):
+            op.Div(sf.tensor([5, least], dtype), divisor)
+    assert op.Div(sf.tensor([least, 6], dtype), divisor).tolist() == [least, -6]
+    assert op.Mod(sf.tensor(least, dtype), -1).item() == 0
+    with pytest.raises(EngineError, match="zero"):
+        op.Div(sf.tensor(1, dtype), 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "gates", "shape"),
+    [("GRU", 3, (0, 1, 2)), ("GRU", 3, (1, 0, 2)), ("GRU", 3, (1, 1, 0)), ("LSTM", 4, (1, 0, 2))],
+)
+def test_empty_recurrences(name, gates, shape):
+    weights = sf.ones((1, gates, shape[2])), sf.ones((1, gates, 1))
+    with pytest.raises(EngineError, match="is empty"):
+        sf.call_op(name, sf.ones(shape), *weights, hidden_size=1)
