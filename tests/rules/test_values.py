@@ -11,6 +11,7 @@ from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, literal_type
 from shapeful.rules import infer
+from shapeful.rules.precision import whole
 from tests.rules.oracle import _run, agree, int64, type_of
 from tests.rules.test_structure_symbols import d, n, t, typed
 
@@ -106,7 +107,7 @@ def test_symbols():
 
 def test_a_float_quotient_is_not_a_floor():
     sizes = holding(t, 2 * t, dtype=dtypes.FLOAT32)
-    assert value_of("Div", sizes, 2) == (UNKNOWN, t)
+    assert tuple(map(whole, value_of("Div", sizes, 2))) == (UNKNOWN, t)
     assert value_of("Mul", sizes, 0.5)[0] is UNKNOWN
 
 

@@ -68,6 +68,10 @@ class Operator:
             if name in signature.attributes
         }
         self._required = [name for name, each in schema.attributes.items() if each.required]
+        self.required: Final = frozenset(self._required).union(
+            each.name for each in schema.inputs if each.option == "single"
+        )
+        """The names of the inputs and attributes that every call gives."""
         self._fold = FOLDS.get((schema.domain, schema.name))
         self._runs_graph = any(each.kind == "graph" for each in schema.attributes.values())
         self._keeps_values = self._runs_graph or any(

@@ -6,12 +6,31 @@ from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
-from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.algebra.types import Element
 
 _FORMATS: Final = {"float16": "<e", "float32": "<f", "float64": "<d"}
 _HOLD_SIZES: Final = ("int32", "int64", "float32", "float64")
 """A symbol is taken to be small enough for these to hold exactly."""
+
+
+class Ratio(str):
+    """A float that is a size over a number, as in `int(h * 0.5)`. It is its own text.
+
+    Only rounding it gives a size again: to everything else it is not a number at all.
+    """
+
+    top: Expr
+    bottom: int
+
+
+def ratio(top: Size, bottom: Size) -> Element:
+    """For a division that is not known to be exact."""
+    if isinstance(top, int) or top.vague or not isinstance(bottom, int) or bottom < 1:
+        return UNKNOWN
+    found = Ratio(f"({top})/{bottom}")
+    found.top, found.bottom = top, bottom
+    return found
 
 
 def rounded(number: float, dtype: str) -> float:
@@ -29,6 +48,10 @@ def rounded(number: float, dtype: str) -> float:
 
 def stored(element: Element, dtype: str) -> Element:
     """The element after a cast, or `UNKNOWN` where engines may differ on it."""
+    if isinstance(element, Ratio):
+        if dtype in ("int32", "int64") and at_least(element.top, 0):
+            return element.top // element.bottom
+        return element if dtype in ("float32", "float64") else UNKNOWN
     if isinstance(element, str) or dtype == "string":
         return element if isinstance(element, str) and dtype == "string" else UNKNOWN
     if isinstance(element, Expr):

@@ -47,7 +47,10 @@ Rule: TypeAlias = Callable[..., ValueType | Sequence[ValueType]]
 Fold: TypeAlias = Callable[
     [TensorType, Sequence[TensorType | None], Mapping[str, Any]], Sequence[Element] | None
 ]
-"""(the first output's type, inputs, attributes) -> that output's elements, where they are known."""
+"""(an output's type, inputs, attributes) -> that output's elements, where they are known.
+
+For any output but the first, the attribute `earlier` holds the types of those before it.
+"""
 
 _R = TypeVar("_R", bound=Rule)
 _F = TypeVar("_F", bound=Fold)

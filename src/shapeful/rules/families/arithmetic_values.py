@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least, current_facts, equal, larger, smaller
-from shapeful.algebra.size import UNKNOWN, CannotTell, Size, product
+from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, ceil_divide, product
 from shapeful.algebra.types import Element, TensorType
 from shapeful.rules.contents import numbers, offsets, stretched_to, taken
 from shapeful.rules.families.values import (
@@ -18,11 +18,14 @@ from shapeful.rules.families.values import (
     small_input,
     stored_in,
 )
-from shapeful.rules.precision import whole
+from shapeful.rules.precision import Ratio, ratio, whole
 from shapeful.rules.registry import fold
 
 _OnSizes: TypeAlias = Callable[..., Size | None]
 _OnFloats: TypeAlias = Callable[..., float]
+
+_MAX_FACTOR: Final = 256
+"""A size times a fraction of two numbers up to this is exact in float32."""
 
 _EXACT_BITS: Final = 24
 """Engines raise to powers in floats, which hold this many bits exactly."""
@@ -114,6 +117,21 @@ def _apply(on_sizes: _OnSizes, on_floats: _OnFloats | None, *items: Element) -> 
     return UNKNOWN if found is None else found
 
 
+def _with_fraction(name: str, *items: Element) -> Element:
+    """The steps by which exporters scale a size in floats and round it."""
+    match name, *items:
+        case "Floor", Ratio() as x:
+            return x.top // x.bottom
+        case "Ceil", Ratio() as x:
+            return ceil_divide(x.top, x.bottom)
+        case "Div", Expr() as size, float(divisor):
+            return ratio(size, whole(divisor))
+        case ("Mul", Expr() as size, float(scale)) | ("Mul", float(scale), Expr() as size):
+            if isfinite(scale) and max(map(abs, parts := scale.as_integer_ratio())) <= _MAX_FACTOR:
+                return ratio(size * parts[0], parts[1])
+    return UNKNOWN
+
+
 def _elementwise(
     name: str, result: TensorType, inputs: Operands, attributes: Attributes
 ) -> list[Element]:
@@ -124,8 +142,11 @@ def _elementwise(
     if name == "Mod" and attributes.get("fmod"):
         on_sizes = _truncated_remainder
     function = partial(_apply, on_sizes, on_floats)
-    rows = zip(*(stretched_to(x, result) for x in tensors), strict=True)
+    rows = list(zip(*(stretched_to(x, result) for x in tensors), strict=True))
     found = [reduce(function, row) if name in ("Min", "Max") else function(*row) for row in rows]
+    for at, row in enumerate(rows):
+        if found[at] is UNKNOWN:
+            found[at] = _with_fraction(name, *row)
     return stored_in(result, found)
 
 

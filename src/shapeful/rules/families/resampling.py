@@ -37,8 +37,8 @@ def as_float32(number: float) -> float:
 
 def scaled(size: Size, scale: Element) -> Size:
     """The floor of the size times the scale, which is a float32 and so not always as written."""
-    if isinstance(scale, Expr):
-        return size * scale
+    if isinstance(scale, Expr | str):
+        return size * scale if isinstance(scale, Expr) else UNKNOWN
     ratio = as_float32(float(scale))
     if not (ratio > 0 and isfinite(ratio)):
         raise ShapeError(f"each scale must be a number above 0, not {scale}")

@@ -152,9 +152,10 @@ def sliced(result: TensorType, inputs: Operands, attributes: Attributes) -> list
 
 
 @fold("Split")
-def first_part(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
+def part(result: TensorType, inputs: Operands, attributes: Attributes) -> list[Element]:
     axis = _axis(attributes)
-    return _along(operand(inputs), {axis: range(extents(result)[axis])})
+    start = sum(numbers(each.shape[axis] for each in attributes.get("earlier", ())))
+    return _along(operand(inputs), {axis: range(start, start + extents(result)[axis])})
 
 
 @fold("Concat")
