@@ -84,6 +84,11 @@ Net("model.onnx")(y=sf.ones((1, 4)))  # type: ignore[call-arg]
 assert_type(sf.Model("model.onnx").opsets, dict[str, int])
 sf.Model("model.onnx")(1, y=2).anything
 """
+MISUSE = """
+Net("model.onnx")(np.ones((1, 5), np.float32))  # type: ignore[shape]
+Net("model.onnx")(np.ones((1, 4)))  # type: ignore[dtype]
+Net("model.onnx")(sf.ones((3, 4))).logits @ sf.ones((3, 3))  # type: ignore[shape]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +119,11 @@ def test_stubs_are_formatted(folder):
     tool(folder, "ruff", "format", "--no-cache", "--isolated", "--diff", "--exclude=awkward*", ".")
 
 
-def test_stubs_pass_strict_mypy(folder, tmp_path):
-    (tmp_path / "use.py").write_text(USE)
-    settings = ["--strict", "--config-file=", f"--cache-dir={tmp_path}"]
+@pytest.mark.parametrize("plugin", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_stubs_pass_strict_mypy(folder, tmp_path, plugin):
+    (tmp_path / "use.py").write_text(USE + MISUSE * plugin)
+    (tmp_path / "mypy.ini").write_text("[mypy]\n" + "plugins = shapeful_mypy\n" * plugin)
+    settings = ["--strict", f"--config-file={tmp_path / 'mypy.ini'}", f"--cache-dir={tmp_path}"]
     tool(folder, "mypy", *settings, ".", tmp_path / "use.py")
 
 
