@@ -1,1 +1,12 @@
-"""shapeful's mypy plugin."""
+"""shapeful's mypy plugin: `plugins = ["shapeful_mypy"]`."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mypy.plugin import Plugin
+
+
+def plugin(version: str) -> "type[Plugin]":
+    from shapeful_mypy.hooks import ShapefulPlugin
+
+    return ShapefulPlugin

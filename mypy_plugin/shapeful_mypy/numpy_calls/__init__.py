@@ -20,7 +20,7 @@ from shapeful_mypy.numpy_calls.table import TABLE
 from shapeful_mypy.numpy_calls.ufuncs import BROADCASTING, SPOKEN
 from shapeful_mypy.values import OPAQUE, Value
 
-__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call"]
+__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "spoken"]
 
 NAMES: Final = frozenset(TABLE)
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""
@@ -38,4 +38,9 @@ def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value
     except CannotTell:
         return OPAQUE
     except TensorTypeError as error:
-        raise type(error)(f"{SPOKEN.get(name, name.removeprefix('ndarray.'))}: {error}") from None
+        raise type(error)(f"{spoken(name)}: {error}") from None
+
+
+def spoken(name: str) -> str:
+    """What messages call it."""
+    return SPOKEN.get(name, name.removeprefix("ndarray."))

@@ -130,7 +130,7 @@ class Binding:
             if merged is None:
                 raise ShapeError(
                     f"{actual.called(name)} has {tensor_of(run)} for {key}, but "
-                    f"{self._sources[other]} has {tensor_of(self.variadics[other])}"
+                    f"{self._sources.get(other, 'it')} has {tensor_of(self.variadics[other])}"
                 )
             if other == key:
                 self.variadics[key] = merged

@@ -59,6 +59,11 @@ class Facts:
     def copy(self) -> Self:
         return copy(self)
 
+    @property
+    def has_equations(self) -> bool:
+        """Whether `simplify` can change anything."""
+        return bool(self._values)
+
     def key(self) -> object:
         """Equal for facts that give the same answers."""
         return tuple(self._values.items()), self._nonnegative, self._zero

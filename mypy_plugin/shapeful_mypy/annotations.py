@@ -1,0 +1,261 @@
+"""Reading `Float32[Tensor, "n 3"]` where mypy analyses annotations."""
+
+from typing import Final
+
+from mypy import errorcodes
+from mypy.nodes import Decorator, FuncDef, FuncItem, TypeVarLikeExpr
+from mypy.plugin import AnalyzeTypeContext
+from mypy.semanal import SemanticAnalyzer
+from mypy.semanal_shared import PRIORITY_FALLBACKS
+from mypy.typeanal import TypeAnalyser
+from mypy.types import (
+    CallableType,
+    Instance,
+    ProperType,
+    RawExpressionType,
+    TupleType,
+    Type,
+    TypedDictType,
+    TypeVarLikeType,
+    TypeVarType,
+    UnboundType,
+    UnionType,
+    get_proper_type,
+)
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.parser import ShapeSyntaxError, parse_shape
+from shapeful.algebra.size import ANY_AXES, Size, Variadic, variadic
+from shapeful.algebra.types import TensorType
+from shapeful.errors import DTypeError, TensorTypeError
+from shapeful.rules import shape_functions
+from shapeful_mypy import codes
+from shapeful_mypy.conversions import MAY_CONVERT, may_convert
+from shapeful_mypy.encoding import (
+    ANY,
+    NDARRAY,
+    NOBODY,
+    Codec,
+    as_written,
+    is_array,
+    is_shaped,
+    names_in,
+    names_of,
+    owner_of,
+    size_of,
+    variables_in,
+)
+from shapeful_mypy.nested import alternatives, is_record, rewrite, within
+
+MARKER_MODULES: Final = ("jaxtyping._indirection", "shapeful.annotations")
+
+
+def declared_type(marker: str, inner: TensorType | None, text: str, kind: str) -> TensorType:
+    """What `marker[array, text]` declares. `inner` is the array's own type, if it has shapes."""
+    if marker in shape_functions.NAMES:
+        shape_functions.parameters_used(marker, text)
+        return TensorType(shape=(variadic(f"{marker}({text})"),))
+    declared = parse_shape(text).with_dtype(dtypes.MARKERS.get(marker, dtypes.ANY))
+    if inner is not None:
+        if not declared.dtype & inner.dtype:
+            raise DTypeError(f"{marker} cannot hold {dtypes.describe(inner.dtype)}")
+        if inner.shape != (ANY_AXES,):
+            declared = parse_shape(f"{text} {inner.shape_text()}").with_dtype(declared.dtype)
+        declared = declared._replace(
+            dtype=declared.dtype & inner.dtype, denotation=inner.denotation
+        )
+    return declared._replace(labels=()) if kind == NDARRAY else declared
+
+
+def shape_call_in(tensor: TensorType) -> tuple[str, str] | None:
+    """The name and argument list, if the type is a shape function's."""
+    if tensor.rank == 1 and isinstance(size := tensor.shape[0], Variadic) and size.text[-1] == ")":
+        name, _, text = size.text[1:-1].partition("(")
+        return name, text
+    return None
+
+
+def is_array_variable(typ: ProperType) -> bool:
+    """Such as `TypeVar("Array", np.ndarray, Tensor)`."""
+    return (
+        isinstance(typ, TypeVarType)
+        and bool(typ.values)
+        and all(is_array(get_proper_type(value)) for value in typ.values)
+    )
+
+
+def analyze_marker(marker: str, ctx: AnalyzeTypeContext) -> Type:
+    analyzer, semantic = _analyzers(ctx)
+    args = ctx.type.args
+    text = _string_in(args[1], semantic) if len(args) == 2 else None
+    array = analyzer.anal_type(args[0], nested=False) if args else ANY
+    proper = get_proper_type(array)
+    if isinstance(proper, TypeVarType) and is_array_variable(proper):
+        proper = UnionType(proper.values)
+    kinds = alternatives(proper)
+    if args and not any(map(is_array, kinds)):
+        return array
+    try:
+        if text is None:
+            raise ShapeSyntaxError(f'Write a type and one string, as in {marker}[Tensor, "n 3"]')
+        written: list[Type] = []
+        for kind in kinds:
+            if is_array(kind):
+                inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
+                inner = inner if is_shaped(kind) else None
+                declared = declared_type(marker, inner, text, kind.type.fullname)
+                codec = _codec(analyzer, semantic, declared.shape)
+                kind = codec.write(declared, kind.type.fullname)
+                kind.set_line(ctx.context)
+            written.append(kind)
+    except TensorTypeError as error:
+        semantic.fail(str(error), ctx.context, code=codes.BY_NAME[error.code])
+        return array
+    _adopt_later(semantic)
+    return UnionType.make_union(written)
+
+
+def analyze_named(ctx: AnalyzeTypeContext) -> Type:
+    """A use of an alias, a NamedTuple or a TypedDict that has shapes in it."""
+    analyzer, semantic = _analyzers(ctx)
+    found = analyzer.visit_unbound_type_nonoptional(ctx.type, False)
+    _adopt_later(semantic)
+    sizes = tuple(map(size_of, variables_in(found)))
+    codec = _codec(analyzer, semantic, sizes)
+    return found if codec.owner == NOBODY else _reowned(found, codec, records=False)
+
+
+def _analyzers(ctx: AnalyzeTypeContext) -> tuple[TypeAnalyser, SemanticAnalyzer]:
+    assert isinstance(ctx.api, TypeAnalyser) and isinstance(ctx.api.api, SemanticAnalyzer)
+    return ctx.api, ctx.api.api
+
+
+def _string_in(argument: Type, semantic: SemanticAnalyzer) -> str | None:
+    if isinstance(argument, RawExpressionType):
+        return argument.literal_value if isinstance(argument.literal_value, str) else None
+    if not isinstance(argument, UnboundType | UnionType) or argument.original_str_expr is None:
+        return None
+    # mypy has taken a lone name for a forward reference, and has already failed to find it.
+    text = argument.original_str_expr
+    logged = semantic.errors.error_info_map.get(semantic.errors.file, [])
+    logged[:] = [
+        info
+        for info in logged
+        if info.code != errorcodes.NAME_DEFINED
+        or info.line != argument.line
+        or (info.severity == "error" and f'Name "{text.strip()}"' not in info.message)
+    ]
+    if not logged:
+        semantic.errors.error_info_map.pop(semantic.errors.file, None)
+    return text
+
+
+def _codec(analyzer: TypeAnalyser, semantic: SemanticAnalyzer, sizes: tuple[Size, ...]) -> Codec:
+    declared = {}
+    for size in sizes:
+        name = str(size).removeprefix("*")
+        found = name.isidentifier() and semantic.lookup(name, semantic.cur_mod_node, True)
+        if found and isinstance(found.node, TypeVarLikeExpr):
+            binding = analyzer.tvar_scope.get_binding(found)
+            if binding is not None:
+                declared[name] = binding
+    scope = semantic.scope
+    unbound = analyzer.defining_alias or (scope.classes and not scope.function)
+    return Codec(semantic.modules, NOBODY if unbound else scope.current_full_target(), declared)
+
+
+def _reowned(typ: Type, codec: Codec, *, records: bool) -> Type:
+    """The type with its unbound names given to the codec's owner."""
+
+    def replace(part: ProperType) -> Type | None:
+        if is_shaped(part) and any(owner_of(each) == NOBODY for each in variables_in(part)):
+            tensor = codec.read_with(part, as_written)
+            assert tensor is not None
+            return codec.write(tensor, part.type.fullname)
+        return part if is_array(part) or (is_record(part) and not records) else None
+
+    return rewrite(typ, replace)
+
+
+def _adopt_later(semantic: SemanticAnalyzer) -> None:
+    statement = semantic.statement
+    function = statement.func if isinstance(statement, Decorator) else statement
+    if not isinstance(function, FuncDef) or not semantic.scope.function:
+        return
+    owner, modules = semantic.scope.current_full_target(), semantic.modules
+    enclosing = [each for each in semantic.function_stack if each is not function]
+    if not semantic.patches or getattr(semantic.patches[-1][1], "function", None) is not function:
+        patch = _Adoption(function, enclosing, Codec(modules, owner))
+        semantic.schedule_patch(PRIORITY_FALLBACKS, patch)
+
+
+class _Adoption:
+    """Makes a function generic in its sizes, so that mypy can pass it around and override it."""
+
+    def __init__(self, function: FuncDef, enclosing: list[FuncItem], codec: Codec) -> None:
+        self.function, self._enclosing, self._codec = function, enclosing, codec
+
+    def __call__(self) -> None:
+        signature = self.function.type
+        if not isinstance(signature, CallableType) or any(
+            owner_of(each) is not None for each in signature.variables
+        ):
+            return
+        parts = self._free_callbacks(
+            self._share_records([*signature.arg_types, signature.ret_type])
+        )
+        signature.arg_types, signature.ret_type = parts[:-1], parts[-1]
+        # A nested function's result may be sized by the enclosing function alone.
+        outer = [each.type for each in self._enclosing if each.type is not None]
+        inherited = {n for each in outer for n in names_in(each)} - set().union(
+            *map(names_in, parts[:-1])
+        )
+        own = {
+            variable.id: variable
+            for part in parts
+            for variable in variables_in(part)
+            if owner_of(variable) == self._codec.owner and not names_of(variable) & inherited
+        }
+        if may_convert(self.function, self._codec):
+            marker = self._codec.write_size(MAY_CONVERT)
+            assert isinstance(marker, TypeVarType)
+            own[marker.id] = marker
+        signature.variables = (*signature.variables, *own.values())
+
+    def _share_records(self, parts: list[Type]) -> list[Type]:
+        """A NamedTuple or TypedDict that the signature has once shares its names, like an alias."""
+
+        def record_name(typ: ProperType) -> str | None:
+            if isinstance(typ, TupleType) and is_record(typ):
+                return typ.partial_fallback.type.fullname
+            return typ.fallback.type.fullname if isinstance(typ, TypedDictType) else None
+
+        names = [record_name(each) for part in parts for each in within(part)]
+        codec = self._codec
+
+        def replace(typ: ProperType) -> Type | None:
+            if (name := record_name(typ)) is not None:
+                return _reowned(typ, codec, records=True) if names.count(name) == 1 else typ
+            waited = isinstance(typ, Instance) and typ.type.fullname == "typing.Coroutine"
+            return None if waited or isinstance(typ, UnionType | TupleType) else typ
+
+        return [rewrite(part, replace) for part in parts]
+
+    def _free_callbacks(self, parts: list[Type]) -> list[Type]:
+        """A name that only a `Callable` mentions is bound afresh at each call of it."""
+        outer = [each.type for each in self._enclosing if isinstance(each.type, CallableType)]
+        direct = [*parts, *(arg for each in outer for arg in each.arg_types)]
+        fixed = {
+            name
+            for part in direct
+            for variable in variables_in(part, callables=False)
+            for name in names_of(variable)
+        }
+        unbound = self._codec.for_owner(NOBODY)
+
+        def replace(part: ProperType) -> Type | None:
+            if isinstance(part, TypeVarLikeType) and owner_of(part) == self._codec.owner:
+                return part if names_of(part) <= fixed else unbound.write_variable(size_of(part))
+            return None
+
+        return [rewrite(part, replace) for part in parts]

@@ -1,0 +1,110 @@
+"""The facts that an `assert` or an `if` establishes about sizes."""
+
+from collections.abc import Callable
+from typing import Final
+
+from mypy import nodes
+from mypy.nodes import Expression
+
+from shapeful.algebra.facts import Facts
+from shapeful.algebra.size import UNKNOWN, Size, Variadic, atoms_of, symbols_of
+from shapeful_mypy.python_values import is_sequence, is_size
+from shapeful_mypy.values import DTypeOf, Value
+
+_OPPOSITE: Final = {"==": "!=", "<": ">=", ">": "<=", "in": "not in", "is": "is not"}
+_OPPOSITE.update({right: left for left, right in _OPPOSITE.items()})
+
+
+class FunctionFacts(Facts):
+    """Facts within one function, whose annotations mention the given names."""
+
+    def __init__(self, mentioned: frozenset[str], annotated: bool) -> None:
+        super().__init__()
+        self._mentioned, self._annotated = mentioned, annotated
+        self.impossible = False
+        """Whether the code cannot be reached with these shapes."""
+
+    def key(self) -> object:
+        arguments = frozenset(name for name in self._mentioned if name[0] == "{")
+        return super().key(), arguments, self._annotated
+
+    def reconcile(self, a: Size, b: Size) -> bool:
+        """An int parameter that no annotation mentions may well be the size that it meets."""
+        difference = a - b
+        names = symbols_of(difference)
+        if self._annotated:
+            names &= set(atoms_of(difference))
+        return any(name[0] == "{" for name in names - self._mentioned)
+
+
+def learn(
+    facts: FunctionFacts, test: Expression, holds: bool, value: Callable[[Expression], Value]
+) -> None:
+    match test:
+        case nodes.UnaryExpr(op="not", expr=inner):
+            learn(facts, inner, not holds, value)
+        case nodes.OpExpr(op="and" | "or" as word, left=left, right=right):
+            if holds == (word == "and"):
+                learn(facts, left, holds, value)
+                learn(facts, right, holds, value)
+                return
+            # One side or the other: it says something only where one is ruled out.
+            trials = [facts.copy(), facts.copy()]
+            for trial, side in zip(trials, (left, right), strict=True):
+                learn(trial, side, holds, value)
+            if trials[0].impossible or trials[1].impossible:
+                learn(facts, right if trials[0].impossible else left, holds, value)
+        case nodes.ComparisonExpr() if holds or len(test.operators) == 1:
+            for sign, left, right in test.pairwise():
+                _compare(facts, sign if holds else _OPPOSITE[sign], value(left), value(right))
+        case nodes.ComparisonExpr():
+            pass
+        case _:
+            _compare(facts, "!=" if holds else "==", value(test), 0)
+
+
+def _compare(facts: FunctionFacts, sign: str, left: Value, right: Value) -> None:
+    if is_size(left) and is_size(right):
+        _compare_sizes(facts, sign, left, right)
+    elif isinstance(left, DTypeOf) and isinstance(right, DTypeOf):
+        if sign == "==":
+            facts.impossible |= not left.dtype & right.dtype
+        elif sign == "!=":
+            facts.impossible |= left == right and len(left.dtype) == 1
+    elif is_size(left) and is_sequence(right) and sign == "in":
+        facts.impossible |= all(is_size(each) and _differ(left, each) for each in right)
+    elif is_sequence(left) and is_sequence(right) and sign in ("==", "!="):
+        if any(isinstance(each, Variadic) for each in (*left, *right)):
+            return
+        if sign == "!=":
+            facts.impossible |= left == right and all(is_size(s) and s is not UNKNOWN for s in left)
+        elif len(left) != len(right):
+            facts.impossible = True
+        else:
+            for pair in zip(left, right, strict=True):
+                _compare(facts, sign, *pair)
+
+
+def _differ(a: Size, b: Size) -> bool:
+    return isinstance(difference := a - b, int) and difference != 0
+
+
+def _compare_sizes(facts: FunctionFacts, sign: str, left: Size, right: Size) -> None:
+    if sign in ("<", "<="):
+        sign, left, right = sign.replace("<", ">"), right, left
+    if sign == ">":
+        sign, right = ">=", right + 1
+    if sign == ">=":
+        facts.impossible |= facts.at_least(left, right) is False
+        facts.assume_at_least(left, right)
+    elif sign == "==":
+        facts.impossible |= False in (facts.at_least(left, right), facts.at_least(right, left))
+        facts.assume_equal(left, right)
+    elif sign == "!=":
+        facts.impossible |= facts.equal(left, right) is True
+        if facts.at_least(left, right):
+            facts.assume_at_least(left, right + 1)
+            if facts.at_least(right + 1, left):
+                facts.assume_equal(left, right + 1)
+        elif facts.at_least(right, left) and facts.at_least(left + 1, right):
+            facts.assume_equal(left + 1, right)

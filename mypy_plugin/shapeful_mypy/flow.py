@@ -1,0 +1,262 @@
+"""Which assignment gave a variable its value, and which conditions hold, at each place in a module.
+
+mypy keeps ints as `int`, so that ordinary code checks as it always did. A size is found instead by
+following a name back to the expression that was assigned to it.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Final, NamedTuple, TypeAlias
+
+from mypy import nodes
+from mypy.nodes import Context, Expression, MypyFile, NameExpr, Statement, Var
+from mypy.server.subexpr import get_subexpressions
+
+Position: TypeAlias = tuple[int, int]
+_END: Final = (1 << 60, 0)
+ADDERS: Final = ("append", "appendleft", "extend", "insert", "setdefault", "update")
+_EXITS: Final = (nodes.RaiseStmt, nodes.ReturnStmt, nodes.ContinueStmt, nodes.BreakStmt)
+
+
+def start_of(node: Context) -> Position:
+    return node.line, node.column
+
+
+def end_of(node: Context) -> Position:
+    return node.end_line or node.line, node.end_column or node.column
+
+
+def opts_in(tree: MypyFile) -> bool:
+    """Whether the module imports shapeful or jaxtyping, and so wants its NumPy calls followed."""
+    for each in tree.imports:
+        names = [name for name, _ in each.ids] if isinstance(each, nodes.Import) else []
+        if isinstance(each, nodes.ImportFrom | nodes.ImportAll) and not each.relative:
+            names = [each.id]
+        if any(name.partition(".")[0] in ("shapeful", "jaxtyping") for name in names):
+            return tree.fullname.partition(".")[0] not in ("shapeful", "jaxtyping")
+    return False
+
+
+class Place(NamedTuple):
+    """Where a statement stands."""
+
+    statement: Statement
+    block_end: Position
+    """What the statement establishes holds up to here."""
+    function: nodes.FuncItem | None
+    loops: tuple[tuple[Position, Position], ...]
+    conditional: bool
+    """Whether it is in a branch of an `if` within the innermost loop."""
+
+
+class Unpacked(NamedTuple):
+    """One target of `a, *b, c = ...`."""
+
+    at: int
+    of: int
+    star: int | None
+
+
+class Assignment(NamedTuple):
+    since: Position
+    place: Place
+    value: Expression | nodes.Argument | None
+    """None if it cannot be followed, as for a loop's variable."""
+    path: tuple[Unpacked, ...] = ()
+
+
+class Condition(NamedTuple):
+    start: Position
+    end: Position
+    test: Expression
+    holds: bool
+
+
+class Flow:
+    def __init__(self, tree: MypyFile) -> None:
+        self.tree: Final = tree
+        self.opted_in: Final = opts_in(tree)
+        self.conditions: Final[dict[nodes.FuncItem | None, list[Condition]]] = defaultdict(list)
+        self.changing_attributes: Final[set[str]] = set()
+        """The names of attributes that are stored other than when their object is made."""
+        self._assignments: dict[Var, list[Assignment]] = defaultdict(list)
+        self._changed_in_place: set[object] = set()
+        self._stored_into: set[str] = set()
+        self._initialised: set[tuple[object, str]] = set()
+        self._starts: list[Position] = []
+        self._places: list[Place] = []
+        top = Place(nodes.PassStmt(), _END, None, (), False)
+        self._starts.append((-1, -1))
+        self._places.append(top)
+        self._block(tree.defs, _END, top)
+        self._expressions = get_subexpressions(tree)
+        for expression in self._expressions:
+            if type(expression) in _BRANCHING:
+                self._expression(expression)
+
+    def place_of(self, node: Context) -> Place:
+        return self._places[bisect_right(self._starts, start_of(node)) - 1]
+
+    def assignments_to(self, variable: Var) -> Sequence[Assignment]:
+        return self._assignments.get(variable, ())
+
+    def assignment_to(self, name: NameExpr) -> Assignment | None:
+        """The one assignment that surely gave the name its value where it stands."""
+        found = self._assignments.get(name.node) if isinstance(name.node, Var) else None
+        if not found or len(found) == 1:
+            return found[0] if found else None
+        here, place = start_of(name), self.place_of(name)
+        last = max((each for each in found if each.since <= here), key=_since, default=None)
+        if last is None or here >= last.place.block_end:
+            return None
+        later_loops = [loop for loop in place.loops if loop not in last.place.loops]
+        if any(
+            each.place.function is not place.function
+            or any(loop in each.place.loops for loop in later_loops)
+            for each in found
+        ):
+            return None
+        return last
+
+    def may_change(self, variable: Var) -> bool:
+        """Whether a list in this variable may be changed in place."""
+        return variable in self._changed_in_place or variable in self._with_method_calls
+
+    @cached_property
+    def refilled_attributes(self) -> set[str]:
+        """The names of attributes that get new items, if they are lists or dicts."""
+        return self._stored_into | {
+            each.expr.name
+            for each in self._expressions
+            if type(each) is nodes.MemberExpr
+            and type(each.expr) is nodes.MemberExpr
+            and each.name in ADDERS
+        }
+
+    @cached_property
+    def _with_method_calls(self) -> set[object]:
+        return {
+            each.expr.node
+            for each in self._expressions
+            if type(each) is nodes.MemberExpr and type(each.expr) is NameExpr
+        }
+
+    def _block(self, body: Sequence[Statement], end: Position, outer: Place) -> None:
+        ends = [*map(start_of, body[1:]), end]
+        for statement, after in zip(body, ends, strict=False):
+            place = Place(statement, end, outer.function, outer.loops, outer.conditional)
+            self._starts.append(max(start_of(statement), self._starts[-1]))
+            self._places.append(place)
+            if type(statement) is nodes.AssignmentStmt:
+                known = not isinstance(statement.rvalue, nodes.TempNode)
+                for target in statement.lvalues if known else ():
+                    self._assign(target, Assignment(after, place, statement.rvalue))
+            else:
+                self._statement(statement, after, place)
+
+    def _blocks(self, blocks: Sequence[nodes.Block | None], end: Position, place: Place) -> None:
+        bodies = [block.body for block in blocks if block and block.body]
+        ends = [*(start_of(body[0]) for body in bodies[1:]), end]
+        for body, after in zip(bodies, ends, strict=False):
+            self._block(body, after, place)
+
+    def _statement(self, statement: Statement, after: Position, place: Place) -> None:
+        start = start_of(statement)
+        conditions = self.conditions[place.function]
+        unknown = Assignment(start, place, None)
+        match statement:
+            case nodes.OperatorAssignmentStmt(op=sign, lvalue=target, rvalue=value):
+                total = nodes.OpExpr(sign, target, value)
+                total.set_line(statement)
+                self._assign(target, Assignment(after, place, total))
+                self._changed_in_place.add(getattr(target, "node", None))
+            case nodes.AssertStmt(expr=test):
+                conditions.append(Condition(after, place.block_end, test, True))
+            case nodes.IfStmt(expr=[test, *_], body=[body, *_], else_body=otherwise):
+                middle = start_of(otherwise.body[0]) if otherwise and otherwise.body else after
+                if body.body:
+                    conditions.append(Condition(start_of(body.body[0]), middle, test, True))
+                conditions.append(Condition(middle, after, test, False))
+                for block, holds in ((body, False), (otherwise, True)):
+                    if block and block.body and isinstance(block.body[-1], _EXITS):
+                        conditions.append(Condition(after, place.block_end, test, holds))
+                self._blocks([body, otherwise], after, place._replace(conditional=True))
+            case nodes.ForStmt() | nodes.WhileStmt():
+                inside = place._replace(loops=(*place.loops, (start, after)), conditional=False)
+                if isinstance(statement, nodes.ForStmt):
+                    self._assign(statement.index, Assignment(start, inside, None))
+                else:
+                    self._places[-1] = inside
+                self._blocks([statement.body, statement.else_body], after, inside)
+            case nodes.WithStmt(target=targets, body=body):
+                for each in targets:
+                    self._assign(each, unknown)
+                self._block(body.body, after, place)
+            case nodes.TryStmt():
+                for each in statement.vars:
+                    self._assign(each, unknown)
+                last = [statement.else_body, statement.finally_body]
+                self._blocks([statement.body, *statement.handlers, *last], after, place)
+            case nodes.MatchStmt(patterns=patterns, bodies=bodies):
+                for name in (name for each in patterns for name in get_subexpressions(each)):
+                    self._assign(name, unknown)
+                self._blocks(bodies, after, place._replace(conditional=True))
+            case nodes.DelStmt(expr=target):
+                self._assign(target, unknown)
+            case nodes.ClassDef(defs=body):
+                self._block(body.body, after, place)
+            case nodes.OverloadedFuncDef(items=items, impl=implementation):
+                self._block([*items, *filter(None, [implementation])], after, place)
+            case nodes.Decorator(func=function) | (nodes.FuncDef() as function):
+                inside = Place(statement, after, function, (), False)
+                for argument in getattr(function, "arguments", ()):
+                    self._assignments[argument.variable].append(Assignment(start, inside, argument))
+                self._block(function.body.body, after, inside)
+
+    def _expression(self, expression: Expression) -> None:
+        branches: list[tuple[Expression, Expression, bool]] = []
+        match expression:
+            case nodes.AssignmentExpr(target=target):
+                self._assign(
+                    target, Assignment(start_of(expression), self.place_of(expression), None)
+                )
+            case nodes.ConditionalExpr(cond=test, if_expr=first, else_expr=second):
+                branches = [(first, test, True), (second, test, False)]
+            case nodes.OpExpr(op="and" | "or" as word, left=test, right=rest):
+                branches = [(rest, test, word == "and")]
+        for branch, test, holds in branches:
+            condition = Condition(start_of(branch), end_of(branch), test, holds)
+            self.conditions[self.place_of(expression).function].append(condition)
+
+    def _assign(self, target: Expression | None, assignment: Assignment) -> None:
+        if isinstance(target, NameExpr):
+            if isinstance(target.node, Var):
+                self._assignments[target.node].append(assignment)
+        elif isinstance(target, nodes.MemberExpr):
+            self._store(target, assignment.place.function)
+        elif isinstance(target, nodes.IndexExpr):
+            self._changed_in_place.add(getattr(target.base, "node", None))
+            if isinstance(target.base, nodes.MemberExpr):
+                self._stored_into.add(target.base.name)
+        elif isinstance(target, nodes.TupleExpr | nodes.ListExpr):
+            items = target.items
+            star = next((i for i, each in enumerate(items) if type(each) is nodes.StarExpr), None)
+            for index, item in enumerate(items):
+                path = (*assignment.path, Unpacked(index, len(items), star))
+                inner = item.expr if isinstance(item, nodes.StarExpr) else item
+                self._assign(inner, assignment._replace(path=path))
+
+    def _store(self, attribute: nodes.MemberExpr, function: nodes.FuncItem | None) -> None:
+        making = function is not None and function.name.endswith("init__")
+        if not making or (function, attribute.name) in self._initialised:
+            self.changing_attributes.add(attribute.name)
+        self._initialised.add((function, attribute.name))
+
+
+_BRANCHING: Final = frozenset((nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr))
+
+
+def _since(assignment: Assignment) -> Position:
+    return assignment.since

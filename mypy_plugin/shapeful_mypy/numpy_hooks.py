@@ -1,0 +1,212 @@
+"""NumPy's functions, methods and operators, typed by `numpy_calls`."""
+
+from collections.abc import Sequence
+from typing import Final, TypeAlias
+
+from mypy import nodes
+from mypy.operators import op_methods
+from mypy.plugin import AttributeContext, FunctionContext, MethodContext
+from mypy.types import AnyType, Instance, ProperType, TupleType, Type, get_proper_type
+
+from shapeful.algebra.size import ANY_AXES, UNKNOWN
+from shapeful.algebra.types import TensorType
+from shapeful.rules.indexing import indexed
+from shapeful_mypy import numpy_calls
+from shapeful_mypy.arguments import Arguments, read_arguments
+from shapeful_mypy.encoding import ANY, NDARRAY, is_array, is_shaped
+from shapeful_mypy.mutation import forget_shape
+from shapeful_mypy.nested import alternatives, rewrite
+from shapeful_mypy.python_values import is_sequence, joined
+from shapeful_mypy.results import (
+    check_broadcast,
+    check_lost,
+    check_reshape,
+    simplified,
+    with_batch_sizes,
+)
+from shapeful_mypy.scope import Scope
+from shapeful_mypy.values import OPAQUE, Many, Value
+
+Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
+
+_RANDOM_SOURCES: Final = ("Generator", "RandomState")
+
+
+def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
+    default = (
+        ctx.default_attr_type if isinstance(ctx, AttributeContext) else ctx.default_return_type
+    )
+    if not scope.flow.opted_in:
+        return _forgotten(scope, default, only_ours=True)
+    found = _read(fullname, scope, ctx)
+    if found is None:
+        return _forgotten(scope, default)
+    name, call = found
+    node = ctx.context
+    if name == "ndarray.__iter__":
+        x = call.positional[0]
+        row = indexed(x, [UNKNOWN]) if isinstance(x, TensorType) and x.shape else OPAQUE
+        item = _written(scope, _unlabelled(row), ANY)
+        return scope.codec.instance("typing.Iterator", item) if item else _forgotten(scope, default)
+    if name == "ndarray.resize":
+        forget_shape(scope, call.expressions[0])
+    if name not in numpy_calls.NAMES or not call.complete or call.rest:
+        return _forgotten(scope, default)
+    result = _result(scope, node, name, call)
+    if isinstance(node, nodes.OperatorAssignmentStmt) and isinstance(ctx, MethodContext):
+        return ctx.type if is_array(ctx.type) else default
+    written = _written(scope, result, get_proper_type(default)) or _forgotten(scope, default)
+    spoken = numpy_calls.spoken(name)
+    check_lost(scope, node, spoken, call.expressions, scope.evaluator.of_type(written))
+    return written
+
+
+def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | None:
+    """The call's name in the table, and its arguments."""
+    node = ctx.context
+    owner, _, member = fullname.rpartition(".")
+    callee = node.callee if isinstance(node, nodes.CallExpr) else None
+    receiver = None if isinstance(ctx, FunctionContext) else get_proper_type(ctx.type)
+    method = ""
+    if isinstance(callee, nodes.RefExpr) and callee.fullname.startswith("numpy."):
+        name = _public(callee.fullname)
+    elif isinstance(receiver, Instance) and receiver.type.name in _RANDOM_SOURCES:
+        name = f"random.{receiver.type.name}.{member}"
+    elif "ufunc" in owner.lower() and isinstance(callee, nodes.MemberExpr):
+        base = callee.expr.fullname if isinstance(callee.expr, nodes.RefExpr) else ""
+        name = f"{_public(base)}.{member}"
+    elif isinstance(receiver, Instance) and (
+        is_array(receiver) or receiver.type.has_base("numpy.generic")
+    ):
+        method = member
+        name = f"ndarray.{_as_written(node, member)}"
+    else:
+        return None
+    call = read_arguments(scope, ctx, method)
+    if call is None:
+        return None
+    return name, call._replace(
+        positional=[_unlabelled(each) for each in call.positional],
+        keywords={key: _unlabelled(each) for key, each in call.keywords.items()},
+    )
+
+
+def _public(fullname: str) -> str:
+    """`numpy._core.fromnumeric.sum` is "sum", and `numpy.linalg._linalg.norm` is "linalg.norm"."""
+    _, *path, name = fullname.split(".") if "." in fullname else ("", "")
+    public = [part for part in path if part[:1] != "_" and part != "mtrand"]
+    return ".".join([*([] if path[:1] in (["_core"], ["lib"]) else public), name])
+
+
+def _as_written(node: nodes.Context, method: str) -> str:
+    """The operands come in the order written, so the method must be the left one's."""
+    if isinstance(node, nodes.OpExpr):
+        return op_methods.get(node.op, method)
+    if isinstance(node, nodes.ComparisonExpr):
+        return op_methods.get(node.operators[0], method)
+    return method
+
+
+def _unlabelled(value: Value) -> Value:
+    if isinstance(value, TensorType):
+        return TensorType(value.dtype, value.shape, literal=not value.shape)
+    if isinstance(value, Many):
+        return Many(_unlabelled(value.item))
+    if is_sequence(value):
+        items = map(_unlabelled, value)
+        return list(items) if isinstance(value, list) else tuple(items)
+    return value
+
+
+def _result(scope: Scope, node: nodes.Context, name: str, call: Arguments) -> Value:
+    count = len(call.positional)
+
+    def apply(values: Sequence[Value]) -> Value:
+        keywords = dict(zip(call.keywords, values[count:], strict=True))
+        return numpy_calls.call(name, values[:count], keywords)
+
+    if name in ("ndarray.reshape", "ndarray.transpose") and count > 2:
+        call, count = call._replace(positional=[call.positional[0], tuple(call.positional[1:])]), 2
+    with scope.checking(node):
+        result = with_batch_sizes(apply, [*call.positional, *call.keywords.values()])
+        spoken = numpy_calls.spoken(name)
+        if name in numpy_calls.RESHAPING and count:
+            check_reshape(scope, node, spoken, call.positional[0], result)
+        if name in numpy_calls.BROADCASTING and check_broadcast(
+            scope, node, spoken, call.positional[:2]
+        ):
+            return TensorType()
+        return _simplified(scope, node, result)
+    return TensorType()
+
+
+def _simplified(scope: Scope, node: nodes.Context, value: Value) -> Value:
+    if isinstance(value, TensorType):
+        return simplified(scope, node, value)
+    if is_sequence(value):
+        items = [_simplified(scope, node, item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value
+
+
+def _written(scope: Scope, value: Value, default: ProperType) -> Type | None:
+    """None to keep what NumPy's stubs say."""
+    codec = scope.codec
+    if isinstance(value, TensorType):
+        stub_is_array = any(map(is_array, alternatives(default)))
+        if value.shape == (ANY_AXES,) and not all(map(is_array, alternatives(default))):
+            # It may be a scalar.
+            return None
+        if value.shape or not value.literal:
+            return codec.write(TensorType(value.dtype, value.shape), NDARRAY)
+        # A scalar's class is worth its stricter checks only where shapes are at stake.
+        if stub_is_array or (isinstance(default, AnyType) and scope.annotated):
+            return codec.write_scalar(value.dtype)
+        return (
+            codec.write_scalar(value.dtype) if scope.annotated and len(value.dtype) == 1 else None
+        )
+    container = "builtins.tuple" if isinstance(default, TupleType) else None
+    container = default.type.fullname if isinstance(default, Instance) else container
+    if isinstance(value, Many):
+        item = _written(scope, value.item, codec.write(TensorType(), NDARRAY))
+        plain = container in ("builtins.list", "builtins.tuple")
+        return codec.instance(container, item) if item and container and plain else None
+    if is_sequence(value):
+        stubs = default.items if isinstance(default, TupleType) else []
+        stubs = (
+            stubs if len(stubs) == len(value) else [codec.write(TensorType(), NDARRAY)] * len(value)
+        )
+        items = [
+            _written(scope, item, get_proper_type(stub)) or _forgotten(scope, stub)
+            for item, stub in zip(value, stubs, strict=True)
+        ]
+        if isinstance(value, list):
+            return _as_list(scope, value)
+        if isinstance(default, TupleType) and len(default.items) == len(items):
+            return default.copy_modified(items=items)
+        return codec.tuple_of(items)
+    return None
+
+
+def _as_list(scope: Scope, values: Sequence[Value]) -> Type | None:
+    """A list, as `np.split` gives, is typed by what its items share."""
+    common = joined(values)
+    if not isinstance(common, TensorType):
+        return None
+    return scope.codec.instance("builtins.list", scope.codec.write(common, NDARRAY))
+
+
+def _forgotten(scope: Scope, typ: Type, *, only_ours: bool = False) -> Type:
+    """NumPy's stubs pass a shape through calls that change it."""
+    unknown = scope.codec.instance("builtins.tuple", ANY)
+
+    def replace(part: ProperType) -> Type | None:
+        if not isinstance(part, Instance) or not part.type.has_base(NDARRAY):
+            return None
+        shaped = [isinstance(get_proper_type(arg), TupleType) for arg in part.args]
+        if not any(shaped) or (only_ours and is_array(part) and not is_shaped(part)):
+            return part
+        args = [unknown if is_shape else a for a, is_shape in zip(part.args, shaped, strict=True)]
+        return part.copy_modified(args=args)
+
+    return rewrite(typ, replace)

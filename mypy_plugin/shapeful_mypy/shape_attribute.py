@@ -1,0 +1,55 @@
+"""`x.shape`. Its items stay plain ints; `evaluation` knows their values."""
+
+from mypy import nodes
+from mypy.plugin import AttributeContext
+from mypy.server.subexpr import get_subexpressions
+from mypy.types import Type
+
+from shapeful.algebra.size import ANY_AXES
+from shapeful.algebra.types import TensorType
+from shapeful_mypy import codes
+from shapeful_mypy.encoding import NDARRAY, has_shapes, is_array, is_shaped
+from shapeful_mypy.mutation import forget_shape
+from shapeful_mypy.scope import Scope
+
+
+def shape_attribute(scope: Scope, ctx: AttributeContext) -> Type:
+    node, default = ctx.context, ctx.default_attr_type
+    if not isinstance(node, nodes.MemberExpr) or not (is_shaped(ctx.type) or has_shapes(ctx.type)):
+        return default
+    codec = scope.codec
+    ints = codec.instance("builtins.tuple", codec.instance("builtins.int"))
+    if ctx.is_lvalue:
+        forget_shape(scope, node.expr)
+        return ints
+    x = scope.value(node.expr)
+    if not isinstance(x, TensorType) or x.shape == (ANY_AXES,):
+        return ints
+    use = _use_of(scope, node)
+    if x.variadic_at is not None:
+        return ints
+    if isinstance(use, nodes.IndexExpr):
+        index = scope.value(use.index)
+        if isinstance(index, int) and not -x.rank <= index < x.rank:
+            scope.report(use, f"shape: {x} has no axis {index}", codes.SHAPE)
+        if not isinstance(index, slice):
+            return ints
+    elif isinstance(use, nodes.TupleExpr | nodes.ListExpr):
+        starred = any(isinstance(item, nodes.StarExpr) for item in use.items)
+        count = len(use.items) - starred
+        if count > x.rank or (count < x.rank and not starred):
+            text = f"shape: {x} has {x.rank} axes, but is unpacked into {count} names"
+            scope.report(node, text, codes.SHAPE)
+        return ints
+    # NumPy's stubs let an ndarray's shape pass for a tuple of fixed length.
+    fixed = is_array(ctx.type) and ctx.type.type.fullname == NDARRAY
+    return codec.tuple_of([ints.args[0]] * x.rank) if fixed else ints
+
+
+def _use_of(scope: Scope, shape: nodes.MemberExpr) -> nodes.Expression | None:
+    """The subscript that is taken of the shape, or the names that it is unpacked into."""
+    statement = scope.flow.place_of(shape).statement
+    if isinstance(statement, nodes.AssignmentStmt) and statement.rvalue is shape:
+        return statement.lvalues[0]
+    subscripts = (each for each in get_subexpressions(statement) if type(each) is nodes.IndexExpr)
+    return next((each for each in subscripts if each.base is shape), None)

@@ -1,0 +1,321 @@
+"""Python's operators on Tensor, its methods, and the functions that make or check one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Final, TypeAlias
+
+from mypy import nodes
+from mypy.plugin import AttributeContext, FunctionContext, MethodContext
+from mypy.types import Instance, Type, get_proper_type
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.binding import Binding
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic
+from shapeful.algebra.types import Dim, TensorType, default_dtype
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.rules import find_operator
+from shapeful.rules.indexing import Index, indexed
+from shapeful.rules.python_operators import BINARY, COMPARISONS, ON_BOOL, UNARY
+from shapeful_mypy import codes
+from shapeful_mypy.annotations import MARKER_MODULES, declared_type
+from shapeful_mypy.arguments import Arguments, read_arguments
+from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, is_array
+from shapeful_mypy.inputs import as_tensor, dtype_number
+from shapeful_mypy.nested import alternatives
+from shapeful_mypy.numpy_calls.arguments import dtype_named
+from shapeful_mypy.operators import apply_operator
+from shapeful_mypy.python_values import is_sequence, is_size
+from shapeful_mypy.results import check_lost, simplified
+from shapeful_mypy.scope import Scope
+from shapeful_mypy.values import OPAQUE, Many, Value
+
+Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
+Handler: TypeAlias = Callable[[Scope, nodes.Context, Arguments], TensorType | None]
+"""Gives None where it cannot tell, or has reported a fault."""
+
+
+def _apply(
+    scope: Scope, node: nodes.Context, name: str, *values: Value, **attributes: object
+) -> TensorType | None:
+    results = apply_operator(scope, node, find_operator(name), values, attributes)
+    return results[0] if results and isinstance(results[0], TensorType) else None
+
+
+def _operator(name: str, scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    operands = call.positional
+    if None in operands:
+        return None
+    if name in ON_BOOL:
+        kinds = dtypes.ANY.intersection(*(as_tensor(each).dtype for each in operands))
+        if kinds > dtypes.BOOL:
+            result = _apply(scope, node, name, *operands)
+            return result and result.with_dtype(result.dtype | dtypes.BOOL)
+        name = ON_BOOL[name] if kinds == dtypes.BOOL else name
+    return _apply(scope, node, name, *operands)
+
+
+def _rounded(name: str, scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    """`//` rounds down, so the contents that Div would give are not its."""
+    result = _operator(name, scope, node, call)
+    return result and result.with_dtype(result.dtype)
+
+
+def _spread(call: Arguments) -> Value:
+    """`f(2, 3)` and `f((2, 3))` mean the same."""
+    given = call.positional[1:]
+    if call.rest:
+        return Many(UNKNOWN)
+    if len(given) == 1 and not isinstance(given[0], Variadic):
+        lone = given[0]
+        if not (is_size(lone) or (isinstance(lone, TensorType) and not lone.shape)):
+            return lone
+    return tuple(given)
+
+
+def _reshape(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    return _apply(scope, node, "Reshape", call.positional[0], _spread(call), allowzero=1)
+
+
+def _transpose(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    x, order = call.positional[0], _spread(call)
+    perm: object = None if order is None or order == () else UNKNOWN
+    if order and is_sequence(order):
+        axes = [each if is_size(each) else UNKNOWN for each in order]
+        perm = tuple(
+            a + len(axes) if isinstance(a, int) and -len(axes) <= a < 0 else a for a in axes
+        )
+    return _apply(scope, node, "Transpose", x, perm=perm)
+
+
+def _astype(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    x, *rest = call.positional
+    named = rest[0] if rest else call.keywords.get("dtype", OPAQUE)
+    return _apply(scope, node, "Cast", x, to=dtype_number(named))
+
+
+def _as_index(value: Value) -> Index:
+    if isinstance(value, slice):
+        parts = (value.start, value.stop, value.step)
+        return slice(*(each if each is None or is_size(each) else UNKNOWN for each in parts))
+    if value is None or value is ... or is_size(value):
+        return value
+    tensor = as_tensor(value)
+    return tensor._replace(dtype=default_dtype(tensor.dtype)) if tensor.literal else tensor
+
+
+def _getitem(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    x, index = call.positional
+    items = index if type(index) is tuple else [index]
+    if not isinstance(x, TensorType):
+        return None
+    # What is not followed may be a slice or a whole tuple.
+    if any(item is OPAQUE or isinstance(item, Variadic) for item in items) or isinstance(
+        index, Many
+    ):
+        return TensorType(x.dtype)
+    with scope.checking(node):
+        try:
+            return simplified(scope, node, indexed(x, [_as_index(item) for item in items]))
+        except TensorTypeError as error:
+            raise type(error)(f"indexing: {error}") from None
+    return None
+
+
+def _row(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    (x,) = call.positional
+    return indexed(x, [UNKNOWN]) if isinstance(x, TensorType) and x.shape else None
+
+
+def _itself(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    x = call.positional[0]
+    return TensorType(x.dtype, x.shape) if isinstance(x, TensorType) else None
+
+
+def _argument(call: Arguments, index: int, name: str) -> Value:
+    return call.positional[index] if index < len(call.positional) else call.keywords.get(name)
+
+
+def _with_dtype(data: Value, dtype: Value) -> TensorType:
+    x = as_tensor(data)
+    wanted = default_dtype(x.dtype) if x.literal else x.dtype
+    if x.literal and x.shape and 0 in x.shape:
+        wanted = dtypes.ANY
+    wanted = wanted if dtype is None else dtype_named(dtype)
+    same = wanted <= x.dtype and (wanted == dtypes.INT64 or wanted == dtypes.FLOAT32)
+    exact = same and all(
+        (type(each) is float) == (wanted == dtypes.FLOAT32) for each in x.value or ()
+    )
+    return x.with_dtype(wanted)._replace(value=x.value if exact else None)
+
+
+def _labelled(scope: Scope, node: nodes.Context, x: TensorType, call: Arguments) -> TensorType:
+    axes, denotation = call.keywords.get("axes"), call.keywords.get("denotation")
+    if denotation is not None:
+        x = x._replace(denotation=denotation if isinstance(denotation, str) else None)
+    if axes is None:
+        return x
+    if not is_sequence(axes):
+        return x._replace(labels=())
+    if x.shape == (ANY_AXES,):
+        x = x._replace(shape=(UNKNOWN,) * len(axes))
+    with scope.checking(node):
+        if x.variadic_at is None and len(axes) != x.rank:
+            raise ShapeError(f"axes has {len(axes)} labels, but {x} has {x.rank} axes")
+    if x.variadic_at is not None or len(axes) != x.rank:
+        return x._replace(labels=())
+    labels = [each if isinstance(each, str) else None for each in axes]
+    return x.with_dims(map(Dim, x.shape, labels))
+
+
+def _tensor(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    x = _with_dtype(_argument(call, 0, "data"), _argument(call, 1, "dtype"))
+    return _labelled(scope, node, x, call)
+
+
+def _filled(full: bool, scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
+    fill = _argument(call, 1, "value") if full else 0.0
+    dtype = _with_dtype(fill, _argument(call, 1 + full, "dtype")).dtype
+    shape = _argument(call, 0, "shape")
+    x = _apply(scope, node, "ConstantOfShape", (shape,) if is_size(shape) else shape)
+    return x and _labelled(scope, node, x.with_dtype(dtype), call)
+
+
+METHODS: Final[dict[str, Handler]] = {
+    **{
+        f"__{side}{method}__": partial(_rounded if method == "floordiv" else _operator, name)
+        for method, name in BINARY.items()
+        for side in ("", "r")
+    },
+    **{f"__{method}__": partial(_operator, name) for method, name in (COMPARISONS | UNARY).items()},
+    "__ne__": partial(_rounded, "Equal"),
+    "__getitem__": _getitem,
+    "__iter__": _row,
+    "reshape": _reshape,
+    "transpose": _transpose,
+    "T": _transpose,
+    "astype": _astype,
+    "numpy": _itself,
+}
+MAKERS: Final[dict[str, Handler]] = {
+    "tensor": _tensor,
+    "zeros": partial(_filled, False),
+    "ones": partial(_filled, False),
+    "full": partial(_filled, True),
+}
+
+
+def tensor_call(name: str, scope: Scope, ctx: Context) -> Type:
+    default = (
+        ctx.default_attr_type if isinstance(ctx, AttributeContext) else ctx.default_return_type
+    )
+    making = name in MAKERS
+    call = read_arguments(scope, ctx, "" if making else name)
+    if call is None or not call.complete or (call.rest and name not in ("reshape", "transpose")):
+        return default
+    result = (MAKERS if making else METHODS)[name](scope, ctx.context, call)
+    if result is None:
+        return default
+    if name == "__iter__":
+        return scope.codec.instance("typing.Iterator", scope.codec.write(result))
+    check_lost(scope, ctx.context, name.strip("_"), call.expressions, result)
+    return scope.codec.write(result, NDARRAY if name == "numpy" else TENSOR)
+
+
+def builtin_abs(scope: Scope, ctx: FunctionContext) -> Type:
+    call = read_arguments(scope, ctx)
+    returned = get_proper_type(ctx.default_return_type)
+    if call is None or not is_array(returned) or returned.type.fullname != TENSOR:
+        return returned
+    result = _operator("Abs", scope, ctx.context, call)
+    return returned if result is None else scope.codec.write(result)
+
+
+def _annotation(scope: Scope, written: nodes.Expression) -> tuple[TensorType, str] | None:
+    """An annotation that is passed as a value, and the kind of array that it is for."""
+    typ = None
+    if isinstance(written, nodes.RefExpr):
+        if isinstance(written.node, nodes.TypeAlias):
+            typ = get_proper_type(written.node.target)
+        elif written.fullname in ARRAYS:
+            return TensorType(), written.fullname
+    elif isinstance(written, nodes.IndexExpr):
+        if isinstance(written.analyzed, nodes.TypeApplication):
+            found = _annotation(scope, written.base)
+            word = scope.evaluator.of_type(written.analyzed.types[0])
+            if found and found[1] == TENSOR and isinstance(word, str):
+                return TensorType(denotation=word), TENSOR
+            return found
+        match written:
+            case nodes.IndexExpr(
+                base=nodes.RefExpr(fullname=marker), index=nodes.TupleExpr(items=[array, shape])
+            ) if marker.startswith(MARKER_MODULES) and (inner := _annotation(scope, array)):
+                text = scope.value(shape)
+                text = text if isinstance(text, str) else "..."
+                return declared_type(marker.rpartition(".")[2], inner[0], text, inner[1]), inner[1]
+    if is_array(typ) and (tensor := scope.codec.read_with(typ, as_written)):
+        return tensor, typ.type.fullname
+    return None
+
+
+def _numbers_only(x: TensorType) -> TensorType:
+    return x._replace(
+        shape=tuple(
+            size if isinstance(size, int) else ANY_AXES if isinstance(size, Variadic) else UNKNOWN
+            for size in x.shape
+        )
+    )
+
+
+def expect(scope: Scope, ctx: FunctionContext) -> Type:
+    if len(ctx.args) != 2 or not all(ctx.args):
+        return ctx.default_return_type
+    given = scope.value(ctx.args[0][0])
+    found = None
+    with scope.checking(ctx.context):
+        found = _annotation(scope, ctx.args[1][0])
+        if found and isinstance(given, TensorType):
+            # It is there to relate names that mypy cannot, so only numbers can be wrong.
+            try:
+                Binding().match([("the value", _numbers_only(found[0]), _numbers_only(given))])
+            except TensorTypeError as error:
+                raise type(error)(f"expect: {error}") from None
+            found = _sharpened(found[0], given), found[1]
+    return ctx.default_return_type if found is None else scope.codec.write(*found)
+
+
+def _sharpened(declared: TensorType, given: TensorType) -> TensorType:
+    dims: Sequence[Dim] = declared.dims
+    if declared.shape == (ANY_AXES,):
+        dims = given.dims
+    elif (declared.rank, declared.variadic_at) == (given.rank, given.variadic_at):
+        dims = [
+            Dim(old.size if new.size is UNKNOWN else new.size, new.label or old.label)
+            for new, old in zip(dims, given.dims, strict=True)
+        ]
+    whole = TensorType(
+        declared.dtype & given.dtype, denotation=declared.denotation or given.denotation
+    )
+    return whole.with_dims(dims)
+
+
+def annotation_for(scope: Scope, typ: Type) -> str | None:
+    """Source text that declares the type, if it is an array's."""
+    value = scope.evaluator.of_type(typ)
+    if not isinstance(value, TensorType):
+        return None
+    kinds = {item.type.fullname for item in alternatives(typ) if isinstance(item, Instance)}
+    return value.annotation("Tensor" if TENSOR in kinds else "np.ndarray")
+
+
+def reveal_shape(scope: Scope, ctx: FunctionContext) -> Type:
+    if not ctx.args or not ctx.args[0]:
+        return ctx.default_return_type
+    argument = ctx.args[0][0]
+    typ = scope.evaluator.type_of(argument) or ctx.arg_types[0][0]
+    text = annotation_for(scope, typ)
+    if text is None:
+        value = scope.value(argument)
+        sized = is_size(value) or (is_sequence(value) and all(map(is_size, value)))
+        text = str(value) if sized else f"Not a tensor whose shape is followed: {typ}"
+    scope.report(ctx.context, text, codes.SHAPE, note=True)
+    return ctx.default_return_type

@@ -1,0 +1,49 @@
+"""Calls that are legal but almost surely wrong. Only mypy reports these."""
+
+from shapeful.algebra.facts import equal
+from shapeful.algebra.size import Size, Variadic, is_vague, product
+from shapeful.algebra.types import TensorType
+
+
+def misordered_reshape(x: TensorType, result: TensorType) -> str | None:
+    """A reshape that moves a symbolic axis, or only permutes the sizes."""
+    before, after = ([size for size in each.shape if size != 1] for each in (x, result))
+    if before[:1] == after[:1] and before and isinstance(before[0], Variadic):
+        before, after = before[1:], after[1:]
+    if before == after or any(isinstance(size, Variadic) for size in before + after):
+        return None
+    text = f"{x} to {result} keeps the elements in their order, so "
+    if sorted(map(str, before)) == sorted(map(str, after)) and not any(map(is_vague, before)):
+        text += "it mixes the axes up. To move axes, transpose"
+        if x.rank == result.rank and sorted(map(str, x.shape)) == sorted(map(str, result.shape)):
+            unused = list(range(x.rank))
+            perm = [
+                unused.pop([x.shape[axis] for axis in unused].index(size)) for size in result.shape
+            ]
+            text += f" with perm={tuple(perm)}"
+        return text
+    for size in before:
+        symbolic = not isinstance(size, int) and not is_vague(size)
+        if symbolic and size in after and _moved(size, before, after):
+            return text + f"the new axis {size} is not the old one. To move an axis, transpose"
+    return None
+
+
+def _moved(size: Size, before: list[Size], after: list[Size]) -> bool:
+    def offsets(shape: list[Size]) -> list[Size]:
+        return [product(shape[:axis]) for axis, each in enumerate(shape) if each == size]
+
+    return all(equal(old, new) is False for old in offsets(before) for new in offsets(after))
+
+
+def outer_broadcast(column: TensorType, vector: TensorType) -> str | None:
+    """`(n, 1)` with `(n,)`."""
+    if vector.rank != 1 or column.shape != (vector.shape[0], 1):
+        return None
+    size = vector.shape[0]
+    if size == 1 or is_vague(size):
+        return None
+    return (
+        f'{column} with {vector} broadcasts to "{size} {size}". Drop the last axis of the first, '
+        "or write [:, None] here if every pair is meant"
+    )
