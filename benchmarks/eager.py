@@ -3,9 +3,10 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import cycle, product
 from math import prod
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,49 @@ def _changing_shapes() -> Iterator[Row]:
         yield Row(f"{name}, ever new shapes", "repeated shapes", ours, peer, 3)
 
 
+def _resnet18(x: Any, layers: Any) -> object:
+    """ResNet-18 up to its last block, on either library's layers."""
+    x = layers.pool(layers.relu(layers.convolve(x, 64, 7, 2)))
+    for channels in (64, 64, 128, 128, 256, 256, 512, 512):
+        stride = channels // x.shape[1]
+        y = layers.convolve(layers.relu(layers.convolve(x, channels, 3, stride)), channels, 3, 1)
+        x = layers.relu(y + (layers.convolve(x, channels, 1, 2) if stride > 1 else x))
+    return x
+
+
+def _network() -> Iterator[Row]:
+    import torch
+    from torch.nn import functional
+
+    @cache
+    def weights(*shape: int) -> tuple[Tensor, Any]:
+        values = abs(_random(*shape)) / prod(shape[1:])
+        return values, torch.from_numpy(values.numpy())
+
+    def ours(x: Tensor, channels: int, size: int, stride: int) -> Tensor:
+        k, scale = weights(channels, x.shape[1], size, size)[0], weights(channels)[0]
+        x = op.Conv(x, k, strides=(stride, stride), pads=(size // 2,) * 4)
+        return op.BatchNormalization(x, scale, scale, scale, scale)
+
+    def theirs(x: Any, channels: int, size: int, stride: int) -> Any:
+        k, scale = weights(channels, x.shape[1], size, size)[1], weights(channels)[1]
+        x = functional.conv2d(x, k, None, stride, size // 2)
+        return functional.batch_norm(x, scale, scale, scale, scale)
+
+    pool = partial(op.MaxPool, kernel_shape=(3, 3), strides=(2, 2), pads=(1, 1, 1, 1))
+    torch_pool = partial(functional.max_pool2d, kernel_size=3, stride=2, padding=1)
+    libraries = (
+        SimpleNamespace(convolve=ours, relu=op.Relu, pool=pool),
+        SimpleNamespace(convolve=theirs, relu=functional.relu, pool=torch_pool),
+    )
+    with torch.inference_mode():
+        (mine,), (peer,) = (
+            side_by_side(partial(_resnet18, image, layers))
+            for image, layers in zip(weights(1, 3, 224, 224), libraries, strict=True)
+        )
+    yield Row("Eager ResNet-18", "torch, eager", mine, peer, 1)
+
+
 def _imports() -> Iterator[Row]:
     def python(source: str) -> Callable[[], object]:
         return partial(subprocess.run, [sys.executable, "-c", source], check=True)
@@ -97,7 +141,7 @@ def _imports() -> Iterator[Row]:
 
 
 def measure() -> Iterator[Row]:
-    for part in (_small, _large, _changing_shapes, _imports):
+    for part in (_small, _large, _changing_shapes, _network, _imports):
         yield from part()
 
 

@@ -118,7 +118,7 @@ def _sample(schema: Schema, parameter: Parameter, dtype: str) -> ValueType:
 
 def _runs(schema: Schema, varied: Parameter, dtype: str) -> bool:
     """Whether the engine accepts that dtype there, with the same or a usual one elsewhere."""
-    attributes = {
+    attributes: dict[str, Any] = {
         name: next(iter(choices_of(schema, name)), PLACEHOLDERS.get(each.kind))
         for name, each in schema.attributes.items()
         if each.required

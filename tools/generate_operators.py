@@ -41,7 +41,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from shapeful.runtime.arrays import DTypeLike
 from shapeful.runtime.attributes import dtype_attribute
 from shapeful.runtime.eager import apply, call
-from shapeful.runtime.tensor import Tensor, TensorLike
+from shapeful.runtime.tensor import Data, Tensor, TensorLike
 
 if TYPE_CHECKING:
     from onnx import GraphProto, SparseTensorProto, TensorProto, TypeProto
@@ -134,11 +134,11 @@ def signatures(schema: Schema) -> list[tuple[str, str]]:
     """Parameters and result of any overloads, and last those of the function itself."""
     count = Operator(schema, None).default_outputs()
     if schema.name in PASSED_THROUGH:
-        none = " | None" * PASSED_THROUGH[schema.name]
-        kinds = [("Tensor", "Tensor"), ("list[Tensor]", "list[Tensor]"), ("TensorLike", "Tensor")]
-        kinds += [("TensorLike | None", "Tensor" + none)]
+        # No value may fit two of these, or mypy would make the result `Any`.
+        kinds = [("Tensor | Data", "Tensor"), ("Sequence[Tensor]", "list[Tensor]")]
+        kinds += [("None", "None")] * PASSED_THROUGH[schema.name]
         found = [(parameters(schema, first=taken), given) for taken, given in kinds]
-        return [*found, (parameters(schema), "Any")]
+        return [*found, (parameters(schema, first="TensorLike | None"), "Any")]
     if schema.name == "Split":
         return [(parameters(schema, outputs="int | None = None"), result_hint(schema, count))]
     if count is None or all(each.option == "single" for each in schema.outputs):

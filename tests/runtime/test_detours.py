@@ -45,3 +45,11 @@ def test_empty_recurrences(name, gates, shape):
     weights = sf.ones((1, gates, shape[2])), sf.ones((1, gates, 1))
     with pytest.raises(EngineError, match="is empty"):
         sf.call_op(name, sf.ones(shape), *weights, hidden_size=1)
+
+
+def test_an_ngram_without_an_index():
+    pool = {"mode": "TF", "pool_int64s": (1, 2, 1, 2), "ngram_counts": (0, 2), "max_skip_count": 0}
+    pool |= {"min_gram_length": 1, "max_gram_length": 2}
+    assert op.TfIdfVectorizer([1, 2], ngram_indexes=(0, 1, 2), **pool).tolist() == [1, 1, 1]
+    with pytest.raises(EngineError, match="2 entries for a pool of 3"):
+        op.TfIdfVectorizer([1, 2], ngram_indexes=(0, 1), **pool)

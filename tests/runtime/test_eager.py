@@ -26,6 +26,8 @@ def test_a_bad_call_never_reaches_the_engine(monkeypatch):
     [
         (lambda: op.Softmax(X, axis=1.0), TensorTypeError, "Softmax: axis must be an integer"),
         (lambda: op.Softmax(X, axis=2**70), ShapeError, "fit int64"),
+        (lambda: op.ArgMax(X, keepdims=2), TensorTypeError, "keepdims must be 0 or 1"),
+        (lambda: op.Expand(1, (2**40, 2**40)), MemoryError, "larger than any memory"),
         (lambda: op.Transpose(X, perm=1), TensorTypeError, "perm must be a tuple"),
         (lambda: op.Transpose(X, perm=(1, "0")), TensorTypeError, "perm has an item that"),
         (lambda: op.Gelu(X, approximate="Tanh"), TensorTypeError, "one of 'none', 'tanh'"),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from shapeful.runtime.arrays import DTypeLike
 from shapeful.runtime.attributes import dtype_attribute
 from shapeful.runtime.eager import apply, call
-from shapeful.runtime.tensor import Tensor, TensorLike
+from shapeful.runtime.tensor import Data, Tensor, TensorLike
 
 if TYPE_CHECKING:
     from onnx import GraphProto
@@ -821,13 +821,11 @@ def Hardmax(input: TensorLike, *, axis: int = -1) -> Tensor:
 
 
 @overload
-def Identity(input: Tensor) -> Tensor: ...
+def Identity(input: Tensor | Data) -> Tensor: ...
 @overload
-def Identity(input: list[Tensor]) -> list[Tensor]: ...
+def Identity(input: Sequence[Tensor]) -> list[Tensor]: ...
 @overload
-def Identity(input: TensorLike) -> Tensor: ...
-@overload
-def Identity(input: TensorLike | None) -> Tensor | None: ...
+def Identity(input: None) -> None: ...
 def Identity(input: TensorLike | None) -> Any:
     """Identity operator
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from shapeful.runtime.arrays import DTypeLike
 from shapeful.runtime.attributes import dtype_attribute
 from shapeful.runtime.eager import apply, call
-from shapeful.runtime.tensor import Tensor, TensorLike
+from shapeful.runtime.tensor import Data, Tensor, TensorLike
 
 if TYPE_CHECKING:
     from onnx import TypeProto
@@ -761,15 +761,11 @@ def OneHot(indices: TensorLike, depth: TensorLike, values: TensorLike, *, axis: 
 
 
 @overload
-def Optional(input: Tensor, *, type: TypeProto | None = None) -> Tensor: ...
+def Optional(input: Tensor | Data, *, type: TypeProto | None = None) -> Tensor: ...
 @overload
-def Optional(input: list[Tensor], *, type: TypeProto | None = None) -> list[Tensor]: ...
+def Optional(input: Sequence[Tensor], *, type: TypeProto | None = None) -> list[Tensor]: ...
 @overload
-def Optional(input: TensorLike, *, type: TypeProto | None = None) -> Tensor: ...
-@overload
-def Optional(
-    input: TensorLike | None = None, *, type: TypeProto | None = None
-) -> Tensor | None: ...
+def Optional(input: None = None, *, type: TypeProto | None = None) -> None: ...
 def Optional(input: TensorLike | None = None, *, type: TypeProto | None = None) -> Any:
     """Constructs an optional-type value containing either an empty optional of a certain type specified by the attribute,
     or a non-empty value containing the input element.
@@ -787,13 +783,9 @@ def Optional(input: TensorLike | None = None, *, type: TypeProto | None = None) 
 
 
 @overload
-def OptionalGetElement(input: Tensor) -> Tensor: ...
+def OptionalGetElement(input: Tensor | Data) -> Tensor: ...
 @overload
-def OptionalGetElement(input: list[Tensor]) -> list[Tensor]: ...
-@overload
-def OptionalGetElement(input: TensorLike) -> Tensor: ...
-@overload
-def OptionalGetElement(input: TensorLike | None) -> Tensor: ...
+def OptionalGetElement(input: Sequence[Tensor]) -> list[Tensor]: ...
 def OptionalGetElement(input: TensorLike | None) -> Any:
     """If the input is a tensor or sequence type, it returns the input.
     If the input is an optional type, it outputs the element in the input.

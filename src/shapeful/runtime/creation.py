@@ -22,6 +22,7 @@ from shapeful.runtime.arrays import (
 )
 from shapeful.runtime.tensor import Tensor, wrap
 
+Shape: TypeAlias = "int | Tensor | Sequence[int | Tensor]"
 Axes: TypeAlias = Sequence[str | None] | None
 
 _PYTHON: Final = frozenset((bool, int, float, complex))
@@ -59,7 +60,7 @@ def tensor(
 
 
 def zeros(
-    shape: int | Sequence[int],
+    shape: Shape,
     dtype: DTypeLike = np.float32,
     *,
     axes: Axes = None,
@@ -71,7 +72,7 @@ def zeros(
 
 
 def ones(
-    shape: int | Sequence[int],
+    shape: Shape,
     dtype: DTypeLike = np.float32,
     *,
     axes: Axes = None,
@@ -82,7 +83,7 @@ def ones(
 
 
 def full(
-    shape: int | Sequence[int],
+    shape: Shape,
     value: float | str | np.generic | Tensor,
     dtype: DTypeLike | None = None,
     *,

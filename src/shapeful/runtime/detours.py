@@ -19,6 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from importlib import import_module
+from itertools import pairwise
 from math import ceil
 from typing import Any, Final, TypeAlias
 
@@ -109,6 +110,18 @@ def empty_recurrence(call: calls.Call) -> None:
     fatal = x.shape if name == "GRU" else (x.shape[0 if call.attribute("layout") else 1],)
     if 0 in fatal:
         raise EngineError(f"{name}: X {x} is empty, on which onnxruntime would kill the process")
+
+
+@detour("TfIdfVectorizer")
+def too_few_indexes(call: calls.Call) -> None:
+    pool = call.attribute("pool_int64s") or call.attribute("pool_strings") or ()
+    spans = pairwise((*call.attribute("ngram_counts"), len(pool)))
+    count = sum((end - start) // length for length, (start, end) in enumerate(spans, 1))
+    if (given := len(call.attribute("ngram_indexes"))) < count:
+        raise EngineError(
+            f"TfIdfVectorizer: ngram_indexes has {given} entries for a pool of {count} n-grams, "
+            "on which onnxruntime would kill the process"
+        )
 
 
 @detour("Cast", "CastLike")

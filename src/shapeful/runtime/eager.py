@@ -31,6 +31,7 @@ ENGINE: Final = "onnxruntime"
 _Key: TypeAlias = tuple[object, ...]
 
 _PLANS: Final[Table[_Key, plans.Plan]] = Table(8192)
+_SEEN_ONCE: Final[Table[int, None]] = Table(8192)
 _FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
 _ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
 _LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
@@ -135,7 +136,12 @@ def _call_anew(
     kin = written and _family_key(written, inputs)
     family = _FAMILIES.get(kin) if kin else None
     if written and family and (plan := family.plan_for(inputs, written[_FIRST_INPUT:])):
-        return _PLANS.put(written, plan).run(inputs)
+        # Keeping a plan costs more than making it, and would push out those that are reused.
+        if (digest := hash(written)) in _SEEN_ONCE:
+            _PLANS.put(written, plan)
+        else:
+            _SEEN_ONCE.put(digest, None)
+        return plan.run(inputs)
     operator, opset = calls.resolve(callee)
     operands = calls.read_operands(operator, inputs)
     if tracer := _tracer():
@@ -159,7 +165,9 @@ def _call_anew(
 
 def _weight(plan: plans.Plan, key: _Key) -> int:
     """Roughly the bytes that the plan's literals, sequences and attributes hold."""
-    contents = (getattr(each, "value", 0) or getattr(each, "items", 0) for each in plan.call.inputs)
+    contents = (
+        getattr(each, "value", ()) or getattr(each, "items", ()) for each in plan.call.inputs
+    )
     written = sum(len(part) for part in key if isinstance(part, bytes))
     return _BYTES_PER_ELEMENT * sum(map(len, filter(None, contents))) + 4 * written
 

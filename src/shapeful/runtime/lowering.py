@@ -21,7 +21,7 @@ def spread(arguments: Sequence[Any]) -> Any:
     if len(arguments) != 1:
         return arguments
     (first,) = arguments
-    listed = first is None or isinstance(first, Sequence) or getattr(first, "ndim", 0)
+    listed = first is None or isinstance(first, Sequence) or getattr(first, "ndim", 0) > 0
     return first if listed else arguments
 
 

@@ -33,6 +33,7 @@ _CONTRACTIONS: Final = (
 _STEPS_IN_CONTRACTION: Final = 32
 
 _SMALL_LITERAL: Final = 32
+_MAX_ELEMENTS: Final = 1 << 56
 
 _LITERALS: Final[Table[object, TensorType]] = Table(4096)
 _SETTLED: Final[Table[object, tuple[TensorType, Array]]] = Table(4096)
@@ -121,13 +122,16 @@ class Plan:
         self.constants: Final = constants
         self.keys: Final[list[Any]] = []
         """Each output's `TypeKey`, or None if the rule leaves something open."""
-        work = 0
+        work: Any = 0
         for each in call.results:
             single = type(each) is TensorType and len(each.dtype) == 1
             count: Any = prod(each.shape) if single else None
             exact = type(count) is int and (count or all(type(s) is int for s in each.shape))
             self.keys.append(intern_type(each) if exact else None)
             work += count if exact else 0
+        if work > _MAX_ELEMENTS:
+            name = call.operator.schema.name
+            raise MemoryError(f"{name}: the result {call.results[0]} is larger than any memory")
         self.large: Final = work >= LARGE_OUTPUT and family.native and all(self.keys)
         for each in call.inputs:
             if type(each) is TensorType and (count := prod(each.shape)) > work:
@@ -150,7 +154,7 @@ class Plan:
                 self.watch(*[feeds.get(input_name(at)) for at in range(len(self.call.inputs))])
             try:
                 if self.large:
-                    values = [np.empty(key.type.shape, key.dtype) for key in self.keys]
+                    values = [np.empty(each.type.shape, each.dtype) for each in self.keys]
                     self._program().run_into(feeds, values)
                 else:
                     values = (self._program() if family.seeded else self.kernel).run(feeds)

@@ -275,6 +275,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return lowering.bitwise("BitwiseNot", self, (self,))
 
 
+Data: TypeAlias = "Array | np.generic | float | str | Sequence[Data]"
 TensorLike: TypeAlias = "Tensor | Array | np.generic | float | str | Sequence[TensorLike]"
 """What an operator takes as an input."""
 Index: TypeAlias = (
