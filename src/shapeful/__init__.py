@@ -21,6 +21,7 @@ _HOMES: dict[str, str] = {
     "ones": "shapeful.runtime.creation",
     "full": "shapeful.runtime.creation",
     "call_op": "shapeful.runtime.eager",
+    "using": "shapeful.runtime.eager",
     "op_model": "shapeful.runtime.eager",
     "clear_cache": "shapeful.runtime.kernels",
     "to_proto": "shapeful.runtime.protos",
@@ -103,6 +104,7 @@ if TYPE_CHECKING:
     from shapeful.runtime.creation import zeros as zeros
     from shapeful.runtime.eager import call_op as call_op
     from shapeful.runtime.eager import op_model as op_model
+    from shapeful.runtime.eager import using as using
     from shapeful.runtime.expect import expect as expect
     from shapeful.runtime.expect import reveal_shape as reveal_shape
     from shapeful.runtime.kernels import clear_cache as clear_cache

@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike, fspath, stat
 from os.path import isfile
+from types import ModuleType
 from typing import Any, Final, NamedTuple, Protocol
 
 from shapeful.runtime.arrays import Array
 
-ENGINES: Final = ("onnxruntime",)
+ENGINES: Final = ("onnxruntime", "openvino")
 
 
 class Program(Protocol):
@@ -43,6 +44,13 @@ class Settings(NamedTuple):
     threaded: bool = True
 
 
+def load(engine: str) -> ModuleType:
+    """Raises `ValueError` for an unknown name, and `ImportError` if its package is missing."""
+    if engine not in ENGINES:
+        raise ValueError(f"engine must be {' or '.join(map(repr, ENGINES))}, not {engine!r}")
+    return import_module(f"{__name__}.{engine}")
+
+
 def compile_model(
     source: bytes | str | PathLike[str],
     *,
@@ -53,9 +61,7 @@ def compile_model(
     threaded: bool = True,
 ) -> Program:
     """Compile a model's bytes or file. Raises `EngineError` if the engine refuses it."""
-    if engine not in ENGINES:
-        raise ValueError(f"engine must be {' or '.join(map(repr, ENGINES))}, not {engine!r}")
-    program: Program = import_module(f"{__name__}.{engine}").compile_model(
+    program: Program = load(engine).compile_model(
         source if isinstance(source, bytes) else fspath(source),
         Settings(providers, session_options, one_of_many, threaded),
     )
@@ -72,4 +78,4 @@ def file_stamp(source: bytes | str) -> tuple[int, int] | None:
 
 def portable(engine: str, session_options: Any) -> Any:
     """What to pickle in place of an engine's options. It unpickles as the options themselves."""
-    return session_options and import_module(f"{__name__}.{engine}").portable(session_options)
+    return session_options and load(engine).portable(session_options)

@@ -19,14 +19,13 @@ from typing import Any, Final, Protocol, TypeAlias
 
 import numpy as np
 
+from shapeful import engines
 from shapeful.errors import DTypeError, EngineError, TensorTypeError
 from shapeful.rules import Operator, UnknownOperator
 from shapeful.rules.registry import on_new_rule
 from shapeful.runtime import calls, one_node, plans
 from shapeful.runtime.kernels import Table, clear_cache
 from shapeful.runtime.tensor import Tensor, wrap
-
-ENGINE: Final = "onnxruntime"
 
 _Key: TypeAlias = tuple[object, ...]
 
@@ -36,7 +35,7 @@ _FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
 _ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
 _LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
 _BYTES_PER_ELEMENT: Final = 64
-_FIRST_INPUT: Final = 3
+_FIRST_INPUT: Final = 4
 """Its place in the key of a call as written."""
 
 on_new_rule(clear_cache)
@@ -75,13 +74,35 @@ def tracing(tracer: Tracer | None) -> Iterator[None]:
         TRACER.reset(token)
 
 
+_ENGINE: Final = ContextVar("engine", default="onnxruntime")
+_engine: Final = _ENGINE.get
+
+
+@contextmanager
+def using(engine: str) -> Iterator[None]:
+    """Run the eager calls of this thread or task on another engine.
+
+    >>> with using("openvino"):
+    ...     y = op.Relu(x)
+
+    Models and fused functions keep the engine that they were made with.
+    """
+    engines.load(engine)
+    token = _ENGINE.set(engine)
+    try:
+        yield
+    finally:
+        _ENGINE.reset(token)
+
+
 def call(
     callee: str, inputs: Sequence[Any], attributes: Any = (), outputs: int | None = None
 ) -> Any:
     """Check and run `Conv`, `ai.onnx.ml:Scaler` or `Add@7`. See `calls.Attributes`."""
     try:
-        parts = [
+        parts: list[object] = [
             callee,
+            _engine(),
             dumps(attributes, 2) if attributes else None,
             outputs and dumps(outputs, 2),
         ]
@@ -149,11 +170,11 @@ def _call_anew(
         return tracer(operator, opset, operands, checked, outputs)
     checked, attributes_key = _read_attributes(operator, attributes)
     parts = [_normal_part(each, operator.reads_value(at)) for at, each in enumerate(operands)]
-    normal = (operator, opset, attributes_key, repr(outputs), *parts)
+    normal = (operator, opset, _engine(), attributes_key, repr(outputs), *parts)
     plan = _PLANS.get(normal)
     if plan is None:
         found = calls.check(operator, opset, operands, checked, outputs)
-        plan = plans.Family(found, ENGINE, outputs).first_plan()
+        plan = plans.Family(found, _engine(), outputs).first_plan()
         _PLANS.put(normal, plan, _weight(plan, normal))
     if written and _stands_for_itself(plan, inputs, attributes):
         weight = _weight(plan, normal)

@@ -1,0 +1,1 @@
+def refuse_gaps(model): pass

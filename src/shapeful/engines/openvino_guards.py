@@ -1,0 +1,172 @@
+"""Checks added to a converted graph, for values on which OpenVINO would be silently wrong.
+
+Its CPU plugin holds every wide integer in 32 bits, computes most integer operations in float32,
+saturates narrow integers where ONNX wraps them, and reads an index out of range as a zero.
+
+A wide integer that does not fit 32 bits comes in saturated. It can then be moved about, or end a
+slice, but it fails the check of any node that computes with it, and that of the graph's outputs.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from shapeful.engines.openvino_import import ov
+from shapeful.errors import EngineError
+
+SATURATED: Final = 2**31 - 1
+TRAP: Final = "shapeful's check: "
+"""Starts the name of the node that fails on purpose, inside a body."""
+
+_IN_FLOAT32: Final = 2**24 - 1
+_IN_INT32: Final = 2**31 - 2**10
+"""The margin covers the rounding of the float32 copy on which the check is made."""
+
+_MOVES: Final = frozenset((
+    "Broadcast", "Concat", "Constant", "DepthToSpace", "Gather", "Identity", "If", "Loop",
+    "Parameter", "Reshape", "Result", "ShapeOf", "Slice", "SpaceToDepth", "Split", "Squeeze",
+    "StridedSlice", "TensorIterator", "Tile", "Transpose", "Unsqueeze", "VariadicSplit",
+))  # fmt: skip
+_EXACT: Final = frozenset(("Add", "Subtract", "Multiply", "Convert", "ConvertLike"))
+_OPERANDS: Final = {
+    **dict.fromkeys(("Abs", "Negative", "CumSum", "ReduceSum", "ReduceProd"), 1),
+    **dict.fromkeys(("ReduceL1", "ReduceL2", "ReduceMean"), 1),
+    **dict.fromkeys(("Add", "Subtract", "Multiply", "Divide", "Mod", "FloorMod", "Power"), 2),
+    **dict.fromkeys(("MatMul", "Convolution", "GroupConvolution"), 2),
+    "Einsum": None,
+}
+"""The operations that can overflow or divide by zero, and how many inputs are their numbers."""
+_COMPARES: Final = frozenset((
+    "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "Minimum", "Maximum",
+    "NonMaxSuppression",
+))  # fmt: skip
+"""A huge constant, which exporters write for "no bound", keeps its meaning in these."""
+_INDEXES: Final = {"Gather": 2, "GatherElements": None, "ScatterElementsUpdate": 3}
+"""Their second input indexes an axis, which is this input or else an attribute."""
+
+_ops: Final = ov.opset13
+
+
+class Check(NamedTuple):
+    passed: Any
+    """A node that gives one bool."""
+    fault: str
+
+
+def add_checks(model: Any) -> list[str]:
+    """Append an output with a bool for each fault that this returns, unless there is none."""
+    checks = list(_checks_of(model))
+    if checks:
+        model.add_results([_ops.result(_ops.concat([each.passed for each in checks], 0))])
+    return [each.fault for each in checks]
+
+
+def _checks_of(graph: Any) -> Iterator[Check]:
+    for node in graph.get_ordered_ops():
+        kind = node.get_type_name()
+        if kind != "Constant" and any(o.element_type == ov.Type.f64 for o in node.outputs()):
+            raise EngineError(
+                "it computes float64 in 32 bits, which loses precision: convert to float32"
+            )
+        if kind in ("If", "Loop", "TensorIterator"):
+            bodies = map(node.get_function, (0, 1)) if kind == "If" else [node.get_function()]
+            for body in bodies:
+                _trap(body)
+        if kind in _INDEXES:
+            yield from _index_checks(node, _INDEXES[kind])
+        if kind not in _MOVES:
+            yield from _integer_checks(node, kind)
+
+
+def _trap(body: Any) -> None:
+    """A body cannot give another output, so a failed check makes its first one impossible."""
+    checks = list(_checks_of(body))
+    if not checks:
+        return
+    passed = _ops.reduce_logical_and(_ops.concat([each.passed for each in checks], 0), [0])
+    one_or_none = _ops.range(0, _ops.convert(passed, "i32"), 1, "i32")
+    zero = _ops.reshape(one_or_none, np.empty(0, np.int64), False)
+    zero.friendly_name = TRAP
+    result = body.get_results()[0].input(0)
+    same = _ops.gather(_ops.unsqueeze(result.get_source_output(), 0), zero, 0)
+    result.replace_source_output(same.output(0))
+
+
+def _integer_checks(node: Any, kind: str) -> Iterator[Check]:
+    inputs, limit = node.input_values(), _IN_INT32 if kind in _EXACT else _IN_FLOAT32
+    converts = kind.startswith("Convert")
+    for value in inputs[: 1 if converts else None]:
+        constant = value.node.get_type_name() == "Constant"
+        if _is_integer(value) and value.element_type.bitwidth > 16:
+            if constant and (kind in _COMPARES or _fits(value.node.get_data(), limit)):
+                continue
+            yield _range_check(node, value, value, limit)
+    for value in filter(_is_integer, node.outputs()):
+        if converts:
+            if not _always_fits(inputs[0], value):
+                yield _range_check(node, inputs[0], value, limit)
+        elif kind in _OPERANDS:
+            count = _OPERANDS[kind] or len(inputs)
+            operands = [*map(_as_float, inputs[:count]), *inputs[count:]]
+            factory = ov.utils.node_factory.NodeFactory(node.get_type_info().version_id)
+            twin = factory.create(kind, operands, node.get_attributes())
+            yield _range_check(node, twin.output(0), value, limit)
+        elif value.element_type.bitwidth > 16:
+            yield _range_check(node, value, value, limit)
+
+
+def _is_integer(value: Any) -> bool:
+    return value.element_type.is_integral() and value.element_type != ov.Type.boolean
+
+
+def _bounds(type: Any) -> tuple[int, int]:
+    half = 1 << type.bitwidth - 1
+    return (-half, half - 1) if type.is_signed() else (0, 2 * half - 1)
+
+
+def _always_fits(source: Any, target: Any) -> bool:
+    if not _is_integer(source):
+        return bool(source.element_type == ov.Type.boolean)
+    (low, high), (least, most) = _bounds(source.element_type), _bounds(target.element_type)
+    return least <= low and high <= most
+
+
+def _fits(array: Any, limit: int) -> bool:
+    return not array.size or -limit <= int(array.min()) <= int(array.max()) <= limit
+
+
+def _as_float(value: Any) -> Any:
+    return _ops.convert(value, "f32").output(0)
+
+
+def _range_check(node: Any, value: Any, like: Any, limit: int) -> Check:
+    """That `value` is within the limit, and within the dtype of `like`."""
+    least, most = _bounds(like.element_type)
+    low, high = max(least, -limit), min(most, limit)
+    fault = f"{_named(node)} meets a value that is no integer from {low} to {high}"
+    return Check(
+        _between(value, np.float32(low - 1), np.float32(high + 1)),
+        f"{fault}, and beyond those it is not exact",
+    )
+
+
+def _index_checks(node: Any, axis_at: int | None) -> Iterator[Check]:
+    data, indices = node.input_values()[:2]
+    if data.node.get_type_name() == "ShapeOf" and indices.node.get_type_name() == "Constant":
+        return  # The conversion has checked it.
+    axis = node.get_attributes()["axis"] if axis_at is None else node.input_value(axis_at)
+    size = _as_float(_ops.gather(_ops.shape_of(data), axis, 0))
+    below = _ops.subtract(np.float32(-1), size)
+    yield Check(_between(indices, below, size), f"{_named(node)} has an index out of range")
+
+
+def _between(value: Any, below: Any, above: Any) -> Any:
+    flat = _ops.reshape(_as_float(value), [-1], False)
+    inside = _ops.logical_and(_ops.greater(flat, below), _ops.less(flat, above))
+    # The extra element keeps the reduction off an empty tensor.
+    return _ops.reduce_logical_and(_ops.concat([inside, _ops.constant([True])], 0), [0], True)
+
+
+def _named(node: Any) -> str:
+    return f"its {node.get_type_name()} {node.friendly_name!r}"
