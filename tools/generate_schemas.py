@@ -37,7 +37,7 @@ def allowed(type_strings: list[str]) -> str:
     found = set()
     for text in type_strings:
         *wrappers, dtype = re.findall(r"\w+", text)
-        kind = "" if wrappers == ["tensor"] else wrappers[0] + ":"
+        kind = "" if wrappers in (["tensor"], ["sparse_tensor"]) else wrappers[0] + ":"
         found.add(kind + DTYPES[dtype])
     return " ".join(sorted(found))
 

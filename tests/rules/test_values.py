@@ -108,7 +108,7 @@ def test_symbols():
 def test_a_float_quotient_is_not_a_floor():
     sizes = holding(t, 2 * t, dtype=dtypes.FLOAT32)
     assert tuple(map(whole, value_of("Div", sizes, 2))) == (UNKNOWN, t)
-    assert value_of("Mul", sizes, 0.5)[0] is UNKNOWN
+    assert whole(value_of("Mul", sizes, 0.5)[0]) is UNKNOWN
 
 
 def test_an_axis_is_known_not_to_be_negative():

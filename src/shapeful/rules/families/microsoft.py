@@ -15,6 +15,7 @@ from shapeful.rules.guards import (
     broadcast,
     broadcast_to,
     dtype_numbered,
+    require_at_least,
     require_divisible,
     require_rank,
     require_shape,
@@ -211,6 +212,7 @@ def mat_mul_n_bits(
     block_size: Size,
     weight_prepacked: Size,
 ) -> TensorType:
+    require_at_least("block_size", block_size, 1)
     blocks, why = ceil_divide(K, block_size), f"for K {K}, N {N} and block_size {block_size}"
     # An empty B stands for a projection that is left out.
     if weight_prepacked == 0 and at_least(product(B.shape), 1):
