@@ -44,7 +44,7 @@ def sizes_of(report, feed):
     return {
         str(size): actual
         for name, array in feed.items()
-        if isinstance(array, np.ndarray) and report.values[name].variadic_at is None
+        if isinstance(array, np.ndarray) and getattr(report.values[name], "variadic_at", 0) is None
         for size, actual in zip(report.values[name].shape, array.shape, strict=True)
     }
 

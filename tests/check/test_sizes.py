@@ -221,3 +221,14 @@ def test_a_deep_network_on_symbolic_sizes():
     )
     report = assert_holds(model, *({"h": h, "w": w} for h, w in product((5, 33), (8, 47))))
     assert report.resolved(model) == (600, 600)
+
+
+def test_floors_that_never_merge_do_not_blow_up():
+    lines = [
+        f"c{at} = Conv<strides = [2]>(v{at}, k) s{at} = Shape(c{at}) "
+        f"v{at + 1} = Resize(c{at}, , up)"
+        for at in range(12)
+    ]
+    header = "g (float[1,1,h] v0, float[1,1,3] k) => (v12) <float[3] up = {1, 1, 3}>"
+    report = assert_holds(model_of(f"{header} {{ {' '.join(lines)} }}"), {"h": 9}, {"h": 50})
+    assert "h" in shape(report, "v4")

@@ -8,6 +8,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType
 from shapeful.errors import ModelError, ShapeError
 from shapeful.graph.inference import body_of, check_model
+from shapeful.rules.registry import RULES, rule
 from tests.check.graphs import assert_holds, check, faults, model_of, shape
 
 
@@ -56,11 +57,12 @@ def test_an_unknown_operator_gives_a_value_of_any_kind():
         ("y = Gelu(x)", "Gelu needs opset 20"),
         ("y = Add(x)", "input B is missing"),
         ("y = Max(x, , x)", "input data_0 is missing"),
+        ("y = com.microsoft.MatMulNBits<K = 2, N = 1, block_size = 0>(x, b, x)", "at least 1"),
         ("y, z = Neg(x)", "outputs, not 2"),
     ],
 )
 def test_a_malformed_graph(nodes, fault):
-    (found,) = faults(check(f"g (float[2] x) => (y) {{ {nodes} }}"))
+    (found,) = faults(check(f"g (float[2] x, uint8[1] b) => (y) {{ {nodes} }}"))
     assert fault in found
 
 
@@ -109,6 +111,26 @@ def test_onnxruntimes_operators():
         y, , , sum = com.microsoft.SkipLayerNormalization(normal, x, gain)
     }"""
     assert shape(assert_holds(model_of(text, opset=12), {"n": 2, "t": 3}), "sum") == "n t 8"
+
+
+def test_a_sparse_input_is_a_tensor():
+    text = """g (sparse_tensor(float[2,3]) a, float[3,4] b) => (y) {
+        y = com.microsoft.SparseToDenseMatMul(a, b)
+    }"""
+    report = check(text)
+    assert (faults(report), report.values["y"].dtype) == ([], dtypes.FLOAT32)
+
+
+def test_a_rule_that_breaks_is_told_and_the_rest_is_checked(monkeypatch):
+    monkeypatch.setitem(RULES, ("tests.check", "Broken"), [])
+
+    @rule("Broken", domain="tests.check")
+    def broken(x: TensorType) -> TensorType:
+        return x.with_dims([x.shape[5]])
+
+    report = check("g (float[2,3] x) => (y) { a = tests.check.Broken(x) y = MatMul(x, x) }")
+    assert codes(report) == ["shape"]
+    assert "Broken: not checked" in report.notes[0].message
 
 
 def test_what_one_branch_needs_does_not_hold_outside_it():

@@ -215,7 +215,7 @@ class Walk:
                 outputs = call_rule(operator, inputs, plain, count)
         except TensorTypeError:
             raise
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             # The rest of the model can still be checked, and the user is told what was not.
             text = f"{name}: not checked, because of a bug in shapeful ({error!r})"
             self.findings.add(node.problem("note", text), node)
