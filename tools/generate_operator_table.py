@@ -19,7 +19,6 @@ from shapeful.rules import find_operator
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
 from shapeful.runtime.attributes import choices_of
 from shapeful.runtime.calls import Call
-from shapeful.runtime.eager import ENGINE
 from shapeful.runtime.one_node import compiles
 from tools.generate_operators import current_schemas, main_schemas
 
@@ -155,7 +154,7 @@ def _runs(schema: Schema, varied: Parameter, dtype: str) -> bool:
         )
         results = (TensorType(),) * (operator.default_outputs() or 1)
         call = Call(operator, DEFAULT_OPSETS[schema.domain], inputs, attributes, results)
-        return compiles(call, ENGINE)
+        return compiles(call, "onnxruntime")
 
     usual = ("float32", "int64", "uint8")
     return accepts(usual) or accepts((dtype, *usual))
