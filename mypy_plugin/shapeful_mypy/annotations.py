@@ -1,9 +1,19 @@
 """Reading `Float32[Tensor, "n 3"]` where mypy analyses annotations."""
 
+from collections.abc import Mapping
 from typing import Final
 
 from mypy import errorcodes
-from mypy.nodes import Decorator, FuncDef, FuncItem, TypeVarLikeExpr
+from mypy.nodes import (
+    COVARIANT,
+    AssignmentStmt,
+    ClassDef,
+    Decorator,
+    FuncDef,
+    FuncItem,
+    TypeInfo,
+    TypeVarLikeExpr,
+)
 from mypy.plugin import AnalyzeTypeContext
 from mypy.semanal import SemanticAnalyzer
 from mypy.semanal_shared import PRIORITY_FALLBACKS
@@ -16,7 +26,9 @@ from mypy.types import (
     TupleType,
     Type,
     TypedDictType,
+    TypeVarId,
     TypeVarLikeType,
+    TypeVarTupleType,
     TypeVarType,
     UnboundType,
     UnionType,
@@ -25,22 +37,24 @@ from mypy.types import (
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.parser import ShapeSyntaxError, parse_shape
-from shapeful.algebra.size import ANY_AXES, Size, Variadic, variadic
+from shapeful.algebra.size import ANY_AXES, Size, Variadic, symbols_of, variadic
 from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules import shape_functions
 from shapeful_mypy import codes
-from shapeful_mypy.conversions import MAY_CONVERT, may_convert
+from shapeful_mypy.conversions import KEEPS_DTYPE, keeps_dtype
 from shapeful_mypy.encoding import (
     ANY,
     NDARRAY,
     NOBODY,
+    SIZES,
     Codec,
     as_written,
     is_array,
     is_shaped,
     names_in,
     names_of,
+    only_in_result,
     owner_of,
     size_of,
     variables_in,
@@ -159,9 +173,26 @@ def _codec(analyzer: TypeAnalyser, semantic: SemanticAnalyzer, sizes: tuple[Size
             binding = analyzer.tvar_scope.get_binding(found)
             if binding is not None:
                 declared[name] = binding
-    scope = semantic.scope
-    unbound = analyzer.defining_alias or (scope.classes and not scope.function)
-    return Codec(semantic.modules, NOBODY if unbound else scope.current_full_target(), declared)
+    if semantic.type is not None:
+        _note_class_sizes(semantic.type, sizes)
+    statement = semantic.statement
+    # The fields of a NamedTuple or TypedDict are analysed outside the class's scope.
+    in_class = isinstance(statement, ClassDef) or (
+        semantic.is_class_scope() and isinstance(statement, AssignmentStmt)
+    )
+    owner = NOBODY if analyzer.defining_alias or in_class else semantic.scope.current_full_target()
+    return Codec(semantic.modules, owner, declared)
+
+
+def _note_class_sizes(info: TypeInfo, sizes: tuple[Size, ...]) -> None:
+    """Sizes become covariant, so that a list of layers that differ is still a list of layers."""
+    names = {name for size in sizes for name in symbols_of(size)}
+    for at, variable in enumerate(info.defn.type_vars):
+        if isinstance(variable, TypeVarType) and variable.name in names and not variable.values:
+            info.metadata.setdefault(SIZES, {})[variable.name] = True
+            if not info.is_protocol:
+                info.defn.type_vars[at] = variable = variable.copy_modified()
+                variable.variance = COVARIANT
 
 
 def _reowned(typ: Type, codec: Codec, *, records: bool) -> Type:
@@ -204,23 +235,35 @@ class _Adoption:
         parts = self._free_callbacks(
             self._share_records([*signature.arg_types, signature.ret_type])
         )
-        signature.arg_types, signature.ret_type = parts[:-1], parts[-1]
-        # A nested function's result may be sized by the enclosing function alone.
-        outer = [each.type for each in self._enclosing if each.type is not None]
-        inherited = {n for each in outer for n in names_in(each)} - set().union(
-            *map(names_in, parts[:-1])
-        )
-        own = {
-            variable.id: variable
-            for part in parts
-            for variable in variables_in(part)
-            if owner_of(variable) == self._codec.owner and not names_of(variable) & inherited
-        }
-        if may_convert(self.function, self._codec):
-            marker = self._codec.write_size(MAY_CONVERT)
+        given = {variable.id: variable for part in parts[:-1] for variable in variables_in(part)}
+        signature.arg_types, signature.ret_type = parts[:-1], self._result(parts[-1], given)
+        given |= {v.id: v for v in variables_in(parts[-1]) if isinstance(v, TypeVarTupleType)}
+        own = [each for each in given.values() if owner_of(each) == self._codec.owner]
+        if keeps_dtype(self.function, self._codec):
+            marker = self._codec.write_size(KEEPS_DTYPE)
             assert isinstance(marker, TypeVarType)
-            own[marker.id] = marker
-        signature.variables = (*signature.variables, *own.values())
+            own.append(marker)
+        signature.variables = (*signature.variables, *own)
+
+    def _result(self, result: Type, given: Mapping[TypeVarId, TypeVarLikeType]) -> Type:
+        """mypy cannot pass on a variable that only the result has, as a decorator must."""
+        codec = self._codec
+        names = {name for variable in given.values() for name in names_of(variable)}
+        outer = {name for each in self._enclosing if each.type for name in names_in(each.type)}
+        info = self.function.info
+        outer |= set(info.type_vars if info else ())
+
+        def replace(part: ProperType) -> Type | None:
+            if not isinstance(part, TypeVarType) or owner_of(part) != codec.owner:
+                return None
+            mentioned = names_of(part)
+            if part.id in given or (self._enclosing and mentioned <= outer - names):
+                return part
+            if mentioned.isdisjoint(names | outer) and part.name.isidentifier():
+                return codec.for_owner(NOBODY).write_variable(size_of(part))
+            return only_in_result(part)
+
+        return rewrite(result, replace)
 
     def _share_records(self, parts: list[Type]) -> list[Type]:
         """A NamedTuple or TypedDict that the signature has once shares its names, like an alias."""

@@ -29,15 +29,17 @@ from shapeful.algebra.types import TensorType
 from shapeful.errors import TensorTypeError
 from shapeful_mypy import codes
 from shapeful_mypy.annotations import is_array_variable
-from shapeful_mypy.conversions import MAY_CONVERT
+from shapeful_mypy.conversions import KEEPS_DTYPE
 from shapeful_mypy.encoding import (
     ANY,
     NDARRAY,
     TENSOR,
+    erase_shapes,
     has_shapes,
     is_array,
     is_shaped,
     owner_of,
+    size_places,
     variables_in,
 )
 from shapeful_mypy.matching import Given, Match, without_record_names
@@ -57,8 +59,8 @@ def hide_shapes(scope: Scope, ctx: FunctionSigContext | MethodSigContext) -> Cal
     sizes &= {variable.id for variable in signature.variables}
 
     def hide(part: ProperType) -> Type | None:
-        if is_shaped(part):
-            return part.copy_modified(args=[ANY] * len(part.args))
+        if is_shaped(part) or size_places(part):
+            return erase_shapes(part)
         if isinstance(part, UnpackType) and isinstance(part.type, TypeVarTupleType):
             return UnpackType(part.type.tuple_fallback) if part.type.id in sizes else None
         return ANY if isinstance(part, TypeVarType) and part.id in sizes else None
@@ -185,8 +187,8 @@ class _Call:
         tensor = shape_call_result(declared, self._parameters.value)
         if tensor is None:
             tensor = self.match.binding.apply(declared)
-            converts = any(each.name == MAY_CONVERT.text for each in self._signature.variables)
-            if len(tensor.dtype) > 1 and not converts:
+            keeps = any(each.name == KEEPS_DTYPE.text for each in self._signature.variables)
+            if len(tensor.dtype) > 1 and keeps:
                 tensor = tensor._replace(dtype=self._kept_dtype(declared.dtype))
         tensor = simplified(self._scope, self._ctx.context, tensor)
         return TensorType(tensor.dtype, tensor.shape) if kind == NDARRAY else tensor

@@ -30,6 +30,8 @@ class FunctionFacts(Facts):
 
     def reconcile(self, a: Size, b: Size) -> bool:
         """An int parameter that no annotation mentions may well be the size that it meets."""
+        if super().reconcile(a, b):
+            return True
         difference = a - b
         names = symbols_of(difference)
         if self._annotated:

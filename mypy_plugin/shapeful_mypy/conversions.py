@@ -1,6 +1,6 @@
 """Whether a function that takes and returns `Float` gives back the dtype that it was given.
 
-Callers see only the signature, so a function whose body might change the dtype is marked there.
+Callers see only the signature, so a function whose body shows no conversion is marked there.
 """
 
 from typing import Final
@@ -23,7 +23,7 @@ from shapeful.algebra.size import symbol
 from shapeful_mypy.encoding import NDARRAY, Codec, as_written, is_array
 from shapeful_mypy.nested import within
 
-MAY_CONVERT: Final = symbol("converts")
+KEEPS_DTYPE: Final = symbol("keeps_dtype")
 """Stands among the signature's type variables as the mark."""
 
 _CONVERTERS: Final = frozenset(
@@ -37,17 +37,15 @@ _MAKERS: Final = frozenset(
 )
 
 
-def may_convert(function: FuncDef, codec: Codec) -> bool:
+def keeps_dtype(function: FuncDef, codec: Codec) -> bool:
     signature = function.type
     assert isinstance(signature, CallableType)
     results = [part for part in within(signature.ret_type) if is_array(part)]
     tensors = [codec.read_with(part, as_written) for part in results]
-    if not any(each and len(each.dtype) > 1 for each in tensors):
+    if function.is_trivial_body or not any(each and len(each.dtype) > 1 for each in tensors):
         return False
-    if function.is_trivial_body:
-        return True
     promotes = any(part.type.fullname == NDARRAY for part in results)
-    return any(_converts(each, promotes) for each in get_subexpressions(function.body))
+    return not any(_converts(each, promotes) for each in get_subexpressions(function.body))
 
 
 def _converts(expression: Expression, promotes: bool) -> bool:

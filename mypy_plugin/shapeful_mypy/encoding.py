@@ -9,6 +9,7 @@ name that leaks out of a function can never give a wrong shape.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Final, TypeAlias, TypeGuard
 
 from mypy.maptype import map_instance_to_supertype
@@ -55,6 +56,9 @@ NOBODY: Final = ""
 """The owner of names in an alias or a class's field, which mean something only once bound."""
 ANY: Final = AnyType(TypeOfAny.special_form)
 
+SIZES: Final = "shapeful.sizes"
+"""In a class's metadata: those of its type variables that its shape strings use."""
+
 _OURS: Final = "shapeful:"
 _NUMPY_FAMILIES: Final = {
     "signedinteger": dtypes.INT, "unsignedinteger": dtypes.UINT, "floating": dtypes.FLOAT,
@@ -77,19 +81,32 @@ def is_shaped(typ: ProperType) -> TypeGuard[Instance]:
         return False
     if typ.type.fullname == TENSOR:
         return any(type(get_proper_type(arg)) is not AnyType for arg in typ.args)
-    shape = get_proper_type(typ.args[0])
+    shape = get_proper_type(shape_of(typ))
     return type(shape) is TupleType and not (
         shape.items and all(type(get_proper_type(item)) is Instance for item in shape.items)
     )
 
 
+def size_places(typ: ProperType) -> list[int]:
+    """Which type arguments are sizes, for an instance of a class such as `Linear[I, O]`."""
+    if type(typ) is not Instance or not typ.args:
+        return []
+    names = {name for info in typ.type.mro for name in info.metadata.get(SIZES, ())}
+    return [at for at, name in enumerate(typ.type.type_vars[: len(typ.args)]) if name in names]
+
+
 def has_shapes(typ: Type | None) -> bool:
-    return typ is not None and any(map(is_shaped, within(typ)))
+    return typ is not None and any(is_shaped(part) or size_places(part) for part in within(typ))
 
 
 def owner_of(variable: TypeVarLikeType) -> str | None:
     """None for a type variable that the user declared."""
     return variable.fullname[len(_OURS) :] if variable.fullname.startswith(_OURS) else None
+
+
+def only_in_result(variable: TypeVarType) -> TypeVarType:
+    """A `return` must still match it, but elsewhere it fits anything, and is nobody's own."""
+    return TypeVarType(variable.name, variable.fullname + "->", variable.id, [], ANY, ANY)
 
 
 def size_of(variable: TypeVarLikeType) -> Size:
@@ -109,17 +126,23 @@ def size_of(variable: TypeVarLikeType) -> Size:
 
 
 def shape_of(array: Instance) -> Type:
-    return array.args[array.type.fullname == TENSOR]
+    at = int(array.type.fullname == TENSOR)
+    return array.args[at] if at < len(array.args) else ANY
 
 
 def variables_in(typ: Type, *, callables: bool = True) -> list[TypeVarLikeType]:
     """The variables that stand in the type's shapes."""
+    holders: list[Type] = []
+    for part in within(typ, callables=callables):
+        if is_array(part):
+            holders += [shape_of(part)] * isinstance(get_proper_type(shape_of(part)), TupleType)
+        elif isinstance(part, Instance):
+            holders += [part.args[at] for at in size_places(part)]
     return [
         part
-        for array in within(typ, callables=callables)
-        if is_array(array) and isinstance(get_proper_type(shape_of(array)), TupleType)
-        for part in within(shape_of(array))
-        if isinstance(part, TypeVarLikeType)
+        for holder in holders
+        for part in within(holder)
+        if isinstance(part, TypeVarLikeType) and not part.name.isdigit()
     ]
 
 
@@ -135,9 +158,16 @@ def names_in(typ: Type) -> set[str]:
 
 def erase_shapes(typ: Type) -> Type:
     """Forget all that we track, dtypes included."""
-    return rewrite(
-        typ, lambda t: t.copy_modified(args=[ANY] * len(t.args)) if is_array(t) else None
-    )
+
+    def replace(part: ProperType) -> Type | None:
+        if is_array(part):
+            return part.copy_modified(args=[ANY] * len(part.args))
+        if isinstance(part, Instance) and (places := size_places(part)):
+            args = [ANY if at in places else erase_shapes(a) for at, a in enumerate(part.args)]
+            return part.copy_modified(args=args)
+        return None
+
+    return rewrite(typ, replace)
 
 
 def as_written(size: Size, variable: TypeVarLikeType) -> Size:
@@ -157,6 +187,7 @@ class Codec:
         self.owner: Final = owner
         self.declared: Final = declared or {}
         self._int = self.instance("builtins.int")
+        self._numpy_bound = UnionType([self._int, LiteralType(-1, self._int)])
         self._str = self.instance("builtins.str")
         self._any_tuple = self.instance("builtins.tuple", ANY)
         self._items: dict[Size, Type] = {}
@@ -190,7 +221,8 @@ class Codec:
         return written
 
     def write_with(self, tensor: TensorType, kind: str, axis: Callable[[Size], Type]) -> Instance:
-        shape: Type = self.tuple_of([axis(size) for size in tensor.shape])
+        item = partial(self._write_numpy_axis, axis) if kind == NDARRAY else axis
+        shape: Type = self.tuple_of([item(size) for size in tensor.shape])
         if kind == NDARRAY:
             if tensor.shape == (ANY_AXES,):
                 shape = self._any_tuple
@@ -218,14 +250,22 @@ class Codec:
         shape = nothing if tensor.shape == (ANY_AXES,) else shape
         return self.instance(TENSOR, denotation, shape, dtype, labels, contents)
 
+    def _write_numpy_axis(self, axis: Callable[[Size], Type], size: Size) -> Type:
+        """mypy joins `int` with a variable as `object`, which an ndarray's shape cannot hold, so a
+        list of ndarrays would become a list of objects. Variables bound to a union join safely.
+        """
+        if isinstance(size, int):
+            number = TypeVarId(-1, namespace=str(size))
+            return TypeVarType(str(size), _OURS, number, [], self._numpy_bound, ANY)
+        item = axis(size)
+        return (
+            item.copy_modified(upper_bound=self._numpy_bound) if type(item) is TypeVarType else item
+        )
+
     def write_axis(self, size: Size) -> Type:
         item = self._items.get(size)
         if item is None:
-            item = self.write_size(size)
-            if isinstance(item, TypeVarType) and owner_of(item) is None:
-                # `class Linear[I, O]` gives no bound, and an ndarray's shape needs one.
-                item = item.copy_modified(upper_bound=self._int)
-            self._items[size] = item
+            item = self._items[size] = self.write_size(size)
         return item
 
     def write_size(self, size: Size) -> Type:
@@ -280,7 +320,8 @@ class Codec:
         base = next((info for info in array.type.mro if info.fullname in ARRAYS), None)
         if base is None:
             return None
-        args = map_instance_to_supertype(array, base).args
+        # In an alias that is being defined, mypy has not yet filled in the omitted arguments.
+        args = (*map_instance_to_supertype(array, base).args, *[ANY] * 5)[:5]
         if base.fullname == NDARRAY:
             return TensorType(self.read_dtype(args[1]), self._read_sizes(args[0], resolve))
         denotation, shape, dtype, labels, contents = map(get_proper_type, args)
@@ -304,8 +345,10 @@ class Codec:
         item = get_proper_type(typ)
         if isinstance(item, UnionType) and len(item.items) == 2 and ANY in item.items:
             item = get_proper_type(item.items[item.items[0] == ANY])
-            if not isinstance(item, TypeVarType):
+            if not isinstance(item, TypeVarType) or item.upper_bound != ANY:
                 return UNKNOWN
+        if isinstance(item, TypeVarType) and item.name.isdigit():
+            return int(item.name)
         if isinstance(item, LiteralType):
             return item.value if type(item.value) is int else UNKNOWN
         if isinstance(item, UnpackType):

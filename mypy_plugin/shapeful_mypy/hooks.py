@@ -6,6 +6,7 @@ from typing import Any, Final, TypeAlias
 
 from mypy import nodes
 from mypy.checker import TypeChecker
+from mypy.checker_state import checker_state
 from mypy.options import Options
 from mypy.plugin import AnalyzeTypeContext, AttributeContext, Plugin, ReportConfigContext
 from mypy.types import Type
@@ -16,8 +17,8 @@ from shapeful_mypy.attributes import field, note_changing_attributes
 from shapeful_mypy.encoding import NDARRAY, TENSOR, has_shapes, variables_in
 from shapeful_mypy.flow import Flow, opts_in
 from shapeful_mypy.mutation import MUTATORS, widen_container
-from shapeful_mypy.numpy_hooks import numpy_call
-from shapeful_mypy.results import EXPECT
+from shapeful_mypy.numpy_hooks import numpy_call, power
+from shapeful_mypy.results import EXPECT, forget_expected_shape
 from shapeful_mypy.scope import Scope, Scopes
 from shapeful_mypy.second_opinion import SecondOpinion
 from shapeful_mypy.shape_attribute import shape_attribute
@@ -39,6 +40,8 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
     "shapeful.runtime.eager.call_op": operators.call_op,
     EXPECT: tensor_methods.expect,
     "shapeful.runtime.expect.reveal_shape": tensor_methods.reveal_shape,
+    "builtins.float.__pow__": power,
+    "builtins.float.__rpow__": power,
     "builtins.abs": tensor_methods.builtin_abs,
 }
 _DOMAINS: Final = {"ml": "ai.onnx.ml", "Inverse": "com.microsoft"}
@@ -105,7 +108,12 @@ class ShapefulPlugin(Plugin):
     get_method_hook = get_function_hook
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
-        if fullname not in self._signatures:
+        if fullname == EXPECT or fullname.startswith("numpy."):
+            # A signature hook would be called for each of NumPy's many overloads.
+            checker = checker_state.type_checker
+            if self._is_active() and isinstance(checker, TypeChecker):
+                forget_expected_shape(checker)
+        elif fullname not in self._signatures:
             handler: Handler | None = None
             if self._is_active():
                 if fullname in MUTATORS:
@@ -113,7 +121,7 @@ class ShapefulPlugin(Plugin):
                 elif self._may_have_shapes(fullname):
                     handler = calls.hide_shapes
             self._signatures[fullname] = handler and partial(self._run, handler)
-        return self._signatures[fullname]
+        return self._signatures.get(fullname)
 
     get_method_signature_hook = get_function_signature_hook
 
@@ -122,7 +130,7 @@ class ShapefulPlugin(Plugin):
             return None
         if fullname in _FUNCTIONS:
             return partial(self._run, _FUNCTIONS[fullname])
-        if fullname.startswith(f"{NDARRAY}."):
+        if fullname.startswith((f"{NDARRAY}.", "numpy._ArrayOrScalarCommon.")):
             return partial(self._run, partial(numpy_call, fullname))
         node = None if fullname.startswith(_WITHOUT_ANNOTATIONS) else self._find(fullname)
         variable = node.var if isinstance(node, nodes.Decorator) else node
@@ -143,6 +151,12 @@ class ShapefulPlugin(Plugin):
             *_, module, name = fullname.split(".")
             domain = _DOMAINS.get(module) or _DOMAINS.get(name, "")
             return partial(operators.operator_call, name, domain) if name[0].isupper() else None
+        # Where an operand is a union, mypy knows the method only as "__radd__ of Tensor".
+        method, _, owner = fullname.partition(" of ")
+        if owner == "Tensor" and method.startswith("__"):
+            return _FUNCTIONS.get(f"{TENSOR}.{method}")
+        if owner == "ndarray":
+            return partial(numpy_call, f"{NDARRAY}.{method}")
         if fullname.startswith("numpy."):
             return partial(numpy_call, fullname)
         return partial(calls.bind_call, fullname) if self._may_have_shapes(fullname) else None
@@ -196,7 +210,6 @@ class ShapefulPlugin(Plugin):
         try:
             return handler(scope, ctx)
         except Exception as error:
-            import traceback; traceback.print_exc()
             text = f"shapeful could not follow this, which is a bug in it: {error!r}"
             scope.report(ctx.context, text, codes.SHAPE, note=True)
         if isinstance(ctx, AttributeContext):

@@ -1,6 +1,6 @@
 """Holding mypy types against declared ones, wherever arrays are nested in them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Final, TypeAlias
 
 from mypy import nodes
@@ -30,15 +30,18 @@ from shapeful.algebra.size import (
     symbols_of,
     variadic,
 )
-from shapeful.algebra.types import Dim, TensorType
+from shapeful.algebra.types import Dim, TensorType, join
 from shapeful.errors import TensorTypeError
 from shapeful_mypy.encoding import (
+    ANY,
     NDARRAY,
     NOBODY,
+    has_shapes,
     is_array,
     is_shaped,
     names_of,
     owner_of,
+    size_places,
     variables_in,
 )
 from shapeful_mypy.nested import alternatives, is_record, rewrite
@@ -153,12 +156,13 @@ class Match:
     ) -> Iterator[_Pair]:
         wanted, given = get_proper_type(declared), get_proper_type(actual)
         evaluator = self._scope.evaluator
-        if isinstance(source, nodes.ListExpr | nodes.TupleExpr) and not any(
-            isinstance(item, nodes.StarExpr) for item in source.items
-        ):
-            # A list's type has lost what its items differ in.
-            types = [evaluator.type_of(item) or given for item in source.items]
-            given = self._scope.codec.tuple_of(list(types))
+        if (displayed := _displayed(name, wanted, source)) is not None:
+            # The type of a list or dict has lost what its items differ in.
+            for label, part, item in displayed:
+                yield from self._pairs(label, part, evaluator.type_of(item) or ANY, item)
+            return
+        if isinstance(wanted, Instance) and (places := size_places(wanted)):
+            yield from self._class_pair(name, wanted, given, places)
         if isinstance(wanted, UnionType):
             yield from self._best_of(name, alternatives(wanted), given)
         elif is_array(wanted):
@@ -175,7 +179,7 @@ class Match:
                     yield name, TensorType(shape=(own,)), TensorType(shape=(size,))
         elif isinstance(given, UnionType):
             # Which of them it is cannot be told, so only one that stands alone says anything.
-            items = [each for each in alternatives(given) if variables_in(each) or is_shaped(each)]
+            items = [each for each in alternatives(given) if has_shapes(each)]
             if len(items) == 1:
                 yield from self._pairs(name, wanted, items[0], None)
         elif isinstance(wanted, CallableType):
@@ -186,6 +190,20 @@ class Match:
         else:
             for label, part, other in _parts(name, wanted, given):
                 yield from self._pairs(label, part, other, None)
+
+    def _class_pair(
+        self, name: str, wanted: Instance, given: ProperType, places: list[int]
+    ) -> Iterator[_Pair]:
+        codec = self._scope.codec
+        found = [
+            TensorType(shape=tuple(codec.read_size(args[at], codec.resolve_here) for at in places))
+            for each in alternatives(given)
+            if isinstance(each, Instance) and each.type.has_base(wanted.type.fullname)
+            for args in [map_instance_to_supertype(each, wanted.type).args]
+        ]
+        sizes = tuple(codec.read_size(wanted.args[at], self._resolve) for at in places)
+        if found:
+            yield f"{name}, a {wanted.type.name} of sizes", TensorType(shape=sizes), join(found)
 
     def _best_of(self, name: str, choices: list[ProperType], given: ProperType) -> Iterator[_Pair]:
         found = [pairs for each in choices if (pairs := list(self._pairs(name, each, given, None)))]
@@ -235,6 +253,27 @@ def _is_kind(typ: ProperType, array: Instance) -> bool:
     return isinstance(typ, Instance) and typ.type is array.type
 
 
+def _displayed(
+    name: str, wanted: ProperType, source: nodes.Expression | None
+) -> list[tuple[str, Type, nodes.Expression]] | None:
+    """The items of a display, each with the type that is declared for it."""
+    if isinstance(source, nodes.DictExpr):
+        keyed = [(key.value, item) for key, item in source.items if isinstance(key, nodes.StrExpr)]
+        if isinstance(wanted, TypedDictType):
+            return [(f"{name}[{k!r}]", wanted.items[k], v) for k, v in keyed if k in wanted.items]
+        if isinstance(wanted, Instance) and len(wanted.args) == 2 and not size_places(wanted):
+            return [(f"{name}[{key!r}]", wanted.args[1], item) for key, item in keyed]
+    if isinstance(source, nodes.ListExpr | nodes.TupleExpr):
+        parts: Sequence[Type] = ()
+        if isinstance(wanted, TupleType):
+            parts = wanted.items
+        elif isinstance(wanted, Instance) and len(wanted.args) == 1:
+            parts = wanted.args * len(source.items)
+        if len(parts) == len(source.items) and nodes.StarExpr not in map(type, source.items):
+            return [(f"{name}[{at}]", parts[at], item) for at, item in enumerate(source.items)]
+    return None
+
+
 def _parts(name: str, wanted: ProperType, given: ProperType) -> Iterable[tuple[str, Type, Type]]:
     if isinstance(wanted, TypedDictType) and isinstance(given, TypedDictType):
         shared = (key for key in wanted.items if key in given.items)
@@ -250,13 +289,9 @@ def _parts(name: str, wanted: ProperType, given: ProperType) -> Iterable[tuple[s
         if not given.type.has_base(wanted.type.fullname):
             return ()
         args = map_instance_to_supertype(given, wanted.type).args
-        held = any(map(variables_in, wanted.args)) or any(
-            map(is_shaped, map(get_proper_type, args))
-        )
         return [
-            (f"an item of {name}" if held else f"{variable.name} of {name}", part, other)
-            for variable, part, other in zip(
-                wanted.type.defn.type_vars, wanted.args, args, strict=False
-            )
+            (f"an item of {name}", part, other)
+            for at, (part, other) in enumerate(zip(wanted.args, args, strict=False))
+            if at not in size_places(wanted)
         ]
     return ()

@@ -8,7 +8,14 @@ from mypy.plugin import MethodSigContext
 from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
 from shapeful.algebra.types import TensorType, join
-from shapeful_mypy.encoding import TENSOR, erase_shapes, has_shapes, is_array, is_shaped
+from shapeful_mypy.encoding import (
+    TENSOR,
+    erase_shapes,
+    has_shapes,
+    is_array,
+    is_shaped,
+    size_places,
+)
 from shapeful_mypy.flow import ADDERS
 from shapeful_mypy.nested import rewrite, within
 from shapeful_mypy.scope import Scope
@@ -28,7 +35,7 @@ def without_sizes(scope: Scope, typ: Type) -> Type:
 
     def replace(part: ProperType) -> Type | None:
         if not is_shaped(part):
-            return None
+            return erase_shapes(part) if size_places(part) else None
         tensor = scope.codec.read(part)
         kept = tensor.dtype if tensor and part.type.fullname != TENSOR else TensorType().dtype
         return scope.codec.write(TensorType(kept), part.type.fullname)
@@ -93,6 +100,8 @@ def _widened(scope: Scope, container: Type, added: Type | None) -> Type:
     placed = iter(found) if len(found) == len(old) else None
 
     def replace(part: ProperType) -> Type | None:
+        if isinstance(part, Instance) and size_places(part):
+            return part if added and part in within(added) else erase_shapes(part)
         tensor = codec.read(part) if is_array(part) else None
         if tensor is None or not isinstance(part, Instance):
             return None

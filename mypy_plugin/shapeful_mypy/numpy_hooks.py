@@ -55,6 +55,10 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     result = _result(scope, node, name, call)
     if isinstance(node, nodes.OperatorAssignmentStmt) and isinstance(ctx, MethodContext):
         return ctx.type if is_array(ctx.type) else default
+    statement = scope.flow.place_of(node).statement
+    if isinstance(result, list) and isinstance(statement, nodes.AssignmentStmt):
+        unpacked = all(isinstance(target, nodes.TupleExpr) for target in statement.lvalues)
+        result = tuple(result) if unpacked and statement.rvalue is node else result
     written = _written(scope, result, get_proper_type(default)) or _forgotten(scope, default)
     spoken = numpy_calls.spoken(name)
     check_lost(scope, node, spoken, call.expressions, scope.evaluator.of_type(written))
@@ -75,9 +79,7 @@ def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | 
     elif "ufunc" in owner.lower() and isinstance(callee, nodes.MemberExpr):
         base = callee.expr.fullname if isinstance(callee.expr, nodes.RefExpr) else ""
         name = f"{_public(base)}.{member}"
-    elif isinstance(receiver, Instance) and (
-        is_array(receiver) or receiver.type.has_base("numpy.generic")
-    ):
+    elif owner == NDARRAY or is_array(receiver) or _is_scalar(receiver):
         method = member
         name = f"ndarray.{_as_written(node, member)}"
     else:
@@ -89,6 +91,10 @@ def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | 
         positional=[_unlabelled(each) for each in call.positional],
         keywords={key: _unlabelled(each) for key, each in call.keywords.items()},
     )
+
+
+def _is_scalar(typ: ProperType | None) -> bool:
+    return isinstance(typ, Instance) and typ.type.has_base("numpy.generic")
 
 
 def _public(fullname: str) -> str:
@@ -210,3 +216,13 @@ def _forgotten(scope: Scope, typ: Type, *, only_ours: bool = False) -> Type:
         return part.copy_modified(args=args)
 
     return rewrite(typ, replace)
+
+
+def power(scope: Scope, ctx: MethodContext) -> Type:
+    """typeshed has `d ** -0.5` as Any, since it may be complex, and `x * Any` is Any too."""
+    node = ctx.context
+    if scope.annotated and isinstance(node, nodes.OpExpr):
+        fractional = any(isinstance(scope.value(each), float) for each in (node.left, node.right))
+        if fractional and isinstance(get_proper_type(ctx.default_return_type), AnyType):
+            return scope.codec.instance("builtins.float")
+    return ctx.default_return_type

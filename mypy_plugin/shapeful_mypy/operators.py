@@ -80,6 +80,7 @@ def _typed_call(
         or not isinstance(count, int | None)
         or (arguments.rest and not variadic)
         or (type(default) is UnionType and _may_be_none(default, ctx))
+        or (variadic and None in values[len(schema.inputs) - 1 :])
         or _lacks_an_argument(operator, ctx)
     ):
         return default

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from mypy import nodes
+from mypy.checker import TypeChecker
 from mypy.nodes import Context, Expression
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, UnionType
@@ -13,6 +14,7 @@ from shapeful.algebra.types import TensorType, ValueType
 from shapeful.rules.ranks import Inputs, over_ranks
 from shapeful.rules.suspicions import misordered_reshape, outer_broadcast
 from shapeful_mypy import codes
+from shapeful_mypy.encoding import erase_shapes, has_shapes
 from shapeful_mypy.flow import end_of, start_of
 from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.scope import Scope
@@ -153,3 +155,10 @@ def _is_restored(scope: Scope, node: Context) -> bool:
         and start_of(part) <= start_of(node) < end_of(part)
         for part in get_subexpressions(statement)
     )
+
+
+def forget_expected_shape(checker: TypeChecker) -> None:
+    """mypy would push the shape that a result must have through the signature onto the arguments."""
+    expected = checker.expr_checker.type_context
+    if expected[-1] is not None and has_shapes(expected[-1]):
+        expected[-1] = erase_shapes(expected[-1])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final
 
+from mypy import errorcodes
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.errors import ErrorInfo
@@ -111,12 +112,21 @@ class Scope:
         """One message for each place, though mypy visits a loop or an overloaded call many times."""
         checker, errors = self.checker, self.checker.msg.errors
         key = (node.line, node.column, node.end_line, node.end_column, code is codes.UNKNOWN_SHAPE)
+        if checker.binder.is_unreachable():
+            return
         if checker.current_node_deferred or (not note and self.facts_at(node).impossible):
             return
         if note:
             self._withdraw(key)
         elif key in self._reported:
             return
+        if code is codes.DTYPE and (logged := errors.error_info_map.get(errors.file)):
+            # NumPy's stubs refuse some of the same calls, in far more words.
+            logged[:] = [
+                info
+                for info in logged
+                if (info.line, info.column, info.code) != (node.line, node.column, errorcodes.MISC)
+            ]
         # mypy would take the error to mean that an overload does not match, and try the next.
         # Only a lambda's parameters depend on which is tried.
         watchers = errors._watchers
@@ -137,6 +147,13 @@ class Scope:
             errors._watchers = watchers
         if not trying:
             self._reported[key] = info
+
+    def has_reported_on(self, other: ErrorInfo) -> bool:
+        """Whether a dtype error of ours already stands where mypy has found one."""
+        return any(
+            (info.line, info.column, info.code) == (other.line, other.column, codes.DTYPE)
+            for info in self._reported.values()
+        )
 
     def passed(self, node: Context) -> None:
         """A branch in a loop may not run on the first turn, the only one with the first shapes."""

@@ -37,6 +37,7 @@ from shapeful_mypy.encoding import (
     is_array,
     is_shaped,
     owner_of,
+    size_places,
 )
 from shapeful_mypy.flow import start_of
 from shapeful_mypy.matching import Match, without_record_names
@@ -85,6 +86,9 @@ class SecondOpinion:
             return place == self._settled
         self._settled = None
         scope = self._scope_of(checker)
+        if scope.has_reported_on(info):
+            self._settled = place
+            return True
         for site in _sites(scope, info):
             actual = site.actual or scope.evaluator.type_of(site.source)
             if actual is None or is_subtype(actual, site.declared):
@@ -118,7 +122,7 @@ def _plain(typ: Type, scalar: Type | None) -> Type:
             return scalar
         if isinstance(part, TypeVarType) and owner_of(part) is not None:
             return ANY
-        return erase_shapes(part) if is_array(part) else None
+        return erase_shapes(part) if is_array(part) or size_places(part) else None
 
     return rewrite(typ, replace)
 
@@ -200,26 +204,30 @@ def _sites(scope: Scope, info: ErrorInfo) -> Iterator[_Site]:
     statement = scope.flow.place_of(here).statement
     checker, type_of = scope.checker, scope.evaluator.type_of
     function = scope.functions[-1] if scope.functions else None
-    returned = checker.return_types[-1] if checker.return_types else ANY
+    whole = returned = checker.return_types[-1] if checker.return_types else ANY
+    if function and function.is_generator:
+        returned = checker.get_generator_return_type(whole, function.is_coroutine)
+    elif function and function.is_coroutine:
+        returned = checker.get_coroutine_return_type(whole)
 
     def is_here(*candidates: nodes.Context | None) -> bool:
         return any(each is not None and start_of(each) == start_of(here) for each in candidates)
 
     if info.code == errorcodes.RETURN_VALUE:
         if isinstance(statement, nodes.ReturnStmt) and statement.expr and function:
-            if function.is_generator:
-                returned = checker.get_generator_return_type(returned, function.is_coroutine)
-            elif function.is_coroutine:
-                returned = checker.get_coroutine_return_type(returned)
             yield _Site("the result", returned, statement.expr)
         return
     if info.code == errorcodes.ASSIGNMENT:
         yield from _assignment_sites(scope, statement)
         return
+    if isinstance(statement, nodes.ReturnStmt) and statement.expr and not type_of(statement.expr):
+        # mypy hands on the errors within a returned expression before it keeps the types.
+        with checker.msg.filter_errors():
+            checker.expr_checker.accept(statement.expr, returned, allow_none_return=True)
     for part in get_subexpressions(statement):
         container = type_of(part)
         if isinstance(part, nodes.YieldExpr) and part.expr and function and is_here(part):
-            declared = checker.get_generator_yield_type(returned, function.is_coroutine)
+            declared = checker.get_generator_yield_type(whole, function.is_coroutine)
             yield _Site("the result", declared, part.expr)
         elif isinstance(part, nodes.CallExpr) and is_here(*part.args):
             yield from (site for site in _argument_sites(scope, part) if is_here(site.source))

@@ -212,6 +212,8 @@ def tensor_call(name: str, scope: Scope, ctx: Context) -> Type:
     call = read_arguments(scope, ctx, "" if making else name)
     if call is None or not call.complete or (call.rest and name not in ("reshape", "transpose")):
         return default
+    if not making and not any(isinstance(each, TensorType) for each in call.positional):
+        return default
     result = (MAKERS if making else METHODS)[name](scope, ctx.context, call)
     if result is None:
         return default

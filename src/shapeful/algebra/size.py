@@ -403,7 +403,7 @@ def _write(terms: Terms) -> str:
                 continue
             top, bottom = atom.args
             if constant and factor == 1 and len(terms) == 2 and len(monomial) == 1:
-                if isinstance(bottom, int):
+                if isinstance(bottom, int) and (constant < 0 or () in terms_of(top)):
                     return f"({top + constant * bottom})//{bottom}"
             elif factor < 0:
                 multiple = {tuple(sorted((*m, atom))): -f for m, f in terms_of(bottom).items()}

@@ -1,0 +1,12 @@
+"""A module that imports neither shapeful nor jaxtyping keeps NumPy's own types."""
+
+from typing import assert_type
+
+import numpy as np
+from numpy_code import MEAN, model
+
+assert_type(np.zeros((2, 3)), np.ndarray[tuple[int, int], np.dtype[np.float64]])
+np.zeros(2) + np.zeros(3)
+model(np.moveaxis(model(np.zeros((1, 3, 2, 2), np.float32)), 0, 1))
+model(MEAN.astype(np.float32)[None, :, None, None])
+model(model(np.zeros((1, 3, 2, 2), np.float32)))  # E: shape
