@@ -1,7 +1,7 @@
 """Calls of the user's own annotated functions, methods and classes.
 
-The signature hook hides the parameters' shapes from mypy. The call hook then binds the names, in any
-order and with solving, reports a misfit and works out the result.
+The signature hook hides the parameters' shapes from mypy. The call hook then binds the names, in
+any order and with solving, reports a misfit and works out the result.
 """
 
 from collections.abc import Callable, Iterator

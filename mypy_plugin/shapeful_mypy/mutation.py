@@ -1,4 +1,4 @@
-"""Variables whose inferred shape stops being true: a list that gets other items, a resized array."""
+"""Inferred shapes that stop being true: a list that gets other items, an array that is resized."""
 
 from typing import Final
 

@@ -119,7 +119,7 @@ def is_lost(value: Value) -> bool:
 def check_lost(
     scope: Scope, node: Context, name: str, arguments: Sequence[Expression], result: Value
 ) -> None:
-    """`unknown-shape`: report the first call that loses a size, unless an annotation restores it."""
+    """`unknown-shape`: report the first call that loses a size, unless it is restated."""
     errors = scope.checker.msg.errors
     if not errors.is_error_code_enabled(codes.UNKNOWN_SHAPE) or not is_lost(result):
         return
@@ -158,7 +158,7 @@ def _is_restored(scope: Scope, node: Context) -> bool:
 
 
 def forget_expected_shape(checker: TypeChecker) -> None:
-    """mypy would push the shape that a result must have through the signature onto the arguments."""
+    """mypy would push the shape that a result must have back onto the arguments."""
     expected = checker.expr_checker.type_context
     if expected[-1] is not None and has_shapes(expected[-1]):
         expected[-1] = erase_shapes(expected[-1])

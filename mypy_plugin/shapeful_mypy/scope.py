@@ -109,7 +109,7 @@ class Scope:
                 self.establish(node, facts)
 
     def report(self, node: Context, message: str, code: ErrorCode, note: bool = False) -> None:
-        """One message for each place, though mypy visits a loop or an overloaded call many times."""
+        """One message for each place, though mypy visits a loop or an overload many times."""
         checker, errors = self.checker, self.checker.msg.errors
         key = (node.line, node.column, node.end_line, node.end_column, code is codes.UNKNOWN_SHAPE)
         if checker.binder.is_unreachable():

@@ -1,6 +1,6 @@
 """Reviewing the errors that mypy itself finds between two types with shapes.
 
-mypy compares the spelling of sizes at a `return`, an assignment and the like, and has no hook there.
+mypy compares the spelling of sizes at a `return` or an assignment, and has no hook there.
 Each such error is looked at again with the rules' knowledge: it is dropped if the shapes do fit,
 given the asserts and what is unknown, and is otherwise reworded to name the axis.
 """

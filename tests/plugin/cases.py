@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-CASES = Path(__file__).parent.parent / "typecheck_tests"
+CASES = Path(__file__).parents[2] / "typecheck_tests"
 _MARK = re.compile(r"# ([EN]): (.*)$")
 _RECORD = re.compile(r"^(.+?):(\d+): (error|note): (.*?)(?:  \[([\w-]+)\])?$", re.MULTILINE)
 
@@ -53,6 +53,7 @@ def mismatches(path, messages):
 def case_files(version=sys.version_info):
     """A file named `..._312.py` needs the syntax of Python 3.12."""
     paths = sorted(CASES.glob("*.py"))
+    assert paths
     return [path for path in paths if version >= (3, 12) or not path.stem.endswith("_312")]
 
 

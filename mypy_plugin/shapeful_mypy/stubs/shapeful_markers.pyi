@@ -1,5 +1,5 @@
 # Stands in for shapeful/annotations.py, where every marker is `Annotated` and so has no name.
-from jaxtyping._indirection import _Marker  # type: ignore[attr-defined, unused-ignore]
+from jaxtyping._indirection import _Marker
 
 class AddGivenAxisSize(_Marker): ...
 class FlattenedShape(_Marker): ...
