@@ -1,5 +1,6 @@
 """Threads, child processes, memory, and the host program's own sessions."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -56,11 +57,17 @@ def test_threads_while_the_cache_is_cleared():
 @on_linux
 @pytest.mark.slow
 def test_a_million_calls_leave_memory_and_threads_flat():
-    in_threads(0, 700_000)  # Until the pools and the allocator's per-thread arenas are full.
-    memory = resident_megabytes()
+    def held_megabytes():
+        # What glibc keeps free in each thread's arena swings by tens of megabytes.
+        ctypes.CDLL(None).malloc_trim(0)
+        return resident_megabytes()
+
+    in_threads(0, 200_000)
+    memory = held_megabytes()
     for part in range(1, 6):
         in_threads(8 * part, 200_000)
-        assert resident_megabytes() < memory + 40
+        assert resident_megabytes() < memory + 200
+        assert held_megabytes() < memory + 40
         assert thread_count() < 20 + kernels.MAX_OPEN[True] * os.cpu_count()
 
 
