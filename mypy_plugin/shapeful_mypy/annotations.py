@@ -1,6 +1,7 @@
 """Reading `Float32[Tensor, "n 3"]` where mypy analyses annotations."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Final
 
 from mypy import errorcodes
@@ -42,6 +43,7 @@ from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules import shape_functions
 from shapeful_mypy import codes
+from shapeful_mypy.constants import constant, with_values
 from shapeful_mypy.conversions import KEEPS_DTYPE, keeps_dtype
 from shapeful_mypy.encoding import (
     ANY,
@@ -118,6 +120,7 @@ def analyze_marker(marker: str, ctx: AnalyzeTypeContext) -> Type:
                 inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
                 inner = inner if is_shaped(kind) else None
                 declared = declared_type(marker, inner, text, kind.type.fullname)
+                declared = with_values(declared, partial(constant, semantic))
                 codec = _codec(analyzer, semantic, declared.shape)
                 kind = codec.write(declared, kind.type.fullname)
                 kind.set_line(ctx.context)

@@ -81,6 +81,8 @@ class Flow:
         self.conditions: Final[dict[nodes.FuncItem | None, list[Condition]]] = defaultdict(list)
         self.changing_attributes: Final[set[str]] = set()
         """The names of attributes that are stored other than when their object is made."""
+        self.global_assignments: Final[dict[str, list[Assignment]]] = defaultdict(list)
+        """By name, which serves before mypy has resolved names. A `global` statement counts."""
         self._assignments: dict[Var, list[Assignment]] = defaultdict(list)
         self._changed_in_place: set[object] = set()
         self._stored_into: set[str] = set()
@@ -119,6 +121,23 @@ class Flow:
         ):
             return None
         return last
+
+    def name_at(self, name: str, node: Context, functions: Sequence[nodes.FuncItem]) -> NameExpr:
+        """The expression that the name would be, if it were written there in those functions."""
+        written = NameExpr(name)
+        written.set_line(node)
+        local = {
+            found[0].place.function: variable
+            for variable, found in self._assignments.items()
+            if variable.name == name and not variable.fullname.startswith(f"{self.tree.fullname}.")
+        }
+        outer = self.tree.names.get(name)
+        written.node = next(
+            (local[each] for each in reversed(functions) if each in local),
+            outer.node if outer else None,
+        )
+        written.fullname = written.node.fullname if written.node else name
+        return written
 
     def may_change(self, variable: Var) -> bool:
         """Whether a list in this variable may be changed in place."""
@@ -205,6 +224,9 @@ class Flow:
                 self._blocks(bodies, after, place._replace(conditional=True))
             case nodes.DelStmt(expr=target):
                 self._assign(target, unknown)
+            case nodes.GlobalDecl(names=names):
+                for each_name in names:
+                    self.global_assignments[each_name].append(unknown)
             case nodes.ClassDef(defs=body):
                 self._block(body.body, after, place)
             case nodes.OverloadedFuncDef(items=items, impl=implementation):
@@ -232,6 +254,8 @@ class Flow:
 
     def _assign(self, target: Expression | None, assignment: Assignment) -> None:
         if isinstance(target, NameExpr):
+            if assignment.place.function is None:
+                self.global_assignments[target.name].append(assignment)
             if isinstance(target.node, Var):
                 self._assignments[target.node].append(assignment)
         elif isinstance(target, nodes.MemberExpr):

@@ -19,6 +19,7 @@ from shapeful.rules.python_operators import BINARY, COMPARISONS, ON_BOOL, UNARY
 from shapeful_mypy import codes
 from shapeful_mypy.annotations import MARKER_MODULES, declared_type
 from shapeful_mypy.arguments import Arguments, read_arguments
+from shapeful_mypy.constants import with_values
 from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, is_array
 from shapeful_mypy.inputs import as_tensor, dtype_number
 from shapeful_mypy.nested import alternatives
@@ -253,10 +254,16 @@ def _annotation(scope: Scope, written: nodes.Expression) -> tuple[TensorType, st
             ) if marker.startswith(MARKER_MODULES) and (inner := _annotation(scope, array)):
                 text = scope.value(shape)
                 text = text if isinstance(text, str) else "..."
-                return declared_type(marker.rpartition(".")[2], inner[0], text, inner[1]), inner[1]
+                declared = declared_type(marker.rpartition(".")[2], inner[0], text, inner[1])
+                return with_values(declared, partial(_variable, scope, written)), inner[1]
     if is_array(typ) and (tensor := scope.codec.read_with(typ, as_written)):
         return tensor, typ.type.fullname
     return None
+
+
+def _variable(scope: Scope, place: nodes.Context, name: str) -> Value:
+    value = scope.value(scope.flow.name_at(name, place, scope.functions))
+    return OPAQUE if value is UNKNOWN else value
 
 
 def _numbers_only(x: TensorType) -> TensorType:
