@@ -57,17 +57,22 @@ def test_threads_while_the_cache_is_cleared():
 @on_linux
 @pytest.mark.slow
 def test_a_million_calls_leave_memory_and_threads_flat():
-    def held_megabytes():
-        # What glibc keeps free in each thread's arena swings by tens of megabytes.
-        ctypes.CDLL(None).malloc_trim(0)
-        return resident_megabytes()
+    def allocated_megabytes():
+        class Statistics(ctypes.Structure):
+            _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+        mallinfo2 = ctypes.CDLL(None).mallinfo2
+        mallinfo2.restype = Statistics
+        _, _, _, _, mapped, _, _, in_heaps, _, _ = mallinfo2().counts
+        return (mapped + in_heaps) >> 20
 
     in_threads(0, 200_000)
-    memory = held_megabytes()
+    resident, allocated = resident_megabytes(), allocated_megabytes()
     for part in range(1, 6):
         in_threads(8 * part, 200_000)
-        assert resident_megabytes() < memory + 200
-        assert held_megabytes() < memory + 40
+        # The free space in glibc's per-thread arenas grows by about 100 MB before it levels off.
+        assert resident_megabytes() < resident + 150
+        assert allocated_megabytes() < allocated + 20
         assert thread_count() < 20 + kernels.MAX_OPEN[True] * os.cpu_count()
 
 
