@@ -5,21 +5,23 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Final
 from weakref import WeakSet
 
 import numpy as np
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.engines import Settings, file_stamp
-from shapeful.engines.openvino_gaps import refuse_gaps
-from shapeful.engines.openvino_guards import SATURATED, TRAP, add_checks
+from shapeful.engines.openvino_gaps import refuse_gaps, repair
+from shapeful.engines.openvino_guards import SATURATED, TRAP, add_checks, loses_nan
 from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
 from shapeful.graph import protos
-from shapeful.graph.loading import read_outline
+from shapeful.graph.contents import has_external_data
+from shapeful.graph.loading import read_model, read_outline
 from shapeful.graph.signature import type_text
 from shapeful.runtime.arrays import NUMPY_OWN, Array
 
@@ -38,7 +40,8 @@ _ON_CPU: Final = {
 }
 _IN_CALLING_THREAD: Final = {"NUM_STREAMS": "0"}
 _NARROWED: Final = frozenset(map(np.dtype, ("int64", "uint64", "uint32")))
-_MAX_VARIANTS: Final = 16
+_UNKNOWN: Final = re.compile(r"No conversion rule found for operations: (.*)")
+_MAX_VARIANTS: Final = 8
 _SMALL_INPUT: Final = 32
 
 
@@ -56,7 +59,8 @@ class Network:
     """A `Program`.
 
     OpenVINO needs every rank. A model that leaves one open is compiled for the shapes of each
-    call, and if a rank depends on a small input such as `axes`, for that input's values too.
+    call, and if a rank depends on a small input such as `axes`, for that input's values too. So is
+    any model for a call that replaces an initializer, or has an empty input to guard against.
     """
 
     def __init__(self, source: bytes | str, settings: Settings) -> None:
@@ -66,16 +70,20 @@ class Network:
         inputs = protos.required_inputs(model.graph)
         for name, type in inputs.items():
             _check_exchanged(name, type)
-        self._required: Final = frozenset(inputs)
+        self._required: Final = len(inputs)
         self._variants: Final[dict[Hashable, _Compiled]] = {}
         self._needs_values = False
         ranked = all(getattr(each, "variadic_at", 0) is None for each in inputs.values())
-        self._general = self._compiled(model, self._source) if ranked else None
+        refuse_gaps(model)
+        self._general = self._compiled(model, source) if ranked else None
+        if not ranked:
+            _refuse_unknown_operators(source)
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         try:
             general = self._general
-            if general is not None and len(feeds) == len(self._required):
+            ordinary = len(feeds) == self._required and all(x.size for x in feeds.values())
+            if general is not None and ordinary:
                 return general.run(feeds)
             return self._variant(feeds).run(feeds)
         except RuntimeError as error:
@@ -106,32 +114,44 @@ class Network:
         if compiled is None:
             if file_stamp(self._source) != self._stamp:
                 raise EngineError(f"{self._source!r} has changed or gone since it was loaded")
-            model = _with_inputs(self._source, feeds, fixed)
-            compiled = self._compiled(model, model.SerializeToString())
+            model = read_model(self._source)
+            if not has_external_data(model):
+                _set_inputs(model, feeds, fixed)
+                compiled = self._compiled(model, model.SerializeToString())
+            elif len(feeds) == self._required:
+                compiled = self._compiled(model, self._source, feeds)
+            else:
+                raise EngineError("it cannot replace an initializer of a model with external data")
             with _Process.compiling:
                 if len(self._variants) >= _MAX_VARIANTS:
                     del self._variants[next(iter(self._variants))]
                 self._variants[key] = compiled
         return compiled
 
-    def _compiled(self, model: onnx.ModelProto, source: bytes | str) -> _Compiled:
-        refuse_gaps(model)
+    def _compiled(
+        self, model: onnx.ModelProto, source: bytes | str, like: Mapping[str, Array] | None = None
+    ) -> _Compiled:
+        inputs = list(protos.required_inputs(model.graph))
         try:
             graph = _Process.core.read_model(source)
+            if like:
+                graph.reshape({at: ov.PartialShape(like[n].shape) for at, n in enumerate(inputs)})
+            repair(graph, model)
         except RuntimeError as error:
             raise _refusal(error) from None
-        if len(graph.outputs) != len(model.graph.output):
-            raise EngineError("it does not give all of the outputs")
-        return _Compiled(graph, {each.name for each in model.graph.input}, self._settings)
+        if (len(graph.inputs), len(graph.outputs)) != (len(inputs), len(model.graph.output)):
+            raise EngineError("it leaves out some of the inputs or outputs")
+        return _Compiled(graph, inputs, self._settings)
 
 
 class _Compiled:
-    def __init__(self, graph: Any, inputs: Set[str], settings: Settings) -> None:
-        for at, port in enumerate(graph.outputs):
+    def __init__(self, graph: Any, inputs: Sequence[str], settings: Settings) -> None:
+        for port in graph.outputs:
             if port.element_type not in _EXCHANGED:
                 raise EngineError(f"it cannot give {port.element_type.to_string()}")
-        # An input that reaches an output unchanged has that one's name too.
-        self._names: Final = [min(port.names & inputs) for port in graph.inputs]
+        # Not the graph's own names: an input that reaches an output unchanged takes that one's.
+        self._names: Final = inputs
+        self._loses_nan: Final = loses_nan(graph)
         try:
             self._faults: Final = add_checks(graph)
             with _Process.compiling:
@@ -143,6 +163,9 @@ class _Compiled:
         """Requests that no thread is using."""
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
+        for name in self._names if self._loses_nan else ():
+            if feeds[name].dtype.kind == "f" and np.isnan(feeds[name]).any():
+                raise EngineError(f"{name!r} has NaN, which {self._loses_nan} turns into a number")
         try:
             request = self._idle.pop()
         except IndexError:
@@ -183,6 +206,17 @@ def _config(settings: Settings) -> tuple[str, dict[str, Any]]:
 def _check_exchanged(name: str, type: ValueType) -> None:
     if not isinstance(type, TensorType) or not type.dtype <= NUMPY_OWN:
         raise EngineError(f"it cannot take {name!r}, which is {type_text(type)}")
+    if type.dtype == dtypes.FLOAT64:
+        raise EngineError(f"{name!r} is float64, which it computes in 32 bits")
+
+
+def _refuse_unknown_operators(source: bytes | str) -> None:
+    """Any other failure to convert may pass once the shapes are known."""
+    try:
+        _Process.core.read_model(source)
+    except RuntimeError as error:
+        if _UNKNOWN.search(str(error)):
+            raise _refusal(error) from None
 
 
 def _small(feeds: Mapping[str, Array]) -> dict[str, Array]:
@@ -190,13 +224,12 @@ def _small(feeds: Mapping[str, Array]) -> dict[str, Array]:
     return {n: x for n, x in feeds.items() if x.ndim <= 1 and x.size <= _SMALL_INPUT}
 
 
-def _with_inputs(
-    source: bytes | str, feeds: Mapping[str, Array], fixed: Mapping[str, Array]
-) -> onnx.ModelProto:
-    """The model with these inputs' shapes, and with the fixed ones as constants."""
+def _set_inputs(
+    model: onnx.ModelProto, feeds: Mapping[str, Array], fixed: Mapping[str, Array]
+) -> None:
+    """Declare these inputs' shapes, and make the fixed ones constants."""
     import onnx
 
-    model = onnx.load_from_string(source) if isinstance(source, bytes) else onnx.load(source)
     graph = model.graph
     for at in reversed(range(len(graph.initializer))):
         if graph.initializer[at].name in feeds:
@@ -208,7 +241,6 @@ def _with_inputs(
         else:
             dtype = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
             graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, array.shape))
-    return model
 
 
 def _saturates(array: Array) -> bool:
@@ -226,8 +258,10 @@ def _refusal(error: RuntimeError) -> EngineError:
     text = str(error)
     if TRAP in text:
         text = "a Loop, Scan or If has an index out of range, or an integer that is not exact"
-    elif lacking := re.search(r"No conversion rule found for operations: (.*)", text):
+    elif lacking := _UNKNOWN.search(text):
         text = f"it lacks the operator {lacking[1]}"
+    elif failed := re.search(r"(?s)-- (\S+) with a message:(.*?)Summary:", text):
+        text = f"it cannot convert this {failed[1]}: {failed[2].strip().splitlines()[-1]}"
     text = re.sub(r"(?:Exception from|Check '.*' failed at) \S+:\d+:", "", text)
     return EngineError(" ".join(text.split()))
 

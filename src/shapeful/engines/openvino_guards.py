@@ -12,6 +12,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from shapeful.engines.openvino_gaps import bodies_of, nodes_in, replace_input
 from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
 
@@ -44,6 +45,11 @@ _COMPARES: Final = frozenset((
 """A huge constant, which exporters write for "no bound", keeps its meaning in these."""
 _INDEXES: Final = {"Gather": 2, "GatherElements": None, "ScatterElementsUpdate": 3}
 """Their second input indexes an axis, which is this input or else an attribute."""
+_NEED_ELEMENTS: Final = frozenset(("Gather", "ReduceMax", "ReduceMin", "ROIAlign", "Unique"))
+_LOSE_NAN: Final = frozenset((
+    "Clamp", "Elu", "Exp", "HardSigmoid", "LogSoftmax", "MaxPool", "Maximum", "Minimum",
+    "ReduceMax", "ReduceMin", "Relu", "ScaledDotProductAttention", "Softmax", "TopK",
+))  # fmt: skip
 
 _ops: Final = ov.opset13
 
@@ -65,18 +71,51 @@ def add_checks(model: Any) -> list[str]:
 def _checks_of(graph: Any) -> Iterator[Check]:
     for node in graph.get_ordered_ops():
         kind = node.get_type_name()
-        if kind != "Constant" and any(o.element_type == ov.Type.f64 for o in node.outputs()):
-            raise EngineError(
-                "it computes float64 in 32 bits, which loses precision: convert to float32"
-            )
-        if kind in ("If", "Loop", "TensorIterator"):
-            bodies = map(node.get_function, (0, 1)) if kind == "If" else [node.get_function()]
-            for body in bodies:
-                _trap(body)
+        _refuse_types(node, kind)
+        for body in bodies_of(node):
+            _trap(body)
+        if kind == "Pad":
+            yield from _pad_checks(node)
+        if kind in ("ReduceMax", "ReduceMin") and node.get_element_type().is_real():
+            yield _infinity_check(node, kind)
         if kind in _INDEXES:
             yield from _index_checks(node, _INDEXES[kind])
         if kind not in _MOVES:
             yield from _integer_checks(node, kind)
+
+
+def _refuse_types(node: Any, kind: str) -> None:
+    if kind != "Constant" and any(each.element_type == ov.Type.f64 for each in node.outputs()):
+        raise EngineError(f"{_named(node)} is float64, which it computes in 32 bits")
+    if kind in _NEED_ELEMENTS and _is_empty(node.input_value(0)):
+        raise EngineError(f"{_named(node)} has an empty input, on which it crashes or is wrong")
+    blends = kind == "Interpolate" and node.get_attributes()["mode"] != "nearest"
+    if blends and _is_integer(node.output(0)):
+        raise EngineError(f"{_named(node)} blends integers, which it rounds the wrong way")
+
+
+def loses_nan(graph: Any) -> str | None:
+    """A node that would turn NaN into a number, unless the graph looks for NaN itself."""
+    nodes = {node.get_type_name(): node for node in nodes_in(graph)}
+    losing = nodes.keys() & _LOSE_NAN
+    return _named(nodes[min(losing)]) if losing and "IsNaN" not in nodes else None
+
+
+def _pad_checks(node: Any) -> Iterator[Check]:
+    for at in (1, 2):
+        pads = node.input_value(at)
+        # Clamped, since the crash would come before the check is read.
+        zero = _ops.constant(0, pads.element_type)
+        replace_input(node, at, _ops.maximum(pads, zero))
+        passed = _between(pads, np.float32(-1), np.float32(_IN_INT32))
+        yield Check(passed, f"{_named(node)} has negative pads, on which it may crash")
+
+
+def _infinity_check(node: Any, kind: str) -> Check:
+    """These start from the last finite number, and so give that in place of an infinity."""
+    last = np.finfo(np.float32).max
+    found = _ops.not_equal(_as_float(node.output(0)), -last if kind == "ReduceMax" else last)
+    return Check(_all(found), f"{_named(node)} cannot give an infinity")
 
 
 def _trap(body: Any) -> None:
@@ -88,9 +127,8 @@ def _trap(body: Any) -> None:
     one_or_none = _ops.range(0, _ops.convert(passed, "i32"), 1, "i32")
     zero = _ops.reshape(one_or_none, np.empty(0, np.int64), False)
     zero.friendly_name = TRAP
-    result = body.get_results()[0].input(0)
-    same = _ops.gather(_ops.unsqueeze(result.get_source_output(), 0), zero, 0)
-    result.replace_source_output(same.output(0))
+    result = body.get_results()[0]
+    replace_input(result, 0, _ops.gather(_ops.unsqueeze(result.input_value(0), 0), zero, 0))
 
 
 def _integer_checks(node: Any, kind: str) -> Iterator[Check]:
@@ -116,8 +154,12 @@ def _integer_checks(node: Any, kind: str) -> Iterator[Check]:
             yield _range_check(node, value, value, limit)
 
 
+def _is_empty(value: Any) -> bool:
+    return bool(value.partial_shape.is_static) and 0 in list(value.shape)
+
+
 def _is_integer(value: Any) -> bool:
-    return value.element_type.is_integral() and value.element_type != ov.Type.boolean
+    return bool(value.element_type.is_integral() and value.element_type != ov.Type.boolean)
 
 
 def _bounds(type: Any) -> tuple[int, int]:
@@ -162,10 +204,14 @@ def _index_checks(node: Any, axis_at: int | None) -> Iterator[Check]:
 
 
 def _between(value: Any, below: Any, above: Any) -> Any:
-    flat = _ops.reshape(_as_float(value), [-1], False)
-    inside = _ops.logical_and(_ops.greater(flat, below), _ops.less(flat, above))
+    value = _as_float(value)
+    return _all(_ops.logical_and(_ops.greater(value, below), _ops.less(value, above)))
+
+
+def _all(flags: Any) -> Any:
+    flat = _ops.reshape(flags, [-1], False)
     # The extra element keeps the reduction off an empty tensor.
-    return _ops.reduce_logical_and(_ops.concat([inside, _ops.constant([True])], 0), [0], True)
+    return _ops.reduce_logical_and(_ops.concat([flat, _ops.constant([True])], 0), [0], True)
 
 
 def _named(node: Any) -> str:
