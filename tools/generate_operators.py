@@ -35,7 +35,7 @@ QUIET = """\
 IMPORTS = """
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from shapeful.runtime.arrays import DTypeLike
@@ -54,7 +54,7 @@ HINTS = {
     "string": "str",
     "strings": "Sequence[str]",
     "tensor": "TensorLike | TensorProto",
-    "graph": "GraphProto",
+    "graph": "GraphProto | Callable[..., Any]",
     "sparse_tensor": "SparseTensorProto",
     "type_proto": "TypeProto",
 }
@@ -64,6 +64,7 @@ MODULES = {
     "_a": "A", "_b": "B", "_c": "C", "_d_to_f": "DEF", "_g_to_k": "GHIJK", "_l": "L",
     "_m_to_o": "MNO", "_p_to_q": "PQ", "_r": "R", "_s": "S", "_t_to_z": "TUVWXYZ",
 }  # fmt: skip
+MOST_TYPED_RESULTS = 4
 INVERSE_DOC = "The inverse of each square matrix on the last two axes. An onnxruntime extension."
 
 
@@ -130,6 +131,22 @@ def result_hint(schema: Schema, count: int | None) -> str:
     return hints[0] if count == 1 else f"tuple[{', '.join(hints[:count])}]"
 
 
+def function_signatures(schema: Schema) -> list[tuple[str, str]]:
+    """Overloads for a Python function as the graph, by the number of tensors that it returns."""
+    takes = "[]" if schema.name == "If" else "..."
+    first = ["TensorLike"] * (schema.name == "Loop")
+    result = "list[Tensor]" if schema.name == "SequenceMap" else "Tensor"
+    found = []
+    for count in range(1, MOST_TYPED_RESULTS + 1):
+        returned, given = [*first, *["Tensor"] * count], [result] * count
+        hints = [
+            each[0] if len(each) == 1 else f"tuple[{', '.join(each)}]" for each in (returned, given)
+        ]
+        listed = parameters(schema).replace(HINTS["graph"], f"Callable[{takes}, {hints[0]}]")
+        found.append((listed, hints[1]))
+    return found
+
+
 def signatures(schema: Schema) -> list[tuple[str, str]]:
     """Parameters and result of any overloads, and last those of the function itself."""
     count = Operator(schema, None).default_outputs()
@@ -139,6 +156,9 @@ def signatures(schema: Schema) -> list[tuple[str, str]]:
         kinds += [("None", "None")] * PASSED_THROUGH[schema.name]
         found = [(parameters(schema, first=taken), given) for taken, given in kinds]
         return [*found, (parameters(schema, first="TensorLike | None"), "Any")]
+    if any(each.kind == "graph" for each in schema.attributes.values()):
+        anything = parameters(schema), "Any"
+        return [*function_signatures(schema), anything, anything]
     if schema.name == "Split":
         return [(parameters(schema, outputs="int | None = None"), result_hint(schema, count))]
     if count is None or all(each.option == "single" for each in schema.outputs):

@@ -9,6 +9,7 @@ from shapeful.errors import EngineError as EngineError
 from shapeful.errors import ModelError as ModelError
 from shapeful.errors import ShapeError as ShapeError
 from shapeful.errors import TensorTypeError as TensorTypeError
+from shapeful.errors import TraceError as TraceError
 
 __version__ = "0.1.0"
 
@@ -27,6 +28,8 @@ _HOMES: dict[str, str] = {
     "to_proto": "shapeful.runtime.protos",
     "from_proto": "shapeful.runtime.protos",
     "Model": "shapeful.graph.model",
+    "fuse": "shapeful.graph.tracing.fusing",
+    "export": "shapeful.graph.tracing.exporting",
     "checked": "shapeful.runtime.checked",
     "expect": "shapeful.runtime.expect",
     "reveal_shape": "shapeful.runtime.expect",
@@ -97,6 +100,8 @@ if TYPE_CHECKING:
     from shapeful.annotations import TiledShape as TiledShape
     from shapeful.annotations import UnsqueezeShape as UnsqueezeShape
     from shapeful.graph.model import Model as Model
+    from shapeful.graph.tracing.exporting import export as export
+    from shapeful.graph.tracing.fusing import fuse as fuse
     from shapeful.runtime.checked import checked as checked
     from shapeful.runtime.creation import full as full
     from shapeful.runtime.creation import ones as ones

@@ -32,3 +32,7 @@ class ModelError(Exception):
 
 class EngineError(RuntimeError):
     """The call is well typed, but the engine refuses it."""
+
+
+class TraceError(TensorTypeError):
+    """A function cannot be made into one graph, or that graph cannot be written as asked."""

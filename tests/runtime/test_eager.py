@@ -44,7 +44,6 @@ def test_a_bad_call_never_reaches_the_engine(monkeypatch):
         (lambda: op.SequenceLength([X, X > 0]), DTypeError, "mixes"),
         (lambda: op.Gather(X, sf.tensor([2])), ShapeError, "out of range"),
         (lambda: op.If(True, then_branch=1, else_branch=1), TensorTypeError, "GraphProto"),
-        (lambda: op.If(True, then_branch=abs, else_branch=abs), TensorTypeError, "GraphProto"),
         (lambda: op.Constant(value=onnx.GraphProto()), TensorTypeError, "Constant: value"),
         (lambda: sf.call_op("Relu", X, alpha=1), TensorTypeError, "no attribute 'alpha'"),
         (lambda: sf.call_op("Squeeze", X, axes=(0,)), TensorTypeError, "axes is an input"),
@@ -200,7 +199,7 @@ def test_the_model_of_a_call():
 
 def test_a_tracer_gets_even_the_calls_that_are_cached():
     X + 1, X + 1
-    with eager.tracing(lambda operator, _, operands, *rest: (operator.schema.name, operands[1])):
+    with eager.tracing(lambda callee, inputs, *rest: (callee, inputs[1])):
         assert X + 1 == ("Add", 1)
     assert (X + 1).shape == (2, 3)
 

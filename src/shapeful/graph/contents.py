@@ -107,7 +107,7 @@ def nodes_of(graph: onnx.GraphProto, source: Source) -> tuple[Node, ...]:
         if isinstance(value, GraphProto):
             return nodes_of(value, source)
         if isinstance(value, TensorProto):
-            return _stored_tensor(value, source)
+            return stored_tensor(value, source)
         return protos.text_of(value) if isinstance(value, bytes) else value
 
     return tuple(
@@ -133,10 +133,10 @@ class Parameters(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._sparse:
-            return _stored_tensor(self._dense[name], self._source)
+            return stored_tensor(self._dense[name], self._source)
         sparse = self._sparse[name]
         values, at = (
-            _stored_tensor(x, self._source)._data for x in (sparse.values, sparse.indices)
+            stored_tensor(x, self._source)._data for x in (sparse.values, sparse.indices)
         )
         dense = np.zeros(tuple(sparse.dims), values.dtype)
         dense.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), dense.shape)] = values
@@ -155,7 +155,7 @@ class Parameters(Mapping[str, Tensor]):
         return f"<{len(self)} parameters>"
 
 
-def _stored_tensor(proto: onnx.TensorProto, source: Source) -> Tensor:
+def stored_tensor(proto: onnx.TensorProto, source: Source) -> Tensor:
     from shapeful.runtime.protos import from_proto
 
     if proto.data_location != proto.EXTERNAL:

@@ -20,6 +20,7 @@ from shapeful.graph.loading import Source, all_nodes, name_of, read_model, read_
 from shapeful.graph.names import identifiers, listed
 from shapeful.graph.promises import differences, merged, prove
 from shapeful.graph.signature import signature_of, type_text
+from shapeful.runtime.eager import TRACER
 from shapeful.runtime.tensor import Tensor, with_key
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 _MAX_VERDICTS: Final = 1024
+_MAX_RECEIVED: Final = 4
 _shape: Final = attrgetter("shape")
 
 
@@ -151,6 +153,8 @@ class _Loaded:
         options: Any,
     ) -> None:
         self._kind, self._settings = kind, (engine, providers, options)
+        self._identity = os.urandom(16)
+        """Shared with its pickled copies, so that a process loads only the first that it gets."""
         self._origin = contents.Origin(source)
         self.again = self._origin.again
         # Options can tell the engine of external weights that are not beside the file.
@@ -241,6 +245,8 @@ class _Loaded:
         call = self._verdicts.get(types := tuple(key))
         if call is None:
             # Symbolic types are never remembered, so a call inside a trace always gets here.
+            if TRACER.get() and (inlined := self._inlined(feed)) is not None:
+                return self._pack(inlined) if self._pack else inlined[0]
             call, arrays = self._checked(feed, types)
         outputs = self._compute(arrays)
         if self._pack:
@@ -254,6 +260,20 @@ class _Loaded:
         if type(output) is ndarray and [output.shape] == shapes:
             return with_key(output, keys[0]) if keys else output
         return self._finished(call, outputs)[0]
+
+    def _inlined(self, feed: dict[str, Any]) -> list[Any] | None:
+        """The outputs as values of the trace. None if no input is one."""
+        from shapeful.graph.tracing import inlining
+
+        if not inlining.is_traced([*feed.values()]):
+            return None
+        self._check_names(feed)
+        given = {name: value for name, value in feed.items() if value is not None}
+        outputs = [name for name, _ in self.signature.outputs]
+        try:
+            return inlining.inline_model(self.again(), self._ports, outputs, given)
+        except TensorTypeError as error:
+            raise type(error)(f"{self.title}: {error}") from None
 
     def _checked(
         self, feed: dict[str, Any], types: tuple[object, ...]
@@ -302,6 +322,7 @@ class _Loaded:
     def close(self) -> None:
         self._compute = partial(_refuse_closed, self.title)
         vars(self).pop("parameters", None)
+        _RECEIVED.pop((self._identity, self._kind), None)
 
     def __reduce__(self) -> tuple[object, ...]:
         source, (engine, providers, options) = self.again(), self._settings
@@ -309,7 +330,25 @@ class _Loaded:
         if isinstance(source, str):
             outline = read_outline(source, find_weights=False)
             source = source if contents.has_external_data(outline) else Path(source).read_bytes()
-        return _Loaded, (self._kind, source, engine, providers, engines.portable(engine, options))
+        settings = engine, providers, engines.portable(engine, options)
+        return _received, (self._identity, self._kind, source, *settings)
+
+
+_RECEIVED: Final[dict[tuple[bytes, type[Model]], _Loaded]] = {}
+"""The models that were last unpickled. A worker gets the same one again with every task."""
+
+
+def _received(identity: bytes, kind: type[Model], *way_to_load: Any) -> _Loaded:
+    first = _RECEIVED.get((identity, kind))
+    if first is None:
+        first = _RECEIVED[identity, kind] = _Loaded(kind, *way_to_load)
+        first._identity = identity
+        for oldest in list(_RECEIVED)[:-_MAX_RECEIVED]:
+            _RECEIVED.pop(oldest, None)
+    # A copy, so that closing it closes no other.
+    copy = object.__new__(_Loaded)
+    vars(copy).update(vars(first))
+    return copy
 
 
 def _refuse_closed(title: str, _: object) -> list[Any]:

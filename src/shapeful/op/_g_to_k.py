@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from shapeful.runtime.arrays import DTypeLike
@@ -838,7 +838,44 @@ def Identity(input: TensorLike | None) -> Any:
     return call("Identity", (input,))
 
 
-def If(cond: TensorLike, *, else_branch: GraphProto, then_branch: GraphProto) -> Any:
+@overload
+def If(
+    cond: TensorLike, *, else_branch: Callable[[], Tensor], then_branch: Callable[[], Tensor]
+) -> Tensor: ...
+@overload
+def If(
+    cond: TensorLike,
+    *,
+    else_branch: Callable[[], tuple[Tensor, Tensor]],
+    then_branch: Callable[[], tuple[Tensor, Tensor]],
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def If(
+    cond: TensorLike,
+    *,
+    else_branch: Callable[[], tuple[Tensor, Tensor, Tensor]],
+    then_branch: Callable[[], tuple[Tensor, Tensor, Tensor]],
+) -> tuple[Tensor, Tensor, Tensor]: ...
+@overload
+def If(
+    cond: TensorLike,
+    *,
+    else_branch: Callable[[], tuple[Tensor, Tensor, Tensor, Tensor]],
+    then_branch: Callable[[], tuple[Tensor, Tensor, Tensor, Tensor]],
+) -> tuple[Tensor, Tensor, Tensor, Tensor]: ...
+@overload
+def If(
+    cond: TensorLike,
+    *,
+    else_branch: GraphProto | Callable[..., Any],
+    then_branch: GraphProto | Callable[..., Any],
+) -> Any: ...
+def If(
+    cond: TensorLike,
+    *,
+    else_branch: GraphProto | Callable[..., Any],
+    then_branch: GraphProto | Callable[..., Any],
+) -> Any:
     """If conditional
 
     Inputs:

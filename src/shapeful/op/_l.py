@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from shapeful.runtime.arrays import DTypeLike
@@ -559,11 +559,46 @@ def LogSoftmax(input: TensorLike, *, axis: int = -1) -> Tensor:
     return apply("LogSoftmax", (input,), (axis,))
 
 
+@overload
 def Loop(
     M: TensorLike | None = None,
     cond: TensorLike | None = None,
     *v_initial: TensorLike | None,
-    body: GraphProto,
+    body: Callable[..., tuple[TensorLike, Tensor]],
+) -> Tensor: ...
+@overload
+def Loop(
+    M: TensorLike | None = None,
+    cond: TensorLike | None = None,
+    *v_initial: TensorLike | None,
+    body: Callable[..., tuple[TensorLike, Tensor, Tensor]],
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def Loop(
+    M: TensorLike | None = None,
+    cond: TensorLike | None = None,
+    *v_initial: TensorLike | None,
+    body: Callable[..., tuple[TensorLike, Tensor, Tensor, Tensor]],
+) -> tuple[Tensor, Tensor, Tensor]: ...
+@overload
+def Loop(
+    M: TensorLike | None = None,
+    cond: TensorLike | None = None,
+    *v_initial: TensorLike | None,
+    body: Callable[..., tuple[TensorLike, Tensor, Tensor, Tensor, Tensor]],
+) -> tuple[Tensor, Tensor, Tensor, Tensor]: ...
+@overload
+def Loop(
+    M: TensorLike | None = None,
+    cond: TensorLike | None = None,
+    *v_initial: TensorLike | None,
+    body: GraphProto | Callable[..., Any],
+) -> Any: ...
+def Loop(
+    M: TensorLike | None = None,
+    cond: TensorLike | None = None,
+    *v_initial: TensorLike | None,
+    body: GraphProto | Callable[..., Any],
 ) -> Any:
     """Generic Looping construct. This loop has multiple termination conditions:
 

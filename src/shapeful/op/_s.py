@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from shapeful.runtime.arrays import DTypeLike
@@ -83,9 +83,59 @@ def STFT(
     return apply("STFT", (signal, frame_step, window, frame_length), (onesided,))
 
 
+@overload
 def Scan(
     *initial_state_and_scan_inputs: TensorLike,
-    body: GraphProto,
+    body: Callable[..., Tensor],
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] | None = None,
+    scan_input_directions: Sequence[int] | None = None,
+    scan_output_axes: Sequence[int] | None = None,
+    scan_output_directions: Sequence[int] | None = None,
+) -> Tensor: ...
+@overload
+def Scan(
+    *initial_state_and_scan_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor]],
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] | None = None,
+    scan_input_directions: Sequence[int] | None = None,
+    scan_output_axes: Sequence[int] | None = None,
+    scan_output_directions: Sequence[int] | None = None,
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def Scan(
+    *initial_state_and_scan_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor, Tensor]],
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] | None = None,
+    scan_input_directions: Sequence[int] | None = None,
+    scan_output_axes: Sequence[int] | None = None,
+    scan_output_directions: Sequence[int] | None = None,
+) -> tuple[Tensor, Tensor, Tensor]: ...
+@overload
+def Scan(
+    *initial_state_and_scan_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor, Tensor, Tensor]],
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] | None = None,
+    scan_input_directions: Sequence[int] | None = None,
+    scan_output_axes: Sequence[int] | None = None,
+    scan_output_directions: Sequence[int] | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]: ...
+@overload
+def Scan(
+    *initial_state_and_scan_inputs: TensorLike,
+    body: GraphProto | Callable[..., Any],
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] | None = None,
+    scan_input_directions: Sequence[int] | None = None,
+    scan_output_axes: Sequence[int] | None = None,
+    scan_output_directions: Sequence[int] | None = None,
+) -> Any: ...
+def Scan(
+    *initial_state_and_scan_inputs: TensorLike,
+    body: GraphProto | Callable[..., Any],
     num_scan_inputs: int,
     scan_input_axes: Sequence[int] | None = None,
     scan_input_directions: Sequence[int] | None = None,
@@ -572,8 +622,38 @@ def SequenceLength(input_sequence: Sequence[Tensor]) -> Tensor:
     return apply("SequenceLength", (input_sequence,))
 
 
+@overload
 def SequenceMap(
-    input_sequence: Sequence[Tensor], *additional_inputs: TensorLike, body: GraphProto
+    input_sequence: Sequence[Tensor], *additional_inputs: TensorLike, body: Callable[..., Tensor]
+) -> list[Tensor]: ...
+@overload
+def SequenceMap(
+    input_sequence: Sequence[Tensor],
+    *additional_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor]],
+) -> tuple[list[Tensor], list[Tensor]]: ...
+@overload
+def SequenceMap(
+    input_sequence: Sequence[Tensor],
+    *additional_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor, Tensor]],
+) -> tuple[list[Tensor], list[Tensor], list[Tensor]]: ...
+@overload
+def SequenceMap(
+    input_sequence: Sequence[Tensor],
+    *additional_inputs: TensorLike,
+    body: Callable[..., tuple[Tensor, Tensor, Tensor, Tensor]],
+) -> tuple[list[Tensor], list[Tensor], list[Tensor], list[Tensor]]: ...
+@overload
+def SequenceMap(
+    input_sequence: Sequence[Tensor],
+    *additional_inputs: TensorLike,
+    body: GraphProto | Callable[..., Any],
+) -> Any: ...
+def SequenceMap(
+    input_sequence: Sequence[Tensor],
+    *additional_inputs: TensorLike,
+    body: GraphProto | Callable[..., Any],
 ) -> Any:
     """Applies a sub-graph to each sample in the input sequence(s).
 

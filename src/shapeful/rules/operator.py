@@ -73,8 +73,8 @@ class Operator:
         )
         """The names of the inputs and attributes that every call gives."""
         self._fold = FOLDS.get((schema.domain, schema.name))
-        self._runs_graph = any(each.kind == "graph" for each in schema.attributes.values())
-        self._keeps_values = self._runs_graph or any(
+        self.runs_graph: Final = any(each.kind == "graph" for each in schema.attributes.values())
+        self._keeps_values = self.runs_graph or any(
             "tensor" not in each.allowed for each in schema.inputs
         )
 
@@ -106,7 +106,7 @@ class Operator:
         empty if the outputs cannot be counted.
         """
         # A second run of a graph would double the work at each level of nesting.
-        if not self._runs_graph:
+        if not self.runs_graph:
             try:
                 return self._infer(inputs, attributes, outputs, values)
             except TensorTypeError:
@@ -342,7 +342,7 @@ def _folded(
     inputs: Sequence[TensorType | None],
     attributes: Mapping[str, Any],
 ) -> TensorType:
-    size = product(result.shape) if result.variadic_at is None else UNKNOWN
+    size = UNKNOWN if Expr in map(type, result.shape) or has_variadic([result]) else product(result.shape)
     if not isinstance(size, int) or size > MAX_VALUES:
         return result
     try:

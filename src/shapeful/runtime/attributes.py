@@ -140,9 +140,10 @@ def _plain(schema: Schema, attribute: Attribute, value: Any) -> object:
     if names_dtype(attribute):
         return value if type(value) is int and value == 0 else _dtype_number(value)
     if kind in _PROTOS:
-        # A tracer takes a Python function for a graph.
+        # A Python function may stand for a graph.
         if type(value).__name__ != _PROTOS[kind] and not (kind == "graph" and callable(value)):
-            raise TensorTypeError(f"must be an onnx.{_PROTOS[kind]}, not {type(value).__name__}")
+            wanted = "a function or " * (kind == "graph") + f"an onnx.{_PROTOS[kind]}"
+            raise TensorTypeError(f"must be {wanted}, not {type(value).__name__}")
         return value
     if kind in _ITEMS:
         item = _item(kind, value, choices_of(schema, attribute.name))

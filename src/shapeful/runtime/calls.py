@@ -86,10 +86,8 @@ def is_plain(value: Any, depth: int = 0) -> bool:
     )
 
 
-def read_attributes(
-    operator: Operator, given: Attributes, *, tracing: bool = False
-) -> dict[str, Any]:
-    """Checked, and with tensors as `TensorProto`. A tracer may take a function for a graph."""
+def read_attributes(operator: Operator, given: Attributes) -> dict[str, Any]:
+    """Checked, and with tensors as `TensorProto`. A function for a graph stays as it is."""
     schema = operator.schema
     named = (
         given if isinstance(given, Mapping) else dict(zip(schema.attributes, given, strict=False))
@@ -97,8 +95,6 @@ def read_attributes(
     checked = check_attributes(schema, named)
     for name, value in checked.items():
         kind = schema.attributes[name].kind
-        if kind == "graph" and callable(value) and not tracing:
-            raise TensorTypeError(f"{schema.name}: {name} must be an onnx.GraphProto")
         if kind == "tensor" and type(value).__name__ != "TensorProto":
             from shapeful.runtime.protos import to_proto
 
@@ -204,6 +200,7 @@ def check(
     outputs: int | None,
     *,
     all_values: bool = False,
+    follow_values: bool = False,
 ) -> Call:
     """Apply the operator's rule. Raises the `TensorTypeError` of a call that is wrong."""
     schema = operator.schema
@@ -222,7 +219,7 @@ def check(
         for at, declared in enumerate(attributes["body"].input[: len(types)]):
             types[at] = _as_declared(types[at], declared.type)
     for_rule = rule_attributes(operator, opset, attributes)
-    results = operator.infer(types, for_rule, outputs, values=False)
+    results = operator.infer(types, for_rule, outputs, values=follow_values)
     if not results:
         raise ShapeError(
             f"{schema.name}: the outputs cannot be counted. Say how many with outputs="

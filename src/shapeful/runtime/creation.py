@@ -20,6 +20,7 @@ from shapeful.runtime.arrays import (
     read_dtype,
     to_numpy_dtype,
 )
+from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor, wrap
 
 Shape: TypeAlias = "int | Tensor | Sequence[int | Tensor]"
@@ -44,6 +45,8 @@ def tensor(
     the labels and the denotation that are not given.
     """
     wanted = None if dtype is None else read_dtype(dtype)
+    if eager.TRACER.get():
+        data = plain(data, lambda each: each.plain(wanted))
     if isinstance(data, Tensor):
         result = (
             data

@@ -44,17 +44,13 @@ _new: Final = object.__new__
 
 
 class Tracer(Protocol):
-    """Takes calls in place of the engine, with inputs and attributes in normal form.
-
-    `calls.check` types such a call, and `detours.route_for` says if it must be rewritten.
-    """
+    """Takes the arguments of `call` in place of the engine."""
 
     def __call__(
         self,
-        operator: Operator,
-        opset: int,
-        operands: list[calls.Operand],
-        attributes: Mapping[str, Any],
+        callee: str,
+        inputs: Sequence[Any],
+        attributes: calls.Attributes,
         outputs: int | None,
         /,
     ) -> Any: ...
@@ -149,6 +145,8 @@ def _call_anew(
     outputs: int | None,
 ) -> Any:
     """`written` is the key of the call as it stands, if it has one."""
+    if not written and (tracer := _tracer()):
+        return tracer(callee, inputs, attributes, outputs)
     if not written and np.ndarray in map(type, inputs):
         with suppress(DTypeError):  # The full check words it.
             inputs = [wrap(each) if type(each) is np.ndarray else each for each in inputs]
@@ -165,9 +163,12 @@ def _call_anew(
         return plan.run(inputs)
     operator, opset = calls.resolve(callee)
     operands = calls.read_operands(operator, inputs)
-    if tracer := _tracer():
-        checked = calls.read_attributes(operator, attributes, tracing=True)
-        return tracer(operator, opset, operands, checked, outputs)
+    given = attributes.values() if isinstance(attributes, Mapping) else attributes
+    if not written and operator.runs_graph and any(map(callable, given)):
+        from shapeful.runtime import python_bodies
+
+        checked = calls.read_attributes(operator, attributes)
+        return python_bodies.run(operator, opset, operands, checked, outputs)
     checked, attributes_key = _read_attributes(operator, attributes)
     parts = [_normal_part(each, operator.reads_value(at)) for at, each in enumerate(operands)]
     normal = (operator, opset, _engine(), attributes_key, repr(outputs), *parts)
@@ -291,5 +292,9 @@ def op_model(
     operator, version = calls.resolve(_callee(name, domain, opset))
     operands = calls.read_operands(operator, inputs)
     checked = calls.read_attributes(operator, attributes)
+    if any(map(callable, checked.values())):
+        raise TensorTypeError(
+            f"{name}: op_model takes an onnx.GraphProto. Use export for functions"
+        )
     found = calls.check(operator, version, operands, checked, outputs)
     return one_node.model_of(found, complete=True)

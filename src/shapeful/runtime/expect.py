@@ -3,11 +3,18 @@
 import sys
 from functools import lru_cache
 from types import FrameType
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeVar, cast
 
 import numpy as np
 
-from shapeful.runtime.checks.arrays import as_argument, is_array, is_jaxtyping, type_of_any
+from shapeful.algebra.size import UNKNOWN
+from shapeful.runtime.checks.arrays import (
+    ArraySpec,
+    as_argument,
+    is_array,
+    is_jaxtyping,
+    type_of_any,
+)
 from shapeful.runtime.checks.contract import Call, fail
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.checks.paths import Path
@@ -39,6 +46,8 @@ def expect(value: T, annotation: object) -> T:
     call = _call_running(frame)
     try:
         spec, mentions = _read(annotation, scopes)
+        if isinstance(value, Tensor) and type(value) is not Tensor:
+            value = cast(T, _with_rank(value, spec))
         found = Found(dict(call.found.known) if call else {}, {})
         if mentions.paths or mentions.arguments:
             _read_variables(mentions, _table(scopes), found)
@@ -47,6 +56,16 @@ def expect(value: T, annotation: object) -> T:
     except (TypeError, RecursionError) as error:
         fail("expect", error)
     return value
+
+
+def _with_rank(traced: Tensor, spec: Spec) -> Tensor:
+    """A traced tensor whose number of axes is not known takes the one that is expected."""
+    found = traced._type.type
+    if not isinstance(spec, ArraySpec) or getattr(found, "variadic_at", None) is None:
+        return traced
+    if (wanted := spec.hint.type).variadic_at is not None:
+        return traced
+    return traced._retyped(found.with_dims([UNKNOWN] * wanted.rank))
 
 
 def reveal_shape(value: T) -> T:

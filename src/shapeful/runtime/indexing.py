@@ -21,6 +21,7 @@ from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules.indexing import indexed
 from shapeful.runtime import creation, eager, lowering
 from shapeful.runtime.kernels import Table
+from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor
 
 _Step: TypeAlias = Callable[[Tensor, Sequence[Any]], Tensor]
@@ -44,6 +45,8 @@ _SELECTIONS: Final[Table[tuple[object, ...], _Selection]] = Table(4096)
 
 def select(x: Tensor, index: object) -> Tensor:
     written = index if type(index) is tuple else (index,)
+    if tracer := eager.TRACER.get():
+        written = plain(written)
     source = x._type.type
     items: list[Any] = []
     parts: list[object] = [len(source.shape), source.labels, source.denotation]
@@ -53,7 +56,7 @@ def select(x: Tensor, index: object) -> Tensor:
         parts.append(part)
         if isinstance(item, Tensor):
             parts.append(x._type)
-    key = None if eager.TRACER.get() or _NEW in parts else tuple(parts)
+    key = None if tracer or _NEW in parts else tuple(parts)
     selection = _SELECTIONS.get(key) if key else None
     if selection is None:
         found = indexed(source, list(map(_typed, items, written)))

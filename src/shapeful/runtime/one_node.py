@@ -16,7 +16,7 @@ from shapeful.runtime import calls
 from shapeful.runtime.kernels import Kernel, Table
 from shapeful.runtime.wire import one_node_model
 
-_NEWEST_OPSETS: Final = {
+NEWEST_OPSETS: Final = {
     "RandomNormal": 21, "RandomNormalLike": 21, "RandomUniform": 21, "RandomUniformLike": 21,
     "Bernoulli": 21, "Multinomial": 21, "GlobalLpPool": 21, "MaxRoiPool": 21, "RoiAlign": 21,
     "Swish": 24, "QuantizeLinear": 27, "DequantizeLinear": 27, "Optional": 27,
@@ -58,7 +58,7 @@ def _newest_opset(name: str, attributes: Iterable[Any]) -> int:
         for graph in attributes
         for node in getattr(graph, "node", ())
     )
-    return min([_NEWEST_OPSETS.get(name, DEFAULT_OPSETS[""]), *nested])
+    return min([NEWEST_OPSETS.get(name, DEFAULT_OPSETS[""]), *nested])
 
 
 def model_of(call: calls.Call, *, complete: bool = False) -> bytes:

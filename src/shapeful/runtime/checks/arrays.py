@@ -22,6 +22,7 @@ from shapeful.rules.shape_functions import ShapeCall, evaluate
 from shapeful.runtime.arrays import from_numpy_dtype
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.checks.specs import Constant, Ordinary, Spec, WrongType, describe
+from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Denoting, Tensor
 
 _SEQUENCES: Final = (tuple, list, range)
@@ -84,6 +85,7 @@ def is_array(value: object) -> bool:
 
 def type_of_any(value: Any) -> TensorType:
     """The type of any library's array. A dtype that ONNX lacks is unknown."""
+    value = value.plain() if isinstance(value, StandIn) else value
     if isinstance(value, Tensor):
         return value._type.type
     shape = tuple([size if isinstance(size, int) else UNKNOWN for size in value.shape])
@@ -202,6 +204,7 @@ class Computed(ArraySpec):
 
 def as_argument(value: Any, with_contents: bool) -> object:
     """A value in the form that shape functions take."""
+    value = value.plain() if isinstance(value, StandIn) else value
     if isinstance(value, _SEQUENCES):
         return tuple([as_argument(item, with_contents) for item in value])
     if isinstance(value, np.generic):
@@ -210,7 +213,8 @@ def as_argument(value: Any, with_contents: bool) -> object:
         return value if value is None or isinstance(value, int | float | str | Expr) else UNKNOWN
     found = type_of_any(value)
     small = isinstance(count := product(found.shape), int) and count <= MAX_VALUES
-    if with_contents and small and found.dtype <= dtypes.INTEGER:
+    has_data = type(value) is Tensor or not isinstance(value, Tensor)
+    if with_contents and small and has_data and found.dtype <= dtypes.INTEGER:
         return found._replace(value=tuple(np.asarray(value).reshape(-1).tolist()))
     return found
 

@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.errors import ShapeError
+from shapeful.runtime.stand_ins import StandIn
 
 
 class Path:
@@ -32,6 +33,7 @@ class Path:
     def size(self, root: object) -> Size:
         """Unknown for None, which an optional argument may be."""
         value: Any = None if root is None else self.value(root)
+        value = value.plain() if isinstance(value, StandIn) else value
         if value is None or isinstance(value, Expr):
             return UNKNOWN if value is None else value
         try:

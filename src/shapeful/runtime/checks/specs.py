@@ -300,31 +300,31 @@ class Fields(Spec):
     """The attributes of an instance. One that is not set yet is passed over."""
 
     def __init__(self, kind: type, fields: Mapping[str, Spec]) -> None:
-        self._kind, self._fields = kind, tuple(fields.items())
+        self.kind, self.fields = kind, tuple(fields.items())
         self.text = describe(kind)
         self.holds_arrays = any(field.holds_arrays for field in fields.values())
 
     def collect(self, value: Any, name: str, found: Found) -> None:
-        if not isinstance(value, self._kind):
+        if not isinstance(value, self.kind):
             raise WrongType(name, value, self.text)
-        for field, spec in self._fields:
+        for field, spec in self.fields:
             if (item := getattr(value, field, _ABSENT)) is not _ABSENT:
                 spec.collect(item, f"{name}.{field}" if name else field, found)
 
     def key(self, value: Any) -> Hashable:
-        if not isinstance(value, self._kind):
+        if not isinstance(value, self.kind):
             return None
         return tuple(
             [
                 _ABSENT if (item := getattr(value, field, _ABSENT)) is _ABSENT else spec.key(item)
-                for field, spec in self._fields
+                for field, spec in self.fields
             ]
         )
 
     def key_source(self, variable: str, constant: Constant) -> str:
-        if not all(field.isidentifier() and not iskeyword(field) for field, _ in self._fields):
+        if not all(field.isidentifier() and not iskeyword(field) for field, _ in self.fields):
             return super().key_source(variable, constant)
-        items = [spec.key_source(f"{variable}.{field}", constant) for field, spec in self._fields]
+        items = [spec.key_source(f"{variable}.{field}", constant) for field, spec in self.fields]
         return ", ".join((f"{variable}.__class__", *items))
 
 
@@ -332,14 +332,14 @@ class Keys(Spec):
     """A `TypedDict`."""
 
     def __init__(self, kind: type, fields: Mapping[str, Spec], required: Iterable[str]) -> None:
-        self._fields, self._required = fields, frozenset(required)
+        self.fields, self._required = fields, frozenset(required)
         self.text = describe(kind)
         self.holds_arrays = any(field.holds_arrays for field in fields.values())
 
     def collect(self, value: Any, name: str, found: Found) -> None:
         if not isinstance(value, dict):
             raise WrongType(name, value, self.text)
-        for field, spec in self._fields.items():
+        for field, spec in self.fields.items():
             if field in value:
                 spec.collect(value[field], f"{name}[{field!r}]", found)
             elif field in self._required:
@@ -348,31 +348,31 @@ class Keys(Spec):
     def key(self, value: Any) -> Hashable:
         if not isinstance(value, dict):
             return None
-        return tuple([(f, spec.key(value[f])) for f, spec in self._fields.items() if f in value])
+        return tuple([(f, spec.key(value[f])) for f, spec in self.fields.items() if f in value])
 
 
 class Apart(Spec):
     """A record whose names are its own: they agree among its fields, and with nothing else."""
 
     def __init__(self, record: Spec, paths: Iterable[str]) -> None:
-        self._record, self.text = record, record.text
+        self.record, self.text = record, record.text
         self.holds_arrays = record.holds_arrays
         self._paths = [Path(text) for text in paths]
 
     def collect(self, value: Any, name: str, found: Found) -> None:
         own = Found({}, {})
-        self._record.collect(value, name, own)
+        self.record.collect(value, name, own)
         own.known.update({path.text: path.size(_root(path, value)) for path in self._paths})
         own.verify()
 
     def key(self, value: Any) -> Hashable:
-        key = self._record.key(value)
+        key = self.record.key(value)
         return key and (key, *[path.size(_root(path, value)) for path in self._paths])
 
     def key_source(self, variable: str, constant: Constant) -> str:
         if self._paths:
             return super().key_source(variable, constant)
-        return self._record.key_source(variable, constant)
+        return self.record.key_source(variable, constant)
 
 
 def _root(path: Path, record: Any) -> object:

@@ -1,0 +1,188 @@
+"""If, Loop, Scan and SequenceMap with Python functions, recorded as subgraphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.graph.tracing.guards import Comparison, with_sizes
+from shapeful.graph.tracing.numbers import Condition
+from shapeful.graph.tracing.recording import Graph
+from shapeful.graph.tracing.values import Container, Traced
+from shapeful.rules import Operator
+from shapeful.runtime import calls, creation, eager
+from shapeful.runtime.python_bodies import body_results
+from shapeful.runtime.tensor import Tensor
+
+if TYPE_CHECKING:
+    from shapeful.graph.tracing.trace import Trace
+
+
+class _Body(NamedTuple):
+    graph: Graph
+    results: Sequence[ValueType]
+    packed: Any
+    """What the function returned."""
+    guards: dict[Any, None]
+
+
+def takes_functions(attributes: Mapping[str, Any]) -> bool:
+    return any(map(callable, attributes.values()))
+
+
+def _type_of(value: Any) -> ValueType:
+    found = calls.operand_type(value)
+    assert found is not None
+    return found
+
+
+def _trace_body(
+    trace: Trace,
+    function: Callable[..., Any],
+    inputs: Sequence[ValueType],
+    name: str,
+    when: Comparison | bool = True,
+) -> _Body:
+    """`when` is the condition of a branch: a comparison of sizes, or False if data decides."""
+    from shapeful.graph.tracing.trace import Scope
+
+    scope, before = Scope(trace, trace.scope), trace.guards
+    if isinstance(when, Comparison):
+        scope.unless += (when.opposite(),)
+        scope.assume(when)
+    scope.may_not_run |= when is False
+    trace.guards = dict(before)
+    with trace.running(scope):
+        scope.graph.inputs = [trace.recording.new_name("argument") for _ in inputs]
+        packed = function(*map(scope.result, scope.graph.inputs, inputs))
+        results = body_results(name, packed)
+        types = list(map(_type_of, results))
+        # A subgraph must make each of its outputs itself.
+        scope.graph.outputs = [
+            scope.emit("Identity", (trace.name_of(each, type),), type)
+            for each, type in zip(results, types, strict=True)
+        ]
+    guards, trace.guards = trace.guards, before
+    return _Body(scope.graph, list(map(trace.outside, types)), packed, guards)
+
+
+def record(
+    trace: Trace,
+    operator: Operator,
+    opset: int,
+    inputs: Sequence[Any],
+    attributes: Mapping[str, Any],
+    outputs: int | None,
+) -> Any:
+    name = operator.schema.name
+    if name == "Loop":
+        limit, going, *carried = (*inputs, None, None)[: max(len(inputs), 2)]
+        inputs = (limit, True if going is None else going, *carried)
+    test = inputs[0].test if inputs and isinstance(inputs[0], Condition) else None
+    operands = trace.operands(operator, inputs)
+    if name == "If" and operands and (chosen := _decided(trace, operands[0], test)) is not None:
+        with eager.tracing(None):
+            branches = {key: partial(_in_trace, trace, each) for key, each in attributes.items()}
+            return eager.call("If", (chosen,), branches, outputs)
+    bodies: dict[str, _Body] = {}
+
+    def body(key: str, types: Sequence[ValueType]) -> Sequence[ValueType]:
+        when: Comparison | bool = name != "If"
+        if name == "If" and isinstance(test, Comparison):
+            when = test if key == "then_branch" else test.opposite()
+        if name != "If":
+            types = _loosened(name, types)
+        if key not in bodies or name != "If":
+            bodies[key] = _trace_body(trace, attributes[key], types, name, when)
+        return bodies[key].results
+
+    rule_bodies = {key: partial(body, key) for key, each in attributes.items() if callable(each)}
+    if name == "If":
+        # The rule would pass over a branch that is faulty.
+        for run in rule_bodies.values():
+            run(())
+    checked = [_uncounted(trace, each) for each in operands[:2]] if name == "Loop" else []
+    checked += operands[len(checked) :]
+    call = calls.check(operator, opset, checked, {**attributes, **rule_bodies}, outputs)
+    for each in bodies.values():
+        trace.guards |= each.guards
+    graphs = {key: each.graph for key, each in bodies.items()}
+    if name == "Loop":
+        call = _with_dtypes_of_empty_lists(trace, call, bodies["body"])
+    results = trace.record(call._replace(attributes={**attributes, **graphs}), checked)
+    if name == "If":
+        return _packed_as(results, *(each.packed for each in bodies.values()))
+    if name == "Loop":
+        return _with_true_shapes(results, len(operands) - 2)
+    return results
+
+
+def _in_trace(trace: Trace, function: Callable[[], Any]) -> Any:
+    with eager.tracing(trace):
+        return function()
+
+
+def _decided(trace: Trace, cond: Any, test: object) -> Any:
+    """The condition of an If, where the trace knows it."""
+    if isinstance(test, Comparison):
+        return trace.known(test)
+    if isinstance(cond, Traced):
+        return cond._known
+    return None if isinstance(cond, Expr) else cond
+
+
+def _uncounted(trace: Trace, operand: Any) -> Any:
+    """A count or a condition by which a Loop never runs, as one that the rule cannot read."""
+    found = operand is not None and calls.operand_type(operand, with_value=True)
+    value = found.value if isinstance(found, TensorType) else None
+    if not value or isinstance(value[0], Expr | str) or value[0] > 0:
+        return operand
+    x = trace.lifted(creation.tensor(operand))
+    type = x._type.type._replace(value=None)
+    return trace.scope.value(trace.scope.emit("Identity", (x._name,), type), type)
+
+
+def _loosened(name: str, types: Sequence[ValueType]) -> list[ValueType]:
+    """What a body may assume of its arguments: no contents, since those change between turns."""
+    kept = 2 * (name == "Loop")
+    return [
+        *types[:kept],
+        *(map_tensors(t, lambda x: x._replace(value=None)) for t in types[kept:]),
+    ]
+
+
+def _with_dtypes_of_empty_lists(trace: Trace, call: calls.Call, body: _Body) -> calls.Call:
+    inputs = list(call.inputs)
+    for at, each in enumerate(inputs):
+        if isinstance(each, SequenceType) and each.length == 0:
+            typed = with_sizes(body.results[at - 1], lambda _: UNKNOWN)
+            inputs[at] = trace.recording.types[body.graph.inputs[at]] = typed
+    return call._replace(inputs=tuple(inputs))
+
+
+def _packed_as(results: Any, first: Any, second: Any) -> Any:
+    """An If gives its results in the kind of tuple that its branches do."""
+    if isinstance(first, tuple) != isinstance(second, tuple):
+        raise TensorTypeError("If: one branch returns a tuple, and the other does not")
+    if not isinstance(first, tuple):
+        return results
+    return tuple.__new__(type(first), results if isinstance(results, tuple) else (results,))
+
+
+def _with_true_shapes(results: Any, carried: int) -> Any:
+    """After no turns, an engine makes up the other axes of a stacked output."""
+    if not isinstance(results, tuple):
+        return _with_true_shapes((results,), carried)[0]
+    stacked = []
+    for x in results[carried:]:
+        if not isinstance(x, Tensor) or isinstance(x, Container):
+            raise ShapeError("Loop: only a tensor can be stacked")
+        found = x._type.type
+        if found.variadic_at is None and Expr in map(type, found.shape[1:]):
+            x = eager.apply("Reshape", (x, found.shape), {"allowzero": 1})._retyped(found)
+        stacked.append(x)
+    return (*results[:carried], *stacked)

@@ -1,0 +1,305 @@
+"""`fuse`: a function as one compiled graph, which is called as the function was."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import update_wrapper
+from tempfile import mkdtemp
+from typing import Any, Final, TypeVar, cast
+
+from numpy import ndarray
+
+from shapeful import engines
+from shapeful.algebra.size import Size
+from shapeful.algebra.types import TensorType
+from shapeful.errors import EngineError, TensorTypeError
+from shapeful.graph.signature import tensor_in
+from shapeful.graph.tracing import trees
+from shapeful.graph.tracing.blueprint import Blueprint, Output
+from shapeful.graph.tracing.exporting import draft_of
+from shapeful.graph.tracing.guards import Replay
+from shapeful.graph.tracing.inlining import inline_blueprint
+from shapeful.graph.tracing.numbers import as_tensor
+from shapeful.graph.tracing.parameters import Fixed
+from shapeful.graph.tracing.variants import Choice, Variants
+from shapeful.runtime import creation
+from shapeful.runtime.arrays import clean, to_numpy_dtype
+from shapeful.runtime.checks.contract import fail
+from shapeful.runtime.checks.matching import Declared, Found
+from shapeful.runtime.eager import TRACER
+from shapeful.runtime.tensor import Tensor, with_key, wrap
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MAX_GRAPHS: Final = 16
+_MAX_VERDICTS: Final = 1024
+_tracer: Final = TRACER.get
+
+
+def fuse(
+    function: F,
+    *,
+    engine: str = "onnxruntime",
+    providers: Sequence[Any] | None = None,
+    session_options: Any = None,
+) -> F:
+    """Trace a function from its annotations, and compile its graph for inputs of any size.
+
+    >>> @fuse
+    ... def swish(x: Float32[Tensor, "n d"]) -> Float32[Tensor, "n d"]:
+    ...     return x * op.Sigmoid(x)
+
+    The result checks each call against the annotations and the function's asserts on sizes. It
+    holds copies of the tensors that the function uses, as they are now.
+    """
+    if isinstance(providers, str):
+        raise TypeError(f"providers is a list, such as [{providers!r}]")
+    engines.load(engine)
+    if isinstance(function, Fused):
+        variants, blueprint = function.variants, function.blueprint
+    else:
+        variants = Variants(function)
+        blueprint = variants.trace(variants.first)
+    fused = Fused(variants, {variants.first.key: blueprint}, engine, providers, session_options)
+    return cast(F, update_wrapper(fused, function, updated=()))
+
+
+class _Compiled:
+    def __init__(self, blueprint: Blueprint, settings: dict[str, Any]) -> None:
+        self.blueprint: Final = blueprint
+        self.declared: Final = [Declared(each.declared) for each in blueprint.inputs]
+        self.outputs: Final = blueprint.outputs
+        self.is_bare: Final = blueprint.result.tree is None and not blueprint.measured
+        self.doubts: Final = [
+            x for x in blueprint.guards if not isinstance(x, Replay) or x.doubtful
+        ]
+        draft = draft_of(blueprint, None, with_measured=True)
+        if draft.is_large:
+            folder = mkdtemp(prefix="shapeful-")
+            weakref.finalize(self, _remove, folder, os.getpid())
+            draft.save(source := os.path.join(folder, "fused.onnx"))
+        try:
+            program = engines.compile_model(
+                source if draft.is_large else draft.serialized(), **settings
+            )
+        except EngineError as error:
+            raise EngineError(f"{blueprint.title} is refused by the engine: {error}") from None
+        self.run: Final = program.run
+
+    def sizes(self, types: Sequence[TensorType]) -> dict[str, Size]:
+        """Hold the inputs' types against the annotations, and give the symbols' values."""
+        blueprint = self.blueprint
+        found = Found(dict(blueprint.known), {})
+        for each, declared, x in zip(blueprint.inputs, self.declared, types, strict=True):
+            if each.kind is int and x.value:
+                found.known[f"{{{each.path}}}"] = cast(Size, x.value[0])
+            found.add(each.path, (declared, x.dtype, len(x.shape), x.labels, x.denotation), x.shape)
+        found.verify()
+        return blueprint.sizes(types)
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class _Call:
+    """Arguments that have passed their checks. It keeps their types and none of their data."""
+
+    __slots__ = ("compiled", "feeds", "key", "labels", "last", "numbers", "run", "sizes")
+
+    def __init__(
+        self, compiled: _Compiled, choice: Choice, places: Sequence[int], leaves: Sequence[Any]
+    ) -> None:
+        blueprint, types = compiled.blueprint, [type for *_, type in choice.inputs]
+        self.compiled, self.run = compiled, compiled.run
+        self.sizes = compiled.sizes(types)
+        is_usual = all(cast(int, size) > 0 for size in self.sizes.values())
+        for guard in compiled.doubts if is_usual else blueprint.guards:
+            guard.check(self.sizes)
+        self.feeds = []
+        self.numbers = {}
+        """The scalar inputs, whose values are part of the call's key."""
+        for name, each, at in zip(
+            blueprint.recording.graph.inputs, blueprint.inputs, places, strict=True
+        ):
+            if each.kind in (int, float):
+                self.numbers[name] = creation.tensor(leaves[at], min(each.declared.dtype))._data
+            else:
+                self.feeds.append((name, at))
+        self.labels: dict[Size, str] = {
+            size: label
+            for name, x in zip(blueprint.recording.graph.inputs, types, strict=True)
+            for size, label in zip(
+                blueprint.recording.tensor_type(name).shape, x.labels, strict=False
+            )
+            if label and not isinstance(size, int)
+        }
+        """As through `@checked` for mypy, an argument's labels follow the names of its sizes."""
+        self.last: tuple[object, list[Any]] = None, []
+        """The shapes of the latest outputs and their type keys, if they were all Tensors."""
+        self.key: Any = None
+        """That of the latest result, if it was one Tensor."""
+
+    def finished(self, values: list[Any]) -> Any:
+        compiled = self.compiled
+        blueprint, outputs = compiled.blueprint, compiled.outputs
+        if blueprint.measured:
+            found = dict(zip(blueprint.measured, map(int, values[len(outputs) :]), strict=True))
+            for guard in blueprint.late_guards:
+                guard.check(self.sizes | found)
+        shapes = [getattr(each, "shape", None) for each in values]
+        last, keys = self.last
+        if shapes == last:
+            results = list(map(with_key, values, keys))
+        else:
+            results = list(map(self._result, outputs, values))
+            if all(type(each) is Tensor for each in results):
+                self.last = shapes, [each._type for each in results]
+                self.key = results[0]._type if compiled.is_bare else None
+        return results[0] if compiled.is_bare else blueprint.packed(results)
+
+    def _result(self, output: Output, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._result(output, item) for item in value]
+        if output.kind is ndarray or not isinstance(value, ndarray):
+            return value
+        if output.kind is not Tensor:
+            return value.item()
+        x = tensor_in(output.type)
+        if self.labels:
+            x = x._replace(labels=tuple(b or self.labels.get(a) for a, b in x.dims))
+        return wrap(value, x if any(x.labels) else x._replace(labels=()))
+
+
+class Fused:
+    """What `fuse` returns."""
+
+    def __init__(
+        self,
+        variants: Variants,
+        blueprints: dict[Hashable, Blueprint],
+        engine: str,
+        providers: Sequence[Any] | None,
+        options: Any,
+    ) -> None:
+        self.variants: Final = variants
+        self.blueprint: Final = blueprints[variants.first.key]
+        self._settings = {"engine": engine, "providers": providers, "session_options": options}
+        self._graphs = {key: _Compiled(each, self._settings) for key, each in blueprints.items()}
+        self._calls: dict[Hashable, _Call] = {}
+
+    def __call__(self, /, *given: Any, **named: Any) -> Any:
+        if _tracer():
+            return self._inlined(given, named)
+        key: list[object] = [*named]
+        values: list[Any] = []
+        for x in (*given, *named.values()) if named else given:
+            if type(x) is Tensor:
+                key.append(x._type)
+                values.append(x._data)
+            elif type(x) is ndarray and x.dtype.isbuiltin == 1 and x.flags.aligned:
+                key.append((x.dtype, x.shape))
+                values.append(x)
+            else:
+                key.append(_read(x, values))
+        try:
+            call = self._calls[tuple(key)]
+        except (KeyError, TypeError):
+            call = self._admit(tuple(key), given, named)
+        feeds = call.numbers.copy()
+        for name, at in call.feeds:
+            feeds[name] = values[at]
+        try:
+            outputs = call.run(feeds)
+            found = call.key
+            if found is not None and outputs[0].shape == found.type.shape:
+                return with_key(outputs[0], found)
+            return call.finished(outputs)
+        except (EngineError, TensorTypeError) as error:
+            raise type(error)(f"{self.variants.title}: {error}") from None
+
+    def _choose(
+        self, given: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple[Choice, dict[str, Any]]:
+        try:
+            arguments = self.variants.signature.bind(*given, **named).arguments
+            return self.variants.choose(arguments), arguments
+        except TypeError as error:
+            fail(self.variants.title, error)
+
+    def _compiled(self, choice: Choice) -> _Compiled:
+        found = self._graphs.get(choice.key)
+        if found is None:
+            found = _Compiled(self.variants.trace(choice), self._settings)
+            graphs = {**self._graphs, choice.key: found}
+            if len(graphs) > MAX_GRAPHS:
+                del graphs[list(graphs)[1]]
+                self._calls.clear()
+            self._graphs = graphs
+        return found
+
+    def _admit(self, key: Hashable, given: tuple[Any, ...], named: dict[str, Any]) -> _Call:
+        """Check arguments whose types are new."""
+        choice, arguments = self._choose(given, named)
+        # Where each parameter's leaves start among the values of a call that is written so.
+        starts, leaves = {}, list[Any]()
+        for name in [*(name for name in arguments if name not in named), *named]:
+            starts[name] = len(leaves)
+            trees.flatten(named[name] if name in named else arguments[name], leaves)
+        compiled = self._compiled(choice)
+        try:
+            call = _Call(
+                compiled, choice, [starts[name] + at for name, at, _ in choice.inputs], leaves
+            )
+        except (EngineError, TensorTypeError) as error:
+            raise type(error)(f"{self.variants.title}: {error}") from None
+        if len(self._calls) >= _MAX_VERDICTS:
+            self._calls.clear()
+        with suppress(TypeError):  # A default that was passed may have no hash.
+            self._calls[key] = call
+        return call
+
+    def _inlined(self, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        choice, arguments = self._choose(given, named)
+        compiled = self._compiled(choice)
+        values = []
+        for name, at, type_ in choice.inputs:
+            trees.flatten(arguments[name], leaves := list[Any]())
+            values.append(as_tensor(leaves[at], to_numpy_dtype(type_.dtype)))
+        try:
+            sizes = compiled.sizes([type_ for *_, type_ in choice.inputs])
+            return inline_blueprint(compiled.blueprint, values, sizes)
+        except TensorTypeError as error:
+            fail(self.variants.title, error)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        engine, providers, options = self._settings.values()
+        blueprints = {key: each.blueprint for key, each in self._graphs.items()}
+        options = engines.portable(cast(str, engine), options)
+        names = {name: vars(self)[name] for name in ("__name__", "__doc__") if name in vars(self)}
+        return Fused, (self.variants, blueprints, engine, providers, options), names
+
+    def __repr__(self) -> str:
+        return f"<fused {self.variants.title}>"
+
+
+def _read(argument: Any, values: list[Any]) -> Hashable:
+    """Add what an engine would take for each leaf of an argument, and give the argument's key."""
+    leaves: list[Any] = []
+    key: list[Hashable] = [trees.flatten(argument, leaves)]
+    for x in leaves:
+        if isinstance(x, Tensor):
+            key.append(x._type)
+            values.append(x._data)
+        elif isinstance(x, ndarray):
+            key.append((x.dtype, x.shape))
+            values.append(clean(x))
+        else:
+            key.append(Fixed(x).key)
+            values.append(x)
+    return tuple(key)

@@ -1,0 +1,228 @@
+"""What a trace took to be true of the sizes, which each call of its graph must bear out."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any, Final, NamedTuple, Self, TypeAlias
+
+from shapeful.algebra.facts import Facts
+from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbols_of
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
+from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.rules import find_operator
+from shapeful.runtime import calls, detours
+
+Sizes: TypeAlias = Mapping[str, Size]
+
+RELATIONS: Final[Mapping[str, Callable[[Any, Any], Any]]] = {
+    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt,
+    ">=": operator.ge,
+}  # fmt: skip
+_OPPOSITES: Final = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+
+def put_in(size: Size, sizes: Sizes) -> Size:
+    """Unknown if a symbol has no value."""
+    return substitute(size, sizes) if symbols_of(size) <= sizes.keys() else UNKNOWN
+
+
+def with_sizes(value: ValueType, change: Callable[[Expr], Size]) -> ValueType:
+    """Apply `change` to each symbolic size, in shapes, contents and lengths."""
+
+    def changed(item: Any) -> Any:
+        return change(item) if type(item) is Expr else item
+
+    def tensor(x: TensorType) -> TensorType:
+        items = x.value and tuple(map(changed, x.value))
+        return x._replace(shape=tuple(map(changed, x.shape)), value=items)
+
+    if isinstance(value, SequenceType):
+        value = value._replace(length=changed(value.length))
+    return map_tensors(value, tensor)
+
+
+def symbols_in(values: Iterable[ValueType | None]) -> frozenset[str]:
+    names: set[str] = set()
+
+    def note(size: Expr) -> Size:
+        names.update(size.symbols)
+        return size
+
+    for value in filter(None, values):
+        with_sizes(value, note)
+    return frozenset(names)
+
+
+class Comparison(NamedTuple):
+    left: Size
+    relation: str
+    right: Size
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.relation} {self.right}"
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return symbols_of(self.left) | symbols_of(self.right)
+
+    def opposite(self) -> Comparison:
+        return self._replace(relation=_OPPOSITES[self.relation])
+
+    def given(self, sizes: Sizes) -> Comparison:
+        return Comparison(put_in(self.left, sizes), self.relation, put_in(self.right, sizes))
+
+    def verdict(self) -> bool | None:
+        """By arithmetic alone."""
+        gap = self.left - self.right
+        return bool(RELATIONS[self.relation](gap, 0)) if isinstance(gap, int) else None
+
+    def _as_bound(self) -> tuple[Size, Size]:
+        """For an inequality, the two sides of the same with `>=`."""
+        large, small = (self.left, self.right)[:: 1 if ">" in self.relation else -1]
+        return large, small + ("=" not in self.relation)
+
+    def decided_by(self, facts: Facts) -> bool | None:
+        left, relation, right = self
+        if relation not in ("==", "!="):
+            return facts.at_least(*self._as_bound())
+        if facts.equal(left, right):
+            return relation == "=="
+        apart = facts.at_least(left, right + 1) or facts.at_least(right, left + 1)
+        return relation == "!=" if apart else None
+
+    def teach(self, facts: Facts) -> None:
+        left, relation, right = self
+        if relation == "==":
+            facts.assume_equal(left, right)
+        elif relation != "!=":
+            facts.assume_at_least(*self._as_bound())
+        elif facts.at_least(left, right):
+            facts.assume_at_least(left, right + 1)
+
+
+class TraceFacts(Facts):
+    """Facts that keep a list of the equations which they have been told to assume."""
+
+    def __init__(self, on_doubt: Callable[[Comparison | None], None]) -> None:
+        super().__init__()
+        self.equations: tuple[Comparison, ...] = ()
+        self._on_doubt = on_doubt
+        """Hears of each question left open, and of two sizes that are let pass as equal."""
+
+    def assume_equal(self, a: Size, b: Size) -> None:
+        self.equations += (Comparison(a, "==", b),)
+        super().assume_equal(a, b)
+
+    def at_least(self, a: Size, b: Size) -> bool | None:
+        verdict = super().at_least(a, b)
+        if verdict is None:
+            self._on_doubt(None)
+        return verdict
+
+    def equal(self, a: Size, b: Size) -> bool | None:
+        verdict = super().equal(a, b)
+        if verdict is None:
+            self._on_doubt(None)
+        return verdict
+
+    def reconcile(self, a: Size, b: Size) -> bool:
+        verdict = super().equal(a, b)
+        if verdict is None:
+            self._on_doubt(Comparison(a, "==", b))
+        return verdict is not False
+
+    def number_or_same(self, size: Size) -> Size:
+        """A number, if the facts leave only one."""
+        return found if isinstance(found := self._expand(size), int) else size
+
+
+class Requirement(NamedTuple):
+    """At least one of the comparisons must hold."""
+
+    options: tuple[Comparison, ...]
+    place: str
+    raises: type[Exception] = Exception
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.options))
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return frozenset[str]().union(*(each.symbols for each in self.options))
+
+    def given(self, sizes: Sizes) -> Self:
+        return self._replace(options=tuple(each.given(sizes) for each in self.options))
+
+    def check(self, sizes: Sizes) -> None:
+        if all(each.given(sizes).verdict() is False for each in self.options):
+            values = (f"{name} = {sizes[name]}" for name in sorted(self.symbols))
+            text = f"needs {self}" + f", but {', '.join(values)}" * bool(self.symbols)
+            raise _failure(self.raises, f"{text} ({self.place})")
+
+
+@cache
+def _failure_class(kind: type[Exception]) -> type[ShapeError]:
+    """Callers catch what the function itself raises, or what any misfit of a size does."""
+    if issubclass(ShapeError, kind) or issubclass(kind, ShapeError):
+        return ShapeError
+    members: dict[str, Any] = {"__reduce__": lambda self: (_failure, (kind, *self.args))}
+    bases = (kind, ShapeError) if issubclass(kind, TensorTypeError) else (ShapeError, kind)
+    members |= {"__init__": Exception.__init__, "__str__": Exception.__str__}
+    return type(kind.__name__, bases, members)
+
+
+def _failure(kind: Any, text: str) -> ShapeError:
+    return _failure_class(kind)(text)
+
+
+class Replay(NamedTuple):
+    """A traced call, whose rule can be asked again once the sizes are numbers."""
+
+    name: str
+    domain: str
+    opset: int
+    inputs: tuple[ValueType | None, ...]
+    attributes: tuple[tuple[str, Any], ...]
+    results: tuple[ValueType, ...]
+    unless: tuple[Comparison, ...]
+    """The call is in a branch that any of these rules out."""
+    doubtful: bool
+    """The rule could not tell for all sizes. Other calls are asked only about empty tensors."""
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        return symbols_in(self.inputs)
+
+    def given(self, sizes: Sizes) -> Self:
+        def sized(value: Any) -> Any:
+            return value and with_sizes(value, lambda size: put_in(size, sizes))
+
+        return self._replace(
+            inputs=tuple(map(sized, self.inputs)),
+            results=tuple(map(sized, self.results)),
+            unless=tuple(each.given(sizes) for each in self.unless),
+        )
+
+    def check(self, sizes: Sizes) -> None:
+        """Raises what the eager call would."""
+        name, domain, opset, inputs, pairs, results, unless, _ = self.given(sizes)
+        if any(each.verdict() is not False for each in unless):
+            return
+        found, attributes = find_operator(name, domain, opset), dict(pairs)
+        true = found.infer(inputs, attributes, len(results), values=False)
+        if name in detours.DETOURS:
+            settled = tuple(found.settle(inputs).inputs)
+            detours.route_for(calls.Call(found, opset, settled, attributes, true))
+        for traced, real in zip(results, true, strict=True):
+            if isinstance(traced, TensorType) and isinstance(real, TensorType):
+                sides = zip(traced.shape, real.shape, strict=False)
+                if any(isinstance(a - b, int) and a != b for a, b in sides):
+                    raise ShapeError(
+                        f"{name}: the result is {real} here, but the graph, which is traced for "
+                        f"sizes of at least 1, takes it to be {traced}"
+                    )
+
+
+Guard: TypeAlias = Requirement | Replay

@@ -1,0 +1,31 @@
+"""An eager Loop, Scan or SequenceMap whose body never runs. Only a trace shows what it gives."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shapeful.algebra.size import ANY_AXES
+from shapeful.graph.tracing import control_flow
+from shapeful.graph.tracing.trace import Trace
+from shapeful.rules import Operator
+from shapeful.runtime import calls, creation
+from shapeful.runtime.tensor import wrap
+
+
+def results_of_no_turns(
+    operator: Operator, opset: int, operands: Sequence[calls.Operand], attributes: Mapping[str, Any]
+) -> list[Any]:
+    name, trace = operator.schema.name, Trace()
+    with trace.running(trace.main):
+        found = control_flow.record(trace, operator, opset, operands, attributes, None)
+    results = found if isinstance(found, tuple) else (found,)
+    if name == "SequenceMap":
+        return [[] for _ in results]
+    given = operands[2:] if name == "Loop" else operands[: -attributes["num_scan_inputs"]]
+    kept = [each if isinstance(each, list) else creation.tensor(each) for each in given]
+    for x in results[len(kept) :]:
+        type = x._type.type
+        shape = [size if isinstance(size, int) else 0 for size in type.shape if size != ANY_AXES]
+        kept.append(wrap(np.empty(shape, x.dtype), type))
+    return kept

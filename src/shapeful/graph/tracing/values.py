@@ -1,0 +1,159 @@
+"""The Tensors of a traced function: a type, and the name of a value in the graph."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Final, NoReturn
+
+import numpy as np
+
+from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.errors import TraceError
+from shapeful.graph.signature import tensor_in, type_text
+from shapeful.runtime import eager
+from shapeful.runtime.arrays import Array
+from shapeful.runtime.interning import TypeKey
+from shapeful.runtime.tensor import Tensor
+
+if TYPE_CHECKING:
+    from shapeful.graph.tracing.trace import Scope
+
+_LIBRARIES: Final = ("shapeful", "numpy", "beartype", "jaxtyping", "contextlib", "functools")
+NO_VALUE: Final = "has no value while the function is traced"
+
+
+def users_frame() -> FrameType:
+    """The innermost frame that is not ours."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
+        or frame.f_code.co_filename.startswith("<checked ")
+    ):
+        frame = frame.f_back
+    return frame
+
+
+def place() -> str:
+    """The user's line that is running, as messages name it."""
+    frame = users_frame()
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    text = linecache.getline(file, number, frame.f_globals).strip()
+    return f"{os.path.basename(file)}, line {number}" + f": {text:.120}" * bool(text)
+
+
+def refuse(text: str) -> NoReturn:
+    raise TraceError(f"{text} ({place()})")
+
+
+class Traced(Tensor):
+    """Its sizes may be symbolic, and its type holds the contents of a small integer tensor."""
+
+    __slots__ = ("_known", "_name", "_scope")
+    _name: str
+    _scope: Scope
+    _known: Tensor | None
+    """Its value, if that follows from constants alone."""
+
+    @property
+    def _data(self) -> Array:  # type: ignore[override]
+        if self._known is not None:
+            return self._known._data
+        found = self._type.type
+        if self._scope.closed:
+            refuse(f"{self!r} was kept from a trace, or from a body, that has ended")
+        if found.value is not None and Expr not in map(type, found.value):
+            return np.array(found.value, self.dtype).reshape(self.shape)
+        refuse(
+            f"{self!r} {NO_VALUE}, so Python cannot read it. Compute with op's functions: "
+            "op.Where or op.If to choose, op.Loop or op.Scan to repeat"
+        )
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        found = self._type.type
+        if found.variadic_at is not None:
+            refuse(
+                f"the number of axes of {self!r} is not known. Declare them with sf.expect, or "
+                "name the axes in the operator that made it"
+            )
+        return tuple(map(self._scope.trace.number, found.shape))
+
+    def numpy(self) -> Any:
+        from shapeful.graph.tracing.arrays import TracedArray
+
+        return TracedArray(self) if self._known is None else self._known.numpy()
+
+    def _retyped(self, type: TensorType) -> Tensor:
+        own = self._type.type
+        kept = type._replace(value=own.value if type.shape == own.shape else None)
+        if UNKNOWN in kept.shape:
+            return self._scope.trace.scope.value(self._name, kept)
+        return traced(self._scope, self._name, kept, self._known)
+
+    def __getitem__(self, index: Any) -> Tensor:
+        self.shape  # noqa: B018  An index means nothing without the rank.
+        return super().__getitem__(index)
+
+    def __len__(self) -> int:
+        if type(length := super().__len__()) is not int:
+            refuse(
+                f"len() and iteration need a number, but axis 0 of {self!r} is symbolic. Write "
+                "x.shape[0] for the size, and op.Scan to go along the axis"
+            )
+        return length
+
+    def __bool__(self) -> bool:
+        with self._scope.trace.lasting_refusal():
+            return super().__bool__()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._data, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return self._type.type.annotation()
+
+    def __deepcopy__(self, memo: object = None) -> Tensor:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> NoReturn:
+        refuse(f"{self!r} {NO_VALUE}, so it cannot be pickled")
+
+
+class Container(Traced):
+    """A sequence of unknown length, an optional or a map. Only operators can look inside."""
+
+    __slots__ = ()
+
+    @property
+    def _data(self) -> NoReturn:  # type: ignore[override]
+        refuse(f"{self!r} {NO_VALUE}. Use op's Sequence and Optional operators on it")
+
+    @property
+    def shape(self) -> NoReturn:
+        refuse(f"{self!r} is no tensor, and its length {NO_VALUE}. Use op.SequenceLength")
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return eager.apply("SequenceAt", (self, index))
+
+    def __repr__(self) -> str:
+        length = " of unknown length" * isinstance(self._type.type, SequenceType)
+        return f"the {type_text(self._type.type)}{length}"
+
+
+def traced(scope: Scope, name: str, type: ValueType, known: Tensor | None = None) -> Traced:
+    inner = tensor_in(type)
+    if inner is type and len(inner.dtype) != 1:
+        refuse(f"the dtype of {name.partition('.')[0]}'s result is not known")
+    value = object.__new__(Traced if inner is type else Container)
+    value._scope, value._name, value._known = scope, name, known
+    # The key is not interned: a verdict on symbols holds only under the facts of this trace.
+    value._type = key = object.__new__(TypeKey)
+    TypeKey.__init__(key, inner.with_dtype(frozenset([min(inner.dtype)])))
+    key.type = type  # type: ignore[misc, assignment]
+    return value
