@@ -4,14 +4,18 @@ import os
 import pickle
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
 import numpy as np
 import onnx.parser
 import onnxruntime
 import pytest
+from jaxtyping import Float32
 
 import shapeful as sf
+from shapeful import op
 from tests import real_models
 from tests.models import samples
 from tests.models.samples import ones, save
@@ -147,3 +151,28 @@ def test_real_models_agree_with_onnxruntime(name):
     for length in (7, 64):
         feed = real_models.feed(name, length)
         np.testing.assert_allclose(ours(**feed), reference(**feed), atol=1e-4, strict=True)
+
+
+def test_a_fused_function_runs_at_any_size():
+    kernel = sf.tensor(np.random.default_rng(0).normal(size=(4, 3, 3, 3)).astype(np.float32))
+
+    def block(x: Float32[sf.Tensor, "n 3 h w"]) -> Float32[sf.Tensor, "n _"]:
+        y = op.MaxPool(op.Relu(op.Conv(x, kernel)), kernel_shape=(2, 2), strides=(2, 2))
+        return op.Softmax(y.reshape(y.shape[0], -1)[:, 1:])
+
+    fused = pickle.loads(cloudpickle.dumps(sf.fuse(block, engine="openvino")))
+    for shape in ((1, 3, 6, 6), (2, 3, 9, 12)):
+        x = sf.tensor(np.random.default_rng(1).normal(size=shape).astype(np.float32))
+        np.testing.assert_allclose(fused(x).numpy(), block(x).numpy(), atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])
+def test_unpickled_copies_share_a_load_but_close_alone(engine):
+    data = pickle.dumps(sf.Model(samples.linear().SerializeToString(), engine=engine))
+    first, second = pickle.loads(data), pickle.loads(data)
+    program = weakref.ref(first._loaded._compute.__self__)
+    assert second._loaded._compute.__self__ is program()
+    first.close()
+    assert second(ones(1, 4)).best.tolist() == [1]
+    second.close()
+    assert program() is None
