@@ -7,6 +7,6 @@ if TYPE_CHECKING:
 
 
 def plugin(version: str) -> "type[Plugin]":
-    from shapeful_mypy.hooks import ShapefulPlugin
+    from shapeful_mypy.entry import ShapefulPlugin
 
     return ShapefulPlugin

@@ -117,8 +117,9 @@ def analyze_marker(marker: str, ctx: AnalyzeTypeContext) -> Type:
         written: list[Type] = []
         for kind in kinds:
             if is_array(kind):
-                inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
-                inner = inner if is_shaped(kind) else None
+                inner = None
+                if is_shaped(kind):
+                    inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
                 declared = declared_type(marker, inner, text, kind.type.fullname)
                 declared = with_values(declared, partial(constant, semantic))
                 codec = _codec(analyzer, semantic, declared.shape)
@@ -170,7 +171,7 @@ def _string_in(argument: Type, semantic: SemanticAnalyzer) -> str | None:
 def _codec(analyzer: TypeAnalyser, semantic: SemanticAnalyzer, sizes: tuple[Size, ...]) -> Codec:
     declared = {}
     for size in sizes:
-        name = str(size).removeprefix("*")
+        name = "" if isinstance(size, int) else size.text.removeprefix("*")
         found = name.isidentifier() and semantic.lookup(name, semantic.cur_mod_node, True)
         if found and isinstance(found.node, TypeVarLikeExpr):
             binding = analyzer.tvar_scope.get_binding(found)
@@ -235,9 +236,9 @@ class _Adoption:
             owner_of(each) is not None for each in signature.variables
         ):
             return
-        parts = self._free_callbacks(
-            self._share_records([*signature.arg_types, signature.ret_type])
-        )
+        parts = [*signature.arg_types, signature.ret_type]
+        if not all(is_array(get_proper_type(part)) for part in parts):
+            parts = self._free_callbacks(self._share_records(parts))
         given = {variable.id: variable for part in parts[:-1] for variable in variables_in(part)}
         signature.arg_types, signature.ret_type = parts[:-1], self._result(parts[-1], given)
         given |= {v.id: v for v in variables_in(parts[-1]) if isinstance(v, TypeVarTupleType)}
@@ -250,6 +251,8 @@ class _Adoption:
 
     def _result(self, result: Type, given: Mapping[TypeVarId, TypeVarLikeType]) -> Type:
         """mypy cannot pass on a variable that only the result has, as a decorator must."""
+        if all(variable.id in given for variable in variables_in(result)):
+            return result
         codec = self._codec
         names = {name for variable in given.values() for name in names_of(variable)}
         outer = {name for each in self._enclosing if each.type for name in names_in(each.type)}

@@ -20,13 +20,13 @@ class FunctionFacts(Facts):
 
     def __init__(self, mentioned: frozenset[str], annotated: bool) -> None:
         super().__init__()
-        self._mentioned, self._annotated = mentioned, annotated
+        self._mentioned = frozenset(name for name in mentioned if name[0] == "{")
+        self._annotated = annotated
         self.impossible = False
         """Whether the code cannot be reached with these shapes."""
 
     def key(self) -> object:
-        arguments = frozenset(name for name in self._mentioned if name[0] == "{")
-        return super().key(), arguments, self._annotated
+        return super().key(), self._mentioned, self._annotated
 
     def reconcile(self, a: Size, b: Size) -> bool:
         """An int parameter that no annotation mentions may well be the size that it meets."""

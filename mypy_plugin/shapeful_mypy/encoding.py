@@ -47,11 +47,13 @@ from shapeful.algebra.size import (
     variadic,
 )
 from shapeful.algebra.types import TensorType
+from shapeful_mypy.nested import ARRAYS as ARRAYS
+from shapeful_mypy.nested import NDARRAY as NDARRAY
+from shapeful_mypy.nested import TENSOR as TENSOR
 from shapeful_mypy.nested import alternatives, rewrite, within
 
-TENSOR: Final = "shapeful.runtime.tensor.Tensor"
-NDARRAY: Final = "numpy.ndarray"
-ARRAYS: Final = (TENSOR, NDARRAY)
+NUMBERS: Final = "jaxtyping._indirection"
+"""The module whose stand-in has the classes of `Codec.write_number`."""
 NOBODY: Final = ""
 """The owner of names in an alias or a class's field, which mean something only once bound."""
 ANY: Final = AnyType(TypeOfAny.special_form)
@@ -135,13 +137,15 @@ def variables_in(typ: Type, *, callables: bool = True) -> list[TypeVarLikeType]:
     holders: list[Type] = []
     for part in within(typ, callables=callables):
         if is_array(part):
-            holders += [shape_of(part)] * isinstance(get_proper_type(shape_of(part)), TupleType)
+            if type(shape := get_proper_type(shape_of(part))) is TupleType:
+                holders += shape.items
         elif isinstance(part, Instance):
             holders += [part.args[at] for at in size_places(part)]
     return [
         part
         for holder in holders
-        for part in within(holder)
+        if type(holder) is not LiteralType
+        for part in ((holder,) if type(holder) is TypeVarType else within(holder))
         if isinstance(part, TypeVarLikeType) and not part.name.isdigit()
     ]
 
@@ -218,6 +222,9 @@ class Codec:
         written = self._written.get((tensor, kind))
         if written is None:
             written = self._written[tensor, kind] = self.write_with(tensor, kind, self.write_axis)
+            plain = kind == TENSOR and len(tensor.dtype) == 1 and not any(tensor[4:])
+            if plain and self.owner != NOBODY and tensor.value is None:
+                self._read[written] = tensor
         return written
 
     def write_with(self, tensor: TensorType, kind: str, axis: Callable[[Size], Type]) -> Instance:
@@ -298,21 +305,26 @@ class Codec:
 
     def write_scalar(self, dtype: DType) -> Type:
         """NumPy's scalar type for the dtype."""
-        names = (
-            [*dtype] if len(dtype) == 1 else [n for n, d in _NUMPY_FAMILIES.items() if dtype <= d]
-        )
-        found = self._modules["numpy"].names.get(names[0]) if names else None
+        name = _scalar_name(dtype)
+        found = self._modules["numpy"].names.get(name)
         node = found.node if found else None
         if isinstance(node, TypeInfo):
-            argument = self.instance("builtins.bool") if names == ["bool"] else ANY
+            argument = self.instance("builtins.bool") if name == "bool" else ANY
             return Instance(node, [argument] * len(node.type_vars))
         return node.target if isinstance(node, AliasNode) else ANY
 
+    def write_number(self, dtype: DType) -> Type:
+        """The type of a NumPy scalar that is a value. It passes for a Python number too."""
+        name = _scalar_name(dtype)
+        known = name in self._modules[NUMBERS].names
+        return self.instance(f"{NUMBERS}.{name}") if known else self.write_scalar(dtype)
+
     def read(self, typ: Type) -> TensorType | None:
         """The type of an array value here, or None. The items of a union are joined by `Scope`."""
-        if typ not in self._read:
-            self._read[typ] = self.read_with(get_proper_type(typ), self.resolve_here)
-        return self._read[typ]
+        tensor = self._read.get(typ)
+        if tensor is None:
+            tensor = self._read[typ] = self.read_with(get_proper_type(typ), self.resolve_here)
+        return tensor
 
     def read_with(self, array: ProperType, resolve: Resolve) -> TensorType | None:
         if not isinstance(array, Instance):
@@ -384,10 +396,15 @@ def _read_word(typ: Type) -> str | None:
     return proper.value if type(proper) is LiteralType and type(proper.value) is str else None
 
 
+def _scalar_name(dtype: DType) -> str:
+    names = [*dtype] if len(dtype) == 1 else [n for n, d in _NUMPY_FAMILIES.items() if dtype <= d]
+    return names[0] if names else ""
+
+
 def _scalar_dtype(scalar: Instance) -> DType:
     """NumPy's stubs spell float32 as `floating[_32Bit]`, and float64 as a class of its own."""
     module, _, name = scalar.type.fullname.rpartition(".")
-    if module != "numpy":
+    if module not in ("numpy", NUMBERS):
         return dtypes.ANY
     family = _NUMPY_FAMILIES.get(name)
     if family is None:

@@ -7,19 +7,21 @@ from typing import Any, Final, TypeAlias
 from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.checker_state import checker_state
+from mypy.lookup import lookup_fully_qualified
 from mypy.options import Options
-from mypy.plugin import AnalyzeTypeContext, AttributeContext, Plugin, ReportConfigContext
+from mypy.plugin import AnalyzeTypeContext, AttributeContext
 from mypy.types import Type
 
-from shapeful_mypy import calls, codes, environment, operators, tensor_methods
+from shapeful_mypy import calls, codes, operators, tensor_methods
 from shapeful_mypy.annotations import MARKER_MODULES, analyze_marker, analyze_named
 from shapeful_mypy.attributes import field, note_changing_attributes
-from shapeful_mypy.encoding import NDARRAY, TENSOR, has_shapes, variables_in
+from shapeful_mypy.encoding import ANY, NDARRAY, NUMBERS, TENSOR, has_shapes, variables_in
 from shapeful_mypy.flow import Flow, opts_in
 from shapeful_mypy.mutation import MUTATORS, widen_container
-from shapeful_mypy.numpy_hooks import numpy_call, power
+from shapeful_mypy.numpy_hooks import iterating, numpy_call, power, sequence_times
+from shapeful_mypy.redefinition import is_placeholder
 from shapeful_mypy.results import EXPECT, forget_expected_shape
-from shapeful_mypy.scope import Scope, Scopes
+from shapeful_mypy.scope import Scope, Scopes, is_someone_elses
 from shapeful_mypy.second_opinion import SecondOpinion
 from shapeful_mypy.shape_attribute import shape_attribute
 
@@ -42,6 +44,9 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
     "shapeful.runtime.expect.reveal_shape": tensor_methods.reveal_shape,
     "builtins.float.__pow__": power,
     "builtins.float.__rpow__": power,
+    "builtins.list.__mul__": sequence_times,
+    "builtins.tuple.__mul__": sequence_times,
+    **{f"builtins.{name}": iterating for name in ("enumerate", "zip", "list", "sorted", "iter")},
     "builtins.abs": tensor_methods.builtin_abs,
 }
 _DOMAINS: Final = {"ml": "ai.onnx.ml", "Inverse": "com.microsoft"}
@@ -51,26 +56,31 @@ _WITHOUT_ANNOTATIONS: Final = (
 """Looking these names up would only cost time."""
 
 
-class ShapefulPlugin(Plugin):
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        environment.prepare(options)
+class Hooks:
+    def __init__(
+        self, modules: dict[str, nodes.MypyFile], options: Options, *, redefines: bool
+    ) -> None:
+        self._modules, self._options = modules, options
+        self._plain_types: set[str] = set()
         self._scopes = Scopes()
-        self._second_opinion = SecondOpinion(self._scopes.current)
+        self._second_opinion = SecondOpinion(self._scopes.current, redefines=redefines)
         self._calls: dict[str, Hook | None] = {}
         self._signatures: dict[str, Hook | None] = {}
         self._analysing: str | None = None
         self._noted: Flow | None = None
 
-    def report_config_data(self, ctx: ReportConfigContext) -> str:
-        return environment.digest()
+    def forget(self) -> None:
+        """Code has changed, so what was looked up may be stale."""
+        self._calls, self._signatures = {}, {}
+        self._scopes.forget()
 
-    def get_type_analyze_hook(self, fullname: str) -> Hook | None:
+    def for_annotation(self, fullname: str) -> Hook | None:
         if self._calls or self._signatures:
-            # mypy is analysing new or changed code, so what was looked up may be stale.
-            self._calls, self._signatures = {}, {}
-            self._scopes.forget()
+            self.forget()
+        if fullname in self._plain_types:
+            return None
         if fullname.startswith(_WITHOUT_ANNOTATIONS):
+            self._plain_types.add(fullname)
             return None
         if fullname.startswith(MARKER_MODULES):
             marker = fullname.rpartition(".")[2]
@@ -78,56 +88,47 @@ class ShapefulPlugin(Plugin):
         if fullname == self._analysing:
             self._analysing = None
             return None
-        node = self._find(fullname) if self._is_active() else None
+        node = self._find(fullname)
         target = None
-        if isinstance(node, nodes.TypeAlias):
+        tree = self._modules.get(fullname.rpartition(".")[0])
+        if tree is not None and tree.is_typeshed_file(self._options):
+            self._plain_types.add(fullname)
+        elif isinstance(node, nodes.TypeAlias):
             target = node.target
         elif isinstance(node, nodes.TypeInfo):
             target = node.tuple_type or node.typeddict_type
         return partial(self._analyze_named, fullname) if target and variables_in(target) else None
 
-    def get_customize_class_mro_hook(self, fullname: str) -> None:
-        """Claims nothing: it is only the one call that mypy makes for every class."""
-        info = self._find(fullname) if self._is_active() else None
-        tree = (
-            (self._modules or {}).get(info.module_name)
-            if isinstance(info, nodes.TypeInfo)
-            else None
-        )
-        if isinstance(info, nodes.TypeInfo) and tree is not None and opts_in(tree):
+    def note_class(self, fullname: str) -> None:
+        info = None if fullname.startswith(_WITHOUT_ANNOTATIONS) else self._find(fullname)
+        tree = self._modules.get(info.module_name) if isinstance(info, nodes.TypeInfo) else None
+        if isinstance(info, nodes.TypeInfo) and tree and not tree.is_stub and opts_in(tree):
             if self._noted is None or self._noted.tree is not tree:
                 self._noted = Flow(tree)
             note_changing_attributes(info, self._noted)
 
-    def get_function_hook(self, fullname: str) -> Hook | None:
+    def for_call(self, fullname: str) -> Hook | None:
         if fullname not in self._calls:
-            handler = self._call_handler(fullname) if self._is_active() else None
+            handler = self._call_handler(fullname)
             self._calls[fullname] = handler and partial(self._run, handler)
         return self._calls[fullname]
 
-    get_method_hook = get_function_hook
-
-    def get_function_signature_hook(self, fullname: str) -> Hook | None:
+    def for_signature(self, fullname: str) -> Hook | None:
         if fullname == EXPECT or fullname.startswith("numpy."):
             # A signature hook would be called for each of NumPy's many overloads.
             checker = checker_state.type_checker
-            if self._is_active() and isinstance(checker, TypeChecker):
+            if isinstance(checker, TypeChecker):
                 forget_expected_shape(checker)
         elif fullname not in self._signatures:
             handler: Handler | None = None
-            if self._is_active():
-                if fullname in MUTATORS:
-                    handler = widen_container
-                elif self._may_have_shapes(fullname):
-                    handler = calls.hide_shapes
+            if fullname in MUTATORS:
+                handler = widen_container
+            elif self._may_have_shapes(fullname):
+                handler = calls.hide_shapes
             self._signatures[fullname] = handler and partial(self._run, handler)
         return self._signatures.get(fullname)
 
-    get_method_signature_hook = get_function_signature_hook
-
-    def get_attribute_hook(self, fullname: str) -> Hook | None:
-        if not self._is_active():
-            return None
+    def for_attribute(self, fullname: str) -> Hook | None:
         if fullname in _FUNCTIONS:
             return partial(self._run, _FUNCTIONS[fullname])
         if fullname.startswith((f"{NDARRAY}.", "numpy._ArrayOrScalarCommon.")):
@@ -138,11 +139,9 @@ class ShapefulPlugin(Plugin):
             variable = node.items[0].var
         if isinstance(variable, nodes.Var) and variable.info and has_shapes(variable.type):
             return partial(self._run, partial(field, variable.info, variable))
+        if isinstance(variable, nodes.Var) and is_placeholder(variable):
+            return lambda ctx: ANY
         return None
-
-    def _is_active(self) -> bool:
-        """Code that imports neither us nor jaxtyping, even through others, has no shapes."""
-        return self._modules is not None and "jaxtyping" in self._modules
 
     def _call_handler(self, fullname: str) -> Handler | None:
         if fullname in _FUNCTIONS:
@@ -157,7 +156,7 @@ class ShapefulPlugin(Plugin):
             return _FUNCTIONS.get(f"{TENSOR}.{method}")
         if owner == "ndarray":
             return partial(numpy_call, f"{NDARRAY}.{method}")
-        if fullname.startswith("numpy."):
+        if fullname.startswith(("numpy.", f"{NUMBERS}.")):
             return partial(numpy_call, fullname)
         return partial(calls.bind_call, fullname) if self._may_have_shapes(fullname) else None
 
@@ -185,10 +184,10 @@ class ShapefulPlugin(Plugin):
 
     def _find(self, fullname: str) -> nodes.SymbolNode | None:
         """Inherited members too."""
-        found = self.lookup_fully_qualified(fullname)
+        found = lookup_fully_qualified(fullname, self._modules)
         if found is None:
             owner, _, member = fullname.rpartition(".")
-            holder = self.lookup_fully_qualified(owner) if "." in owner else None
+            holder = lookup_fully_qualified(owner, self._modules) if "." in owner else None
             if holder and isinstance(holder.node, nodes.TypeInfo):
                 found = holder.node.get(member)
         return found.node if found else None
@@ -206,13 +205,19 @@ class ShapefulPlugin(Plugin):
     def _run(self, handler: Handler, ctx: Any) -> Type:
         checker: TypeChecker = ctx.api
         self._second_opinion.watch(checker.errors)
+        if is_someone_elses(checker):
+            return _default(ctx)
         scope = self._scopes.current(checker)
         try:
             return handler(scope, ctx)
         except Exception as error:
             text = f"shapeful could not follow this, which is a bug in it: {error!r}"
             scope.report(ctx.context, text, codes.SHAPE, note=True)
-        if isinstance(ctx, AttributeContext):
-            return ctx.default_attr_type
-        fallback: Type = getattr(ctx, "default_signature", None) or ctx.default_return_type
-        return fallback
+        return _default(ctx)
+
+
+def _default(ctx: Any) -> Type:
+    if isinstance(ctx, AttributeContext):
+        return ctx.default_attr_type
+    found: Type = getattr(ctx, "default_signature", None) or ctx.default_return_type
+    return found

@@ -1,6 +1,7 @@
 """Finding and replacing the types that are nested in a mypy type."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Final
 
 from mypy.types import (
     CallableType,
@@ -17,6 +18,10 @@ from mypy.types import (
     flatten_nested_unions,
     get_proper_type,
 )
+
+TENSOR: Final = "shapeful.runtime.tensor.Tensor"
+NDARRAY: Final = "numpy.ndarray"
+ARRAYS: Final = (TENSOR, NDARRAY)
 
 
 def _children(typ: ProperType) -> Sequence[Type]:
@@ -69,13 +74,14 @@ def _opened(typ: Type) -> ProperType | None:
 
 
 def within(typ: Type, *, callables: bool = True) -> Iterator[ProperType]:
-    """The type and all that is nested in it."""
+    """The type and all that is nested in it, short of what is in an array's own type."""
     pending = [typ]
     while pending:
         each = _opened(pending.pop())
         if each is not None and (callables or not isinstance(each, CallableType)):
             yield each
-            pending += reversed(_children(each))
+            if type(each) is not Instance or (each.args and each.type.fullname not in ARRAYS):
+                pending += reversed(_children(each))
 
 
 def rewrite(typ: Type, replace: Callable[[ProperType], Type | None]) -> Type:

@@ -1,16 +1,20 @@
 """Calls of `op.Conv` and the rest, and of `sf.call_op`."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import compress
+from operator import not_
 from typing import Final
 
-from mypy.nodes import Context
+from mypy.nodes import ARG_POS, CallExpr, Context
 from mypy.plugin import FunctionContext
-from mypy.types import NoneType, Type, UnionType
+from mypy.types import Instance, NoneType, Type, UnionType
 
+from shapeful.algebra.dtypes import DType
 from shapeful.algebra.types import OptionalType, SequenceType, TensorType, ValueType, join
 from shapeful.errors import TensorTypeError
 from shapeful.rules import Operator, UnknownOperator, find_operator
-from shapeful.rules.families.elementwise import broadcasting
+from shapeful.rules.families.elementwise import broadcasting, unchanged
 from shapeful_mypy import codes
 from shapeful_mypy.arguments import Arguments, read_arguments
 from shapeful_mypy.conditions import FunctionFacts
@@ -22,6 +26,7 @@ from shapeful_mypy.results import (
     check_broadcast,
     check_lost,
     check_reshape,
+    is_lost,
     simplified,
     with_batch_sizes,
 )
@@ -34,10 +39,36 @@ _outcomes: Final[dict[object, _Outcome]] = {}
 
 
 def operator_call(name: str, domain: str, scope: Scope, ctx: FunctionContext) -> Type:
+    operator = find_operator(name, domain)
+    if operator.rule is unchanged and (same := _passed_through(operator, scope, ctx)):
+        return same
     arguments = read_arguments(scope, ctx)
     if arguments is None:
         return ctx.default_return_type
-    return _typed_call(find_operator(name, domain), scope, ctx, arguments)
+    return _typed_call(operator, scope, ctx, arguments)
+
+
+def _passed_through(operator: Operator, scope: Scope, ctx: FunctionContext) -> Type | None:
+    """Nearly half of all calls are such as `Relu(x)`, where only the dtype can be wrong."""
+    call = ctx.context
+    if type(call) is not CallExpr or call.arg_kinds != [ARG_POS]:
+        return None
+    given = scope.evaluator.type_of(call.args[0])
+    if type(given) is not Instance or given.type.fullname != TENSOR:
+        return None
+    x = scope.codec.read(given)
+    if x is None or x.value is not None or is_lost(x) or not _keeps(operator, x.dtype):
+        return None
+    return scope.codec.write(x)
+
+
+@cache
+def _keeps(operator: Operator, dtype: DType) -> bool:
+    probe = TensorType(dtype, ())
+    try:
+        return operator.infer([probe], {}) == (probe,)
+    except TensorTypeError:
+        return False
 
 
 def call_op(scope: Scope, ctx: FunctionContext) -> Type:
@@ -110,10 +141,7 @@ def _may_be_none(default: Type, ctx: FunctionContext) -> bool:
 
 def _lacks_an_argument(operator: Operator, ctx: FunctionContext) -> bool:
     """mypy has said so already."""
-    return any(
-        name in operator.required and not given
-        for name, given in zip(ctx.callee_arg_names, ctx.args, strict=True)
-    )
+    return not operator.required.isdisjoint(compress(ctx.callee_arg_names, map(not_, ctx.args)))
 
 
 def _either(a: ValueType, b: ValueType) -> ValueType:

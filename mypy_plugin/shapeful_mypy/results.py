@@ -107,10 +107,11 @@ def _writes_an_axis(node: nodes.Node) -> bool:
 
 def is_lost(value: Value) -> bool:
     if isinstance(value, TensorType):
-        return any(
-            size == ANY_AXES or (type(size) is not Variadic and is_vague(stretched(size)))
-            for size in value.shape
-        )
+        for size in value.shape:
+            if not isinstance(size, int) and size.vague:
+                if size == ANY_AXES or (type(size) is not Variadic and is_vague(stretched(size))):
+                    return True
+        return False
     if isinstance(value, Many):
         return is_lost(value.item)
     return is_sequence(value) and any(map(is_lost, value))

@@ -18,7 +18,7 @@ from shapeful_mypy import codes
 from shapeful_mypy.conditions import FunctionFacts, learn
 from shapeful_mypy.encoding import Codec, has_shapes, names_in, owner_of
 from shapeful_mypy.evaluation import Evaluator
-from shapeful_mypy.flow import Condition, Flow, Position, start_of
+from shapeful_mypy.flow import Condition, Flow, Position, opts_in, start_of
 
 
 class Scope:
@@ -165,6 +165,11 @@ class Scope:
         logged = errors.error_info_map.get(errors.file, [])
         if (info := self._reported.pop(key, None)) in logged:
             logged.remove(info)
+
+
+def is_someone_elses(checker: TypeChecker) -> bool:
+    """Whether mypy is in an installed library that has nothing to do with shapes."""
+    return checker.errors.file in checker.errors.ignored_files and not opts_in(checker.tree)
 
 
 class Scopes:

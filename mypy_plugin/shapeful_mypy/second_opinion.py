@@ -44,6 +44,7 @@ from shapeful_mypy.matching import Match, without_record_names
 from shapeful_mypy.mutation import inferred_variable, retype, without_sizes
 from shapeful_mypy.nested import rewrite
 from shapeful_mypy.parameters import shape_call_result
+from shapeful_mypy.redefinition import FROM_NARROWING, is_about_an_any
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -66,8 +67,9 @@ class _Site(NamedTuple):
 
 
 class SecondOpinion:
-    def __init__(self, scope_of: Callable[[TypeChecker], Scope]) -> None:
-        self._scope_of = scope_of
+    def __init__(self, scope_of: Callable[[TypeChecker], Scope], *, redefines: bool) -> None:
+        """`redefines`: the user has asked for `allow_redefinition`, and so for its errors."""
+        self._scope_of, self._redefines = scope_of, redefines
         self._watcher: ErrorWatcher | None = None
         self._settled: object = None
 
@@ -79,13 +81,23 @@ class SecondOpinion:
 
     def _drops(self, file: str, info: ErrorInfo) -> bool:
         checker = checker_state.type_checker
-        if not isinstance(checker, TypeChecker) or info.code not in _REVIEWED:
+        if not isinstance(checker, TypeChecker) or info.code not in _REVIEWED | FROM_NARROWING:
+            return False
+        if file in checker.errors.ignored_files:
             return False
         place = (file, info.line, info.column, info.code)
         if info.severity == "note":
             return place == self._settled
         self._settled = None
         scope = self._scope_of(checker)
+        if info.code in _REVIEWED and self._fits(scope, info, place):
+            return True
+        if not self._redefines and info.code in FROM_NARROWING and is_about_an_any(scope, info):
+            self._settled = place
+            return True
+        return False
+
+    def _fits(self, scope: Scope, info: ErrorInfo, place: object) -> bool:
         if scope.has_reported_on(info):
             self._settled = place
             return True

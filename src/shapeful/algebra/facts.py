@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import copy
 from math import gcd
 from random import Random
 from typing import NamedTuple, Self
@@ -57,7 +56,9 @@ class Facts:
         self._zero: tuple[Size, ...] = ()
 
     def copy(self) -> Self:
-        return copy(self)
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
 
     @property
     def has_equations(self) -> bool:

@@ -342,7 +342,11 @@ def _folded(
     inputs: Sequence[TensorType | None],
     attributes: Mapping[str, Any],
 ) -> TensorType:
-    size = UNKNOWN if Expr in map(type, result.shape) or has_variadic([result]) else product(result.shape)
+    size = (
+        UNKNOWN
+        if Expr in map(type, result.shape) or has_variadic([result])
+        else product(result.shape)
+    )
     if not isinstance(size, int) or size > MAX_VALUES:
         return result
     try:

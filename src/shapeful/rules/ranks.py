@@ -24,7 +24,10 @@ _STAND_IN: Final = "?*"
 
 
 def has_variadic(inputs: Inputs) -> bool:
-    return any(type(each) is TensorType and each.variadic_at is not None for each in inputs)
+    for each in inputs:  # noqa: SIM110 (a generator would cost as much as most rules)
+        if type(each) is TensorType and Variadic in map(type, each.shape):
+            return True
+    return False
 
 
 def over_ranks(
