@@ -38,7 +38,7 @@ class ShapefulPlugin(Plugin):
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()
-        return hooks and hooks.for_annotation(fullname)
+        return hooks.for_annotation(fullname) if hooks else None
 
     def get_customize_class_mro_hook(self, fullname: str) -> None:
         """Claims nothing: it is only the one call that mypy makes for every class."""
@@ -47,15 +47,15 @@ class ShapefulPlugin(Plugin):
 
     def get_function_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()
-        return hooks and hooks.for_call(fullname)
+        return hooks.for_call(fullname) if hooks else None
 
     def get_function_signature_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()
-        return hooks and hooks.for_signature(fullname)
+        return hooks.for_signature(fullname) if hooks else None
 
     def get_attribute_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()
-        return hooks and hooks.for_attribute(fullname)
+        return hooks.for_attribute(fullname) if hooks else None
 
     get_method_hook = get_function_hook
     get_method_signature_hook = get_function_signature_hook

@@ -108,9 +108,10 @@ def _writes_an_axis(node: nodes.Node) -> bool:
 def is_lost(value: Value) -> bool:
     if isinstance(value, TensorType):
         for size in value.shape:
-            if not isinstance(size, int) and size.vague:
-                if size == ANY_AXES or (type(size) is not Variadic and is_vague(stretched(size))):
-                    return True
+            if isinstance(size, int) or not size.vague:
+                continue
+            if size == ANY_AXES or (type(size) is not Variadic and is_vague(stretched(size))):
+                return True
         return False
     if isinstance(value, Many):
         return is_lost(value.item)

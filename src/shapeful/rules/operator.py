@@ -131,7 +131,7 @@ class Operator:
     def bound(
         self, count: int, attributes: Mapping[str, Any], outputs: int | None
     ) -> Callable[..., ValueType | Sequence[ValueType]]:
-        """The bare rule, for `count` settled inputs that differ only in size from some that passed."""
+        """The bare rule, for `count` settled inputs that differ from checked ones only in size."""
         function = self.rule or _no_rule
         keywords = self._keywords_for(attributes, outputs or self.default_outputs())
         probes = [TensorType(shape=(at,)) for at in range(count)]
