@@ -34,7 +34,7 @@ def calls(image: UInt8[np.ndarray, "h w 3"], rng: np.random.Generator) -> None:
     reveal_shape(np.linalg.norm(x, axis=-1))  # N: Float32[np.ndarray, "h w"]
     reveal_shape(rng.normal(size=x.shape))  # N: Float64[np.ndarray, "h w 3"]
     reveal_shape(np.random.rand(2, len(x)))  # N: Float64[np.ndarray, "2 h"]
-    reveal_shape(np.stack([x for _ in range(3)]))  # N: Float32[np.ndarray, "_ h w 3"]
+    reveal_shape(np.stack([x for _ in range(3)]))  # N: Float32[np.ndarray, "3 h w 3"]
     reveal_shape(np.zeros_like(image, dtype=x.dtype))  # N: Float32[np.ndarray, "h w 3"]
     reveal_shape(abs(x) > 0)  # N: Bool[np.ndarray, "h w 3"]
     ys, xs = np.meshgrid(np.arange(len(x)), np.arange(4), indexing="ij")
@@ -69,7 +69,10 @@ def branches(x: Float32[np.ndarray, "n 1"], wide: bool) -> None:
 
 
 def no_rule(x: Float32[np.ndarray, "n d"], anything: Any) -> Float32[np.ndarray, "d 7"]:
-    reveal_shape(np.lib.stride_tricks.sliding_window_view(x, 2, 0))  # N: Float32[np.ndarray, "..."]
+    reveal_shape(
+        np.lib.stride_tricks.sliding_window_view(x, 2, 0)
+    )  # N: Float32[np.ndarray, "n-1 d 2"]
+    reveal_shape(np.unwrap(x))  # N: Float32[np.ndarray, "..."]
     reveal_shape(np.asarray(anything, np.float32))  # N: Float32[np.ndarray, "..."]
     model(np.asarray(anything))
     return legacy(x)
@@ -89,7 +92,9 @@ def lists(x: Float64[np.ndarray, "n d"]) -> Float64[np.ndarray, "2*n+1 d"]:
     return np.concatenate(parts)
 
 
-def suspicious(a: Float32[np.ndarray, "n 1"], b: Float32[np.ndarray, "n"], x: Float32[np.ndarray, "h w 3"]) -> None:
+def suspicious(
+    a: Float32[np.ndarray, "n 1"], b: Float32[np.ndarray, "n"], x: Float32[np.ndarray, "h w 3"]
+) -> None:
     np.mean(np.abs(a - b))  # E: outer-broadcast
     b[:, None] - b
     np.subtract(b, a)  # E: outer-broadcast

@@ -25,9 +25,13 @@ def values(x: Float32[Tensor, "n t d"], k: int) -> None:
     n, t, d = x.shape
     half = d // 2
     half += 1
-    reveal_shape(sf.zeros((n * t, half, len(x), x.shape[-1], x.ndim, DOUBLE, k, CHANGED)))  # N: Float32[Tensor, "n*t d//2+1 n d 3 16 {k} _"]
+    reveal_shape(
+        sf.zeros((n * t, half, len(x), x.shape[-1], x.ndim, DOUBLE, k, CHANGED))
+    )  # N: Float32[Tensor, "n*t d//2+1 n d 3 16 {k} _"]
     reveal_shape(sf.ones(x.shape[1:] + (1,), np.int64))  # N: Int64[Tensor, "t d 1"]
-    reveal_shape(sf.full([*x.shape[:2], math.prod(x.shape), x.size], 1))  # N: Int64[Tensor, "n t d*n*t d*n*t"]
+    reveal_shape(
+        sf.full([*x.shape[:2], math.prod(x.shape), x.size], 1)
+    )  # N: Int64[Tensor, "n t d*n*t d*n*t"]
     reveal_shape(x.reshape(n, -1))  # N: Float32[Tensor, "n d*t"]
     reveal_shape(x.transpose(0, -1, 1).astype(np.int64))  # N: Int64[Tensor, "n d t"]
     reveal_shape(op.Range(0, t, 1))  # N: Int64[Tensor, "t"]
@@ -62,7 +66,7 @@ def reassigned(x: Float32[Tensor, "h w"], flag: bool) -> None:
         reveal_shape(sf.zeros((h, w)))  # N: Float32[Tensor, "_ _"]
         h = h + 1
     dims = [1, 2]
-    dims.append(3)
+    dims.insert(1, 3)
     reveal_shape(sf.zeros(dims))  # N: Float32[Tensor, "..."]
     size = 4
     if (size := size + 1) > 2:
@@ -164,7 +168,9 @@ class Config:
         return x.reshape(x.shape[0], self.heads, -1)
 
 
-def take(x: Float32[Tensor, "n"], k: int = 3) -> tuple[Float32[Tensor, "{k}"], Int64[Tensor, "{k}"]]:
+def take(
+    x: Float32[Tensor, "n"], k: int = 3
+) -> tuple[Float32[Tensor, "{k}"], Int64[Tensor, "{k}"]]:
     return op.TopK(x, k)
 
 
@@ -172,7 +178,7 @@ def arguments(x: Float32[Tensor, "5 8"], config: Config) -> None:
     reveal_shape(take(x[0])[0])  # N: Float32[Tensor, "3"]
     reveal_shape(take(x[0], k=len(x))[1])  # N: Int64[Tensor, "5"]
     reveal_shape(config.split(x))  # N: Float32[Tensor, "5 {config.heads} 8//{config.heads}"]
-    reveal_shape(Config(2).split(x))  # N: Float32[Tensor, "5 _ _"]
+    reveal_shape(Config(2).split(x))  # N: Float32[Tensor, "5 2 4"]
 
 
 def unknown_attributes(x: Float32[Tensor, "n t d"], axis: int, keep: bool, k: int) -> None:

@@ -34,7 +34,9 @@ def read_call(scope: Scope, call: nodes.CallExpr, receiver: Expression | None = 
         if name is not None:
             keywords[name] = value(argument)
         elif kind == ARG_STAR2:
-            complete = False
+            given = scope.evaluator.objects.items(argument)
+            keywords |= given or {}
+            complete &= given is not None
         elif rest is not None:
             continue
         elif kind != ARG_STAR:

@@ -1,6 +1,5 @@
 """The facts that an `assert` or an `if` establishes about sizes."""
 
-from collections.abc import Callable
 from typing import Final
 
 from mypy import nodes
@@ -8,6 +7,8 @@ from mypy.nodes import Expression
 
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, Variadic, atoms_of, symbols_of
+from shapeful_mypy.evaluation import Evaluator
+from shapeful_mypy.iteration import turns
 from shapeful_mypy.python_values import is_sequence, is_size
 from shapeful_mypy.values import DTypeOf, Value
 
@@ -24,6 +25,8 @@ class FunctionFacts(Facts):
         self._annotated = annotated
         self.impossible = False
         """Whether the code cannot be reached with these shapes."""
+        self.rank_tested = False
+        """Whether a condition has asked how many axes a `*batch` has."""
 
     def key(self) -> object:
         return super().key(), self._mentioned, self._annotated
@@ -34,35 +37,70 @@ class FunctionFacts(Facts):
             return True
         difference = a - b
         names = symbols_of(difference)
+        atoms = set(atoms_of(difference))
+        if sum("." in name for name in names) > 1 and (len(names) > 2 or atoms != names):
+            # An object's sizes may be tied when it is made, as a width is to its heads.
+            return True
         if self._annotated:
-            names &= set(atoms_of(difference))
+            names &= atoms
         return any(name[0] == "{" for name in names - self._mentioned)
 
 
-def learn(
-    facts: FunctionFacts, test: Expression, holds: bool, value: Callable[[Expression], Value]
-) -> None:
+def learn(facts: FunctionFacts, test: Expression, holds: bool, evaluator: Evaluator) -> None:
+    value = evaluator.value
     match test:
+        case nodes.NameExpr() if source := _test_in(test, evaluator):
+            with evaluator.deeper() as allowed:
+                if allowed:
+                    learn(facts, source, holds, evaluator)
+        case nodes.CallExpr(
+            callee=nodes.NameExpr(fullname="builtins.all" | "builtins.any", name=word),
+            args=[nodes.GeneratorExpr(indices=[target], sequences=[items], condlists=[[]]) as loop],
+        ) if holds == (word == "all"):
+            for variables in turns(evaluator, target, items) or ():
+                with evaluator.given(variables):
+                    learn(facts, loop.left_expr, holds, evaluator)
         case nodes.UnaryExpr(op="not", expr=inner):
-            learn(facts, inner, not holds, value)
+            learn(facts, inner, not holds, evaluator)
         case nodes.OpExpr(op="and" | "or" as word, left=left, right=right):
             if holds == (word == "and"):
-                learn(facts, left, holds, value)
-                learn(facts, right, holds, value)
+                learn(facts, left, holds, evaluator)
+                learn(facts, right, holds, evaluator)
                 return
             # One side or the other: it says something only where one is ruled out.
             trials = [facts.copy(), facts.copy()]
             for trial, side in zip(trials, (left, right), strict=True):
-                learn(trial, side, holds, value)
+                learn(trial, side, holds, evaluator)
             if trials[0].impossible or trials[1].impossible:
-                learn(facts, right if trials[0].impossible else left, holds, value)
+                learn(facts, right if trials[0].impossible else left, holds, evaluator)
         case nodes.ComparisonExpr() if holds or len(test.operators) == 1:
             for sign, left, right in test.pairwise():
+                facts.rank_tested |= _is_rank(left) or _is_rank(right)
                 _compare(facts, sign if holds else _OPPOSITE[sign], value(left), value(right))
         case nodes.ComparisonExpr():
             pass
         case _:
             _compare(facts, "!=" if holds else "==", value(test), 0)
+
+
+def _test_in(name: nodes.NameExpr, evaluator: Evaluator) -> Expression | None:
+    """For `same = a == b` and then `if same:`."""
+    found = evaluator.flow.assignment_to(name)
+    match found.value if found and not found.path else None:
+        case (
+            nodes.ComparisonExpr()
+            | nodes.UnaryExpr(op="not")
+            | nodes.OpExpr(op="and" | "or") as test
+        ):
+            return test
+    return None
+
+
+def _is_rank(expression: Expression) -> bool:
+    match expression:
+        case nodes.MemberExpr(name="ndim") | nodes.CallExpr(args=[nodes.MemberExpr(name="shape")]):
+            return True
+    return False
 
 
 def _compare(facts: FunctionFacts, sign: str, left: Value, right: Value) -> None:

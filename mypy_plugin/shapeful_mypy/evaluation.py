@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Final
 
 from mypy import nodes
@@ -23,20 +23,24 @@ from mypy.types import (
 )
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.facts import larger, smaller
-from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic, product, symbol, total
+from shapeful.algebra.size import UNKNOWN, Expr, product, symbol
 from shapeful.algebra.types import TensorType, join
 from shapeful_mypy import python_values as python
 from shapeful_mypy.encoding import is_array
-from shapeful_mypy.flow import Assignment
+from shapeful_mypy.flow import Assignment, start_of
+from shapeful_mypy.iteration import comprehension, grown
 from shapeful_mypy.nested import alternatives
-from shapeful_mypy.python_values import is_sequence, is_size
+from shapeful_mypy.objects import Known, Objects, as_value
+from shapeful_mypy.python_functions import FUNCTIONS
+from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Value
 
 if TYPE_CHECKING:
     from shapeful_mypy.scope import Scope
 
 _MAX_CHAIN: Final = 60
+_MAX_STEPS: Final = 5000
+"""For one value, since unrolled loops and followed calls multiply."""
 _CONSTANTS: Final[dict[str, Value]] = {
     "builtins.True": True, "builtins.False": False, "builtins.None": None,
     "builtins.Ellipsis": ..., "numpy.newaxis": None,
@@ -59,12 +63,24 @@ class Evaluator:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._followed: dict[int, Value] = {}
-        self._depth = 0
+        self._depth = self._steps = 0
+        self._foreign = False
+        self.flow: Final = scope.flow
+        self.objects: Final = Objects(self)
+        self.bound: Mapping[Var, Known] = {}
+        """The variables of the loops and calls that are being followed."""
+        self.sequences: Final[dict[nodes.Context, Value]] = {}
+        """The items of the lists that operators have returned."""
 
     def value(self, expression: Expression) -> Value:
         kind = type(expression)
         if kind in _LITERALS:
             return expression.value  # type: ignore[attr-defined,no-any-return]
+        if self.bound and isinstance(expression, NameExpr) and self.is_bound(expression):
+            assert isinstance(expression.node, Var)
+            held = as_value(self.bound[expression.node])
+            if held is not OPAQUE and not isinstance(held, list):
+                return held
         typ = self.type_of(expression)
         if is_array(typ):
             return self._scope.codec.read(typ)
@@ -73,6 +89,39 @@ class Evaluator:
             general = self.of_type(typ)
             return found if general is OPAQUE else general
         return found
+
+    @contextmanager
+    def deeper(self) -> Iterator[bool]:
+        """Says whether it is still worth following."""
+        self._depth += 1
+        self._steps += 1
+        try:
+            yield self._depth <= _MAX_CHAIN and self._steps <= _MAX_STEPS
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                # The types in a loop change from one pass to the next.
+                self._followed.clear()
+                self._steps = 0
+
+    @contextmanager
+    def given(self, variables: Mapping[Var, Known], foreign: bool = False) -> Iterator[None]:
+        """In `foreign` code, another function's, mypy's types say nothing about this call."""
+        before = self.bound, self._foreign, self._followed
+        self.bound = variables if foreign else {**self.bound, **variables}
+        self._foreign, self._followed = foreign or self._foreign, {}
+        try:
+            yield
+        finally:
+            self.bound, self._foreign, self._followed = before
+
+    def is_bound(self, name: NameExpr) -> bool:
+        if name.node not in self.bound or not isinstance(name.node, Var):
+            return False
+        found = self.flow.assignment_to(name)
+        if found is None:
+            return not self.flow.assignments_to(name.node)
+        return not isinstance(found.value, Expression)
 
     def items(self, expressions: Sequence[Expression], starred: Sequence[bool]) -> Value:
         """The tuple that these arguments or items of a display make."""
@@ -83,6 +132,8 @@ class Evaluator:
         return python.concatenated(parts)
 
     def type_of(self, expression: Expression) -> ProperType | None:
+        if self._foreign:
+            return None
         if type(expression) is nodes.TempNode:
             return get_proper_type(expression.type)
         return get_proper_type(self._scope.checker.lookup_type_or_none(expression))
@@ -148,28 +199,27 @@ class Evaluator:
             return node.final_value
         flow = self._scope.flow
         found = flow.assignment_to(expression) if isinstance(expression, NameExpr) else None
-        if found is None:
+        if found is None or not isinstance(expression, NameExpr):
             return OPAQUE
         if isinstance(found.value, nodes.Argument):
             typ = self.type_of(expression) or node.type
-            return OPAQUE if typ is None else self.of_parameter(name, typ)
-        value = self._follow(found)
-        return OPAQUE if isinstance(value, list) and flow.may_change(node) else value
+            return OPAQUE if typ is None or self._foreign else self.of_parameter(name, typ)
+        if self.bound and found.place.loops and found.since > start_of(expression):
+            return OPAQUE  # It is from an earlier turn.
+        value = self.follow(found)
+        if isinstance(value, list | Many) and flow.may_change(node):
+            with self.deeper() as allowed:
+                return grown(self, expression, found, value) if allowed else OPAQUE
+        return value
 
-    def _follow(self, assignment: Assignment) -> Value:
+    def follow(self, assignment: Assignment) -> Value:
         source = assignment.value
-        if not isinstance(source, Expression) or self._depth > _MAX_CHAIN:
-            return OPAQUE
-        if id(source) not in self._followed:
-            self._depth += 1
-            try:
+        with self.deeper() as allowed:
+            if not isinstance(source, Expression) or not allowed:
+                return OPAQUE
+            if id(source) not in self._followed:
                 self._followed[id(source)] = self.value(source)
-            finally:
-                self._depth -= 1
-        value = self._followed[id(source)]
-        if not self._depth:
-            # The types in a loop change from one pass to the next.
-            self._followed.clear()
+            value = self._followed[id(source)]
         for step in assignment.path:
             value = python.unpacked(value, *step)
         return OPAQUE if isinstance(value, TensorType) else value
@@ -193,14 +243,30 @@ class Evaluator:
                     return array.rank if name == "ndim" else product(array.shape)
                 return UNKNOWN
         typ = self.type_of(expression)
-        path = self.path_of(expression)
-        return OPAQUE if path is None or typ is None else self.of_parameter(path, typ)
+        return self.attribute(base, name, typ)
+
+    def attribute(self, base: Expression, name: str, typ: Type | None = None) -> Value:
+        """Where its type is not given, the attribute is one that a shape string mentions."""
+        path = self.path_of(MemberExpr(base, name))
+        if f"{{{path}}}" not in self._scope.mentioned:
+            found = as_value(self.objects.attribute(base, name))
+            # A list may be changed in place, through any name for its object.
+            if found is not OPAQUE and found is not UNKNOWN and not isinstance(found, list | Many):
+                return found
+        if path is None:
+            return OPAQUE
+        return symbol(f"{{{path}}}") if typ is None else self.of_parameter(path, typ)
 
     def path_of(self, expression: Expression) -> str | None:
         """`self.heads`, if that names the same thing throughout the function."""
         flow = self._scope.flow
+        if self._foreign:
+            return None
         if isinstance(expression, NameExpr):
             found = flow.assignment_to(expression)
+            if found and isinstance(found.value, MemberExpr) and not found.path:
+                with self.deeper() as allowed:
+                    return self.path_of(found.value) if allowed else None
             return expression.name if found and isinstance(found.value, nodes.Argument) else None
         if (
             not isinstance(expression, MemberExpr)
@@ -228,19 +294,22 @@ class Evaluator:
         return not operand if expression.op == "not" and isinstance(operand, int) else OPAQUE
 
     def _binary(self, expression: nodes.OpExpr) -> Value:
-        if self._depth > _MAX_CHAIN:
-            return OPAQUE
-        self._depth += 1
-        try:
+        with self.deeper() as allowed:
+            if not allowed:
+                return OPAQUE
             left, right = self.value(expression.left), self.value(expression.right)
-        finally:
-            self._depth -= 1
-        if not self._depth:
-            self._followed.clear()
         return python.computed(expression.op, left, right)
 
-    def _index(self, expression: nodes.IndexExpr) -> Value:
-        return python.subscripted(self.value(expression.base), self.value(expression.index))
+    def item(self, expression: nodes.IndexExpr) -> Value:
+        index = self.value(expression.index)
+        if isinstance(index, str):
+            found = (self.objects.items(expression.base) or {}).get(index, OPAQUE)
+            return OPAQUE if isinstance(found, list | Many) else found
+        return python.subscripted(self.value(expression.base), index)
+
+    def _comprehension(self, expression: nodes.GeneratorExpr | nodes.ListComprehension) -> Value:
+        with self.deeper() as allowed:
+            return comprehension(self, expression) if allowed else OPAQUE
 
     def _slice(self, expression: nodes.SliceExpr) -> Value:
         parts = (expression.begin_index, expression.end_index, expression.stride)
@@ -252,65 +321,26 @@ class Evaluator:
     def _call(self, expression: nodes.CallExpr) -> Value:
         callee = expression.callee
         name = callee.fullname if isinstance(callee, RefExpr) else ""
-        if name not in _FUNCTIONS or any(kind != nodes.ARG_POS for kind in expression.arg_kinds):
+        if expression in self.sequences and not self._foreign:
+            return self.sequences[expression]
+        if name not in FUNCTIONS:
+            return self.objects.result(expression)
+        given = [
+            argument
+            for argument, keyword in zip(expression.args, expression.arg_names, strict=True)
+            if keyword != "strict"
+        ]
+        if any(kind != nodes.ARG_POS for kind in expression.arg_kinds[: len(given)]):
             return OPAQUE
-        values = [self.value(argument) for argument in expression.args]
+        values = [self.value(argument) for argument in given]
         path = self.path_of(expression.args[0]) if name == "builtins.len" and values else None
-        found = _FUNCTIONS[name](*values) if values else OPAQUE
+        found = FUNCTIONS[name](*values) if values else OPAQUE
         unknown = found is UNKNOWN or found is OPAQUE
         if unknown and path and f"{{len({path})}}" in self._scope.mentioned:
             return symbol(f"{{len({path})}}")
         return found
 
 
-def length(value: Value, *_: Value) -> Value:
-    if isinstance(value, TensorType):
-        return value.shape[0] if value.rank and value.variadic_at != 0 else UNKNOWN
-    counted = is_sequence(value) and not any(isinstance(item, Variadic) for item in value)
-    return len(value) if counted and is_sequence(value) else UNKNOWN
-
-
-def _of_sizes(combine: Callable[[list[Size]], Size]) -> Callable[..., Value]:
-    def apply(*values: Value) -> Value:
-        items = values[0] if len(values) == 1 and is_sequence(values[0]) else values
-        sizes = [item for item in items if is_size(item)]
-        return combine(sizes) if sizes and len(sizes) == len(items) else OPAQUE
-
-    return apply
-
-
-def _int(value: Value, *rest: Value) -> Value:
-    if isinstance(value, TensorType) and value.value and len(value.value) == 1:
-        value = value.value[0]
-    if isinstance(value, float) and math.isfinite(value):
-        return int(value)
-    return value + 0 if is_size(value) and not rest else OPAQUE
-
-
-def _range(*values: Value) -> Value:
-    numbers = [each for each in values if isinstance(each, int) and abs(each) <= 64]
-    return (
-        tuple(range(*numbers))
-        if len(numbers) == len(values) <= 3 and numbers[2:] != [0]
-        else OPAQUE
-    )
-
-
-_FUNCTIONS: Final[dict[str, Callable[..., Value]]] = {
-    "builtins.len": length,
-    "builtins.int": _int,
-    "builtins.range": _range,
-    "builtins.min": _of_sizes(lambda sizes: reduce(smaller, sizes)),
-    "builtins.max": _of_sizes(lambda sizes: reduce(larger, sizes)),
-    "builtins.sum": _of_sizes(total),
-    "math.prod": _of_sizes(product),
-    "builtins.divmod": lambda a, b=OPAQUE, *_: tuple(python.computed(s, a, b) for s in ("//", "%")),
-    "builtins.tuple": lambda value, *_: tuple(value) if is_sequence(value) else OPAQUE,
-    "builtins.list": lambda value, *_: list(value) if is_sequence(value) else OPAQUE,
-    "builtins.reversed": lambda value, *_: tuple(value)[::-1] if is_sequence(value) else OPAQUE,
-    "builtins.slice": lambda *values: slice(*values[:3]),
-    "numpy.dtype": lambda value, *_: value if isinstance(value, DTypeOf | str) else OPAQUE,
-}
 _LITERALS: Final = frozenset((nodes.IntExpr, nodes.FloatExpr, nodes.StrExpr, nodes.ComplexExpr))
 _HANDLERS: Final[dict[type, Callable[[Evaluator, Any], Value]]] = {
     NameExpr: Evaluator._reference,
@@ -319,7 +349,10 @@ _HANDLERS: Final[dict[type, Callable[[Evaluator, Any], Value]]] = {
     nodes.ListExpr: Evaluator._display,
     nodes.UnaryExpr: Evaluator._unary,
     nodes.OpExpr: Evaluator._binary,
-    nodes.IndexExpr: Evaluator._index,
+    nodes.IndexExpr: Evaluator.item,
+    nodes.GeneratorExpr: Evaluator._comprehension,
+    nodes.ListComprehension: Evaluator._comprehension,
+    nodes.AssignmentExpr: lambda evaluator, expression: evaluator.value(expression.value),
     nodes.SliceExpr: Evaluator._slice,
     nodes.ConditionalExpr: Evaluator._conditional,
     nodes.CallExpr: Evaluator._call,

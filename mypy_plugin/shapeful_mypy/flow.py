@@ -5,14 +5,15 @@ following a name back to the expression that was assigned to it.
 """
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
-from mypy import nodes
+from mypy import nodes, patterns
 from mypy.nodes import Context, Expression, MypyFile, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
+from mypy.types import CallableType, UninhabitedType, get_proper_type
 
 Position: TypeAlias = tuple[int, int]
 _END: Final = (1 << 60, 0)
@@ -49,6 +50,7 @@ class Place(NamedTuple):
     loops: tuple[tuple[Position, Position], ...]
     conditional: bool
     """Whether it is in a branch of an `if` within the innermost loop."""
+    block: Sequence[Statement] = ()
 
 
 class Unpacked(NamedTuple):
@@ -86,7 +88,14 @@ class Flow:
         self._assignments: dict[Var, list[Assignment]] = defaultdict(list)
         self._changed_in_place: set[object] = set()
         self._stored_into: set[str] = set()
-        self._initialised: set[tuple[object, str]] = set()
+        self.initialisers: Final[dict[str, list[Assignment]]] = defaultdict(list)
+        """What is stored in each attribute when its object is made."""
+        self.single_returns: Final[dict[nodes.FuncItem, Expression]] = {}
+        """For each function whose last statement is its only `return`, what that returns."""
+        self.loops_left_early: Final[set[Statement]] = set()
+        self._returns: Counter[object] = Counter()
+        self._appends: dict[object, dict[Statement, Expression]] = defaultdict(dict)
+        self._counters: list[tuple[Position, Position, Expression, Expression]] = []
         self._starts: list[Position] = []
         self._places: list[Place] = []
         top = Place(nodes.PassStmt(), _END, None, (), False)
@@ -141,7 +150,39 @@ class Flow:
 
     def may_change(self, variable: Var) -> bool:
         """Whether a list in this variable may be changed in place."""
-        return variable in self._changed_in_place or variable in self._with_method_calls
+        return variable in self._changed_in_place or variable in self._method_calls
+
+    def appends_to(self, variable: Var) -> dict[Statement, Expression] | None:
+        """The statements that append to the list, if nothing else can change it."""
+        appends = self._appends[variable]
+        if variable in self._changed_in_place or variable in self._handed_on:
+            return None
+        return appends if len(appends) == self._method_calls[variable] else None
+
+    def counters_at(self, node: Context) -> Iterator[tuple[Var, nodes.CallExpr]]:
+        """The variable and the `range` of each such loop around the node."""
+        for start, end, target, iterable in self._counters:
+            match target, iterable:
+                case (
+                    NameExpr(node=Var() as variable),
+                    nodes.CallExpr(callee=NameExpr(fullname="builtins.range")) as call,
+                ) if start <= start_of(node) < end:
+                    yield variable, call
+
+    @cached_property
+    def times_defined(self) -> Counter[str]:
+        """How often an attribute of each name is given a value or a getter."""
+        names = Counter(each.name for each in self.single_returns)
+        for table in (self.initialisers, self.global_assignments):
+            names.update({name: len(found) for name, found in table.items()})
+        return names
+
+    @cached_property
+    def sets_attributes_by_name(self) -> bool:
+        return any(
+            isinstance(each, NameExpr | nodes.MemberExpr) and each.name in _BY_NAME
+            for each in self._expressions
+        )
 
     @cached_property
     def refilled_attributes(self) -> set[str]:
@@ -155,17 +196,34 @@ class Flow:
         }
 
     @cached_property
-    def _with_method_calls(self) -> set[object]:
-        return {
+    def _method_calls(self) -> Counter[object]:
+        return Counter(
             each.expr.node
             for each in self._expressions
             if type(each) is nodes.MemberExpr and type(each.expr) is NameExpr
-        }
+        )
 
-    def _block(self, body: Sequence[Statement], end: Position, outer: Place) -> None:
+    @cached_property
+    def _handed_on(self) -> set[object]:
+        """The variables whose objects get another name, by an assignment or as an argument."""
+        values: list[object] = [each.value for all_ in self._assignments.values() for each in all_]
+        for call in self._expressions:
+            if type(call) is nodes.CallExpr:
+                home = getattr(call.callee, "fullname", "").partition(".")[0]
+                if home not in ("builtins", "numpy", "shapeful"):
+                    pairs = zip(call.args, call.arg_kinds, strict=True)
+                    values += [argument for argument, kind in pairs if not kind.is_star()]
+        return {each.node for each in values if type(each) is NameExpr}
+
+    def _block(
+        self, body: Sequence[Statement], end: Position, outer: Place, lasts: Position | None = None
+    ) -> None:
+        """`lasts` is how far the block's effects hold, if all that goes on has passed through it."""
         ends = [*map(start_of, body[1:]), end]
         for statement, after in zip(body, ends, strict=False):
-            place = Place(statement, end, outer.function, outer.loops, outer.conditional)
+            place = Place(
+                statement, lasts or end, outer.function, outer.loops, outer.conditional, body
+            )
             self._starts.append(max(start_of(statement), self._starts[-1]))
             self._places.append(place)
             if type(statement) is nodes.AssignmentStmt:
@@ -175,11 +233,19 @@ class Flow:
             else:
                 self._statement(statement, after, place)
 
-    def _blocks(self, blocks: Sequence[nodes.Block | None], end: Position, place: Place) -> None:
+    def _blocks(
+        self,
+        blocks: Sequence[nodes.Block | None],
+        end: Position,
+        place: Place,
+        only_way_on: nodes.Block | None = None,
+    ) -> None:
         bodies = [block.body for block in blocks if block and block.body]
         ends = [*(start_of(body[0]) for body in bodies[1:]), end]
         for body, after in zip(bodies, ends, strict=False):
-            self._block(body, after, place)
+            # An earlier branch's effects do not hold in the later one that leaves.
+            goes_on = only_way_on is not None and body is only_way_on.body and after == end
+            self._block(body, after, place, place.block_end if goes_on else None)
 
     def _statement(self, statement: Statement, after: Position, place: Place) -> None:
         start = start_of(statement)
@@ -199,29 +265,54 @@ class Flow:
                     conditions.append(Condition(start_of(body.body[0]), middle, test, True))
                 conditions.append(Condition(middle, after, test, False))
                 for block, holds in ((body, False), (otherwise, True)):
-                    if block and block.body and isinstance(block.body[-1], _EXITS):
+                    if _leaves(block):
                         conditions.append(Condition(after, place.block_end, test, holds))
-                self._blocks([body, otherwise], after, place._replace(conditional=True))
+                only_way_on = otherwise if _leaves(body) else None
+                self._blocks(
+                    [body, otherwise], after, place._replace(conditional=True), only_way_on
+                )
+            case nodes.ExpressionStmt(
+                expr=nodes.CallExpr(
+                    callee=nodes.MemberExpr(expr=NameExpr(node=variable), name="append"),
+                    args=[item],
+                )
+            ):
+                self._appends[variable][statement] = item
+            case nodes.ReturnStmt(expr=returned) if place.function:
+                self._returns[place.function] += 1
+                alone = self._returns[place.function] == 1 and not place.function.is_generator
+                if returned and alone and statement is place.function.body.body[-1]:
+                    self.single_returns[place.function] = returned
+            case nodes.BreakStmt() | nodes.ContinueStmt() if place.loops:
+                self.loops_left_early.add(self.place_of(Context(*place.loops[-1][0])).statement)
             case nodes.ForStmt() | nodes.WhileStmt():
                 inside = place._replace(loops=(*place.loops, (start, after)), conditional=False)
+                otherwise = statement.else_body
+                middle = start_of(otherwise.body[0]) if otherwise and otherwise.body else after
+                turn = end_of(statement.expr), middle
                 if isinstance(statement, nodes.ForStmt):
                     self._assign(statement.index, Assignment(start, inside, None))
+                    self._counters.append((*turn, statement.index, statement.expr))
                 else:
+                    conditions.append(Condition(*turn, statement.expr, True))
                     self._places[-1] = inside
                 self._blocks([statement.body, statement.else_body], after, inside)
             case nodes.WithStmt(target=targets, body=body):
                 for each in targets:
                     self._assign(each, unknown)
-                self._block(body.body, after, place)
+                self._block(body.body, after, place, place.block_end)
             case nodes.TryStmt():
                 for each in statement.vars:
                     self._assign(each, unknown)
                 last = [statement.else_body, statement.finally_body]
                 self._blocks([statement.body, *statement.handlers, *last], after, place)
-            case nodes.MatchStmt(patterns=patterns, bodies=bodies):
-                for name in (name for each in patterns for name in get_subexpressions(each)):
-                    self._assign(name, unknown)
-                self._blocks(bodies, after, place._replace(conditional=True))
+            case nodes.MatchStmt():
+                ends = [*map(start_of, statement.patterns[1:]), after]
+                for pattern, guard, end in zip(
+                    statement.patterns, statement.guards, ends, strict=True
+                ):
+                    self._case(statement.subject, pattern, guard, place._replace(block_end=end))
+                self._blocks(statement.bodies, after, place._replace(conditional=True))
             case nodes.DelStmt(expr=target):
                 self._assign(target, unknown)
             case nodes.GlobalDecl(names=names):
@@ -237,13 +328,43 @@ class Flow:
                     self._assignments[argument.variable].append(Assignment(start, inside, argument))
                 self._block(function.body.body, after, inside)
 
+    def _case(
+        self, subject: Expression, pattern: patterns.Pattern, guard: Expression | None, place: Place
+    ) -> None:
+        conditions, start = self.conditions[place.function], start_of(pattern)
+        parts = pattern.patterns if isinstance(pattern, patterns.SequencePattern) else None
+        paths: dict[object, tuple[Unpacked, ...]] = {}
+        if isinstance(pattern, patterns.ValuePattern):
+            test = nodes.ComparisonExpr(["=="], [subject, pattern.expr])
+            conditions.append(Condition(start, place.block_end, test, True))
+        elif parts is not None and patterns.StarredPattern not in map(type, parts):
+            count = nodes.CallExpr(NameExpr("len"), [subject], [nodes.ARG_POS], [None])
+            assert isinstance(count.callee, NameExpr)
+            count.callee.fullname = "builtins.len"
+            test = nodes.ComparisonExpr(["=="], [count, nodes.IntExpr(len(parts))])
+            conditions.append(Condition(start, place.block_end, test, True))
+            paths = {
+                part.name: (Unpacked(at, len(parts), None),)
+                for at, part in enumerate(parts)
+                if isinstance(part, patterns.AsPattern)
+            }
+        for name in get_subexpressions(pattern):
+            path = paths.get(name)
+            self._assign(name, Assignment(start, place, subject if path else None, path or ()))
+        if guard is not None:
+            conditions.append(Condition(end_of(guard), place.block_end, guard, True))
+
     def _expression(self, expression: Expression) -> None:
         branches: list[tuple[Expression, Expression, bool]] = []
         match expression:
-            case nodes.AssignmentExpr(target=target):
-                self._assign(
-                    target, Assignment(start_of(expression), self.place_of(expression), None)
-                )
+            case nodes.AssignmentExpr(target=target, value=value):
+                # It may be skipped, so it is followed only if the name has no other assignment.
+                place = self.place_of(expression)._replace(block_end=end_of(expression))
+                self._assign(target, Assignment(end_of(expression), place, value))
+            case nodes.GeneratorExpr(left_expr=item):
+                branches = [(item, test, True) for tests in expression.condlists for test in tests]
+                for loop in zip(expression.indices, expression.sequences, strict=True):
+                    self._counters.append((start_of(item), end_of(item), *loop))
             case nodes.ConditionalExpr(cond=test, if_expr=first, else_expr=second):
                 branches = [(first, test, True), (second, test, False)]
             case nodes.OpExpr(op="and" | "or" as word, left=test, right=rest):
@@ -259,7 +380,7 @@ class Flow:
             if isinstance(target.node, Var):
                 self._assignments[target.node].append(assignment)
         elif isinstance(target, nodes.MemberExpr):
-            self._store(target, assignment.place.function)
+            self._store(target, assignment)
         elif isinstance(target, nodes.IndexExpr):
             self._changed_in_place.add(getattr(target.base, "node", None))
             if isinstance(target.base, nodes.MemberExpr):
@@ -272,14 +393,34 @@ class Flow:
                 inner = item.expr if isinstance(item, nodes.StarExpr) else item
                 self._assign(inner, assignment._replace(path=path))
 
-    def _store(self, attribute: nodes.MemberExpr, function: nodes.FuncItem | None) -> None:
-        making = function is not None and function.name.endswith("init__")
-        if not making or (function, attribute.name) in self._initialised:
+    def _store(self, attribute: nodes.MemberExpr, assignment: Assignment) -> None:
+        function, earlier = assignment.place.function, self.initialisers[attribute.name]
+        making = function.arg_names[:1] if function and function.name.endswith("init__") else ()
+        own = isinstance(attribute.expr, NameExpr) and attribute.expr.name in making
+        if not own or any(each.place.function is function for each in earlier):
             self.changing_attributes.add(attribute.name)
-        self._initialised.add((function, attribute.name))
+        earlier.append(assignment)
 
 
-_BRANCHING: Final = frozenset((nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr))
+_BRANCHING: Final = frozenset(
+    (nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr, nodes.GeneratorExpr)
+)
+_BY_NAME: Final = frozenset(("setattr", "__setattr__", "__dict__", "vars"))
+
+
+def _leaves(block: nodes.Block | None) -> bool:
+    """Whether the code after the block is never reached through it."""
+    match block.body[-1] if block and block.body else None:
+        case nodes.ExpressionStmt(expr=nodes.CallExpr(callee=nodes.RefExpr(node=function))):
+            signature = getattr(function, "type", None)
+            result = signature.ret_type if isinstance(signature, CallableType) else None
+            return isinstance(get_proper_type(result), UninhabitedType)
+        case nodes.AssertStmt(expr=NameExpr(name="False")):
+            return True
+        case nodes.IfStmt(body=[body], else_body=otherwise):
+            return _leaves(body) and _leaves(otherwise)
+        case last:
+            return isinstance(last, _EXITS)
 
 
 def _since(assignment: Assignment) -> Position:

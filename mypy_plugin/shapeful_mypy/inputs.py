@@ -18,7 +18,7 @@ from shapeful.algebra.types import (
 from shapeful.rules.schema import Attribute, Parameter
 from shapeful_mypy.numpy_calls.arguments import dtype_named
 from shapeful_mypy.python_values import is_sequence, is_size
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Value
+from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Ratio, Value
 
 _DTYPE_ATTRIBUTES: Final = ("to", "dtype", "datatype", "precision", "stash_type")
 
@@ -29,9 +29,10 @@ def as_tensor(value: Value) -> TensorType:
         return value
     if isinstance(value, Many):
         item = as_tensor(value.item)
-        return TensorType(item.dtype, (UNKNOWN, *item.shape), literal=item.literal)
+        return TensorType(item.dtype, (value.count, *item.shape), literal=item.literal)
     if isinstance(value, float) and math.isnan(value):
-        return literal_type(value)._replace(value=(UNKNOWN,))
+        size = value.top if isinstance(value, Ratio) and value.bottom == 1 else UNKNOWN
+        return literal_type(math.nan)._replace(value=(size,))
     if isinstance(value, int | float | str | Expr):
         return literal_type(value)
     if not is_sequence(value):
@@ -62,7 +63,7 @@ def as_input(value: Value, parameter: Parameter | None) -> ValueType | None:
     if "seq" in kinds and ("tensor" not in kinds or tensors):
         if items and len(tensors) == len(items):
             if isinstance(value, Many):
-                return SequenceType(tensors[0])
+                return SequenceType(tensors[0], value.count)
             return SequenceType(join(tensors), len(tensors), tuple(tensors))
         if not isinstance(value, TensorType):
             return SequenceType(TensorType())

@@ -11,6 +11,7 @@ from mypy.plugin import FunctionContext
 from mypy.types import Instance, NoneType, Type, UnionType
 
 from shapeful.algebra.dtypes import DType
+from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import OptionalType, SequenceType, TensorType, ValueType, join
 from shapeful.errors import TensorTypeError
 from shapeful.rules import Operator, UnknownOperator, find_operator
@@ -31,7 +32,7 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful_mypy.values import OPAQUE, Many, Value
 
 _MAX_REMEMBERED: Final = 20_000
 _Outcome = tuple[tuple[ValueType, ...] | TensorTypeError, FunctionFacts | None]
@@ -124,11 +125,16 @@ def _typed_call(
         others = results and apply_operator(
             scope, ctx.context, operator, tries[0], attributes, count
         )
-        results = [_either(*pair) for pair in zip(results, others, strict=False)]
+        times = arguments.rest.count if schema.name == "Concat" else UNKNOWN
+        results = [_either(*pair, times) for pair in zip(results, others, strict=False)]
     if not results:
         return default
     tensors = [each for each in results if isinstance(each, TensorType)]
     check_lost(scope, ctx.context, schema.name, arguments.expressions, tensors)
+    if isinstance(results[0], SequenceType) and isinstance(results[0].element, TensorType):
+        _, length, items = results[0]
+        listed = Many(results[0].element, length) if items is None else list(items)
+        scope.evaluator.sequences[ctx.context] = listed
     types = [_written(scope, each) for each in results]
     bare = len(types) == 1 and schema.name != "Split"
     return types[0] if bare else scope.codec.tuple_of(types)
@@ -144,10 +150,17 @@ def _lacks_an_argument(operator: Operator, ctx: FunctionContext) -> bool:
     return not operator.required.isdisjoint(compress(ctx.callee_arg_names, map(not_, ctx.args)))
 
 
-def _either(a: ValueType, b: ValueType) -> ValueType:
-    if isinstance(a, TensorType) and isinstance(b, TensorType):
-        return join([a, b])
-    return SequenceType(a.element) if isinstance(a, SequenceType) else a
+def _either(two: ValueType, one: ValueType, times: Size) -> ValueType:
+    """A size that grows with each item is known if the number of items is."""
+    if isinstance(two, TensorType) and isinstance(one, TensorType):
+        both = join([two, one])
+        if times is UNKNOWN or not two.rank == one.rank == both.rank:
+            return both
+        pairs = zip(one.shape, two.shape, strict=True)
+        return both._replace(
+            shape=tuple(a if a == b else a + (b - a) * (times - 1) for a, b in pairs)
+        )
+    return SequenceType(two.element) if isinstance(two, SequenceType) else two
 
 
 def _written(scope: Scope, result: ValueType) -> Type:

@@ -11,12 +11,12 @@ from mypy.plugin import FunctionContext, MethodContext
 from mypy.types import AnyType, CallableType, TupleType, Type, get_proper_type
 
 from shapeful.algebra.parser import parse_expression
-from shapeful.algebra.size import UNKNOWN, Size, symbol
+from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
 from shapeful.rules import shape_functions
 from shapeful_mypy.annotations import shape_call_in
 from shapeful_mypy.encoding import has_shapes
-from shapeful_mypy.evaluation import length
+from shapeful_mypy.python_functions import length
 from shapeful_mypy.python_values import is_sequence, is_size, subscripted
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import OPAQUE, Value
@@ -81,11 +81,15 @@ class Parameters:
                 base = self._evaluate(inner)
                 if isinstance(base, TensorType):
                     return base.shape if name == "shape" else OPAQUE
-                root, _, rest = ast.unparse(node).partition(".")
-                source = self._source(root)
-                path = source and self._scope.evaluator.path_of(source)
-                return symbol(f"{{{path}.{rest}}}") if path and rest.isidentifier() else OPAQUE
+                holder = self._written(inner)
+                return OPAQUE if holder is None else self._scope.evaluator.attribute(holder, name)
         return OPAQUE
+
+    def _written(self, node: ast.expr) -> Expression | None:
+        """`self.config` as the caller would write it."""
+        if isinstance(node, ast.Attribute) and (base := self._written(node.value)):
+            return nodes.MemberExpr(base, node.attr)
+        return self._source(node.id) if isinstance(node, ast.Name) else None
 
     def _source(self, name: str) -> Expression | None:
         names, call = self._signature.arg_names, self._ctx.context

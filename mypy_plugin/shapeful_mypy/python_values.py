@@ -5,10 +5,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Final, TypeGuard
 
+from shapeful.algebra.facts import at_least, larger
 from shapeful.algebra.parser import ARITHMETIC
-from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic
+from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic, total
 from shapeful.algebra.types import TensorType, join
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful_mypy.values import OPAQUE, Many, Ratio, Value
 
 _MAX_ITEMS: Final = 1024
 _ON_FLOATS: Final[dict[str, Callable[[float, float], float]]] = {
@@ -52,17 +53,43 @@ def concatenated(parts: Sequence[Value]) -> Value:
     items = [item for part in parts for item in _items(part)]
     if all(map(is_sequence, parts)) and sum(isinstance(item, Variadic) for item in items) <= 1:
         return tuple(items)
-    return Many(joined([UNKNOWN if isinstance(item, Variadic) else item for item in items]))
+    counts = [part.count - 1 if isinstance(part, Many) else 0 for part in parts]
+    counted = Variadic not in map(type, items) and all(
+        is_sequence(part) or isinstance(part, Many) for part in parts
+    )
+    item = joined([UNKNOWN if isinstance(item, Variadic) else item for item in items])
+    return Many(item, total([len(items), *counts]) if counted else UNKNOWN)
+
+
+def _exact_ratio(value: Value) -> tuple[Size, Size] | None:
+    """Only where the float has not been rounded, and multiplying it will not round it."""
+    pair: tuple[Size, Size] | None = None
+    if isinstance(value, Ratio):
+        pair = value.top, value.bottom
+    elif isinstance(value, float) and abs(value) < 1024:
+        pair = value.as_integer_ratio()
+    elif is_size(value) and value is not UNKNOWN:
+        pair = value, 1
+    return pair if pair and isinstance(pair[1], int) and 1024 % pair[1] == 0 else None
 
 
 def computed(sign: str, left: Value, right: Value) -> Value:
     if is_size(left) and is_size(right):
         if sign == "<<" and isinstance(right, int):
             return left * ARITHMETIC["**"](2, right)
+        if sign == ">>" and isinstance(right, int):
+            return ARITHMETIC["//"](left, ARITHMETIC["**"](2, right))
+        if sign == "&" and isinstance(right, int) and right > 0 and not right & (right + 1):
+            return ARITHMETIC["%"](left, right + 1)
         if sign == "**" and not (isinstance(right, int) and right >= 0):
             return OPAQUE
         if sign in ARITHMETIC:
             return ARITHMETIC[sign](left, right)
+    if sign in ("*", "/") and not {type(left), type(right)}.isdisjoint((Expr, Ratio)):
+        a, b = _exact_ratio(left), _exact_ratio(right)
+        if a and b and (sign == "*" or at_least(b[0], 1)):
+            top, bottom = b if sign == "*" else b[::-1]
+            return Ratio(a[0] * top, a[1] * bottom)
     if isinstance(left, int | float) and isinstance(right, int | float) and sign in _ON_FLOATS:
         try:
             return _ON_FLOATS[sign](left, right)
@@ -76,6 +103,8 @@ def computed(sign: str, left: Value, right: Value) -> Value:
             found = concatenated([left, right])
         elif sign == "*" and isinstance(right, int) and len(left) * right <= _MAX_ITEMS:
             found = concatenated([left] * right)
+        elif sign == "*" and type(right) is Expr and not _star(left):
+            found = Many(joined(left), larger(right, 0) * len(left))
         return list(found) if isinstance(left, list) and is_sequence(found) else found
     return OPAQUE
 

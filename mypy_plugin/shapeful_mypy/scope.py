@@ -78,10 +78,13 @@ class Scope:
 
     def _given(self, facts: FunctionFacts, condition: Condition) -> FunctionFacts:
         # In a loop the sizes in a condition may be known on the first pass alone.
-        if self.flow.place_of(condition.test).loops or (facts, condition) not in self._facts:
+        if (
+            self.flow.place_of(Context(*condition.start)).loops
+            or (facts, condition) not in self._facts
+        ):
             more = facts.copy()
             with more.in_force():
-                learn(more, condition.test, condition.holds, self.value)
+                learn(more, condition.test, condition.holds, self.evaluator)
             self._facts[facts, condition] = more
         return self._facts[facts, condition]
 

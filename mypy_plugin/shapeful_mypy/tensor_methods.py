@@ -11,7 +11,7 @@ from mypy.types import Instance, Type, get_proper_type
 from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic
-from shapeful.algebra.types import Dim, TensorType, default_dtype
+from shapeful.algebra.types import Dim, Element, TensorType, default_dtype, join
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules import find_operator
 from shapeful.rules.indexing import Index, indexed
@@ -22,6 +22,7 @@ from shapeful_mypy.arguments import Arguments, read_arguments
 from shapeful_mypy.constants import with_values
 from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, is_array
 from shapeful_mypy.inputs import as_tensor, dtype_number
+from shapeful_mypy.iteration import at_both_ends
 from shapeful_mypy.nested import alternatives
 from shapeful_mypy.numpy_calls.arguments import dtype_named
 from shapeful_mypy.operators import apply_operator
@@ -116,10 +117,21 @@ def _getitem(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType |
         return TensorType(x.dtype)
     with scope.checking(node):
         try:
-            return simplified(scope, node, indexed(x, [_as_index(item) for item in items]))
+            result = indexed(x, [_as_index(item) for item in items])
+            if UNKNOWN in result.shape:
+                result = _on_every_turn(scope, x, call.expressions[1]) or result
+            return simplified(scope, node, result)
         except TensorTypeError as error:
             raise type(error)(f"indexing: {error}") from None
     return None
+
+
+def _on_every_turn(scope: Scope, x: TensorType, index: nodes.Expression) -> TensorType | None:
+    ends = at_both_ends(scope.evaluator, index)
+    try:
+        return join([indexed(x, list(map(_as_index, end))) for end in ends]) if ends else None
+    except TensorTypeError:
+        return None
 
 
 def _row(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
@@ -142,11 +154,15 @@ def _with_dtype(data: Value, dtype: Value) -> TensorType:
     if x.literal and x.shape and 0 in x.shape:
         wanted = dtypes.ANY
     wanted = wanted if dtype is None else dtype_named(dtype)
-    same = wanted <= x.dtype and (wanted == dtypes.INT64 or wanted == dtypes.FLOAT32)
-    exact = same and all(
-        (type(each) is float) == (wanted == dtypes.FLOAT32) for each in x.value or ()
-    )
+    exact = wanted <= x.dtype and all(_is_exact(each, wanted) for each in x.value or ())
     return x.with_dtype(wanted)._replace(value=x.value if exact else None)
+
+
+def _is_exact(element: Element, dtype: dtypes.DType) -> bool:
+    if type(element) is not float:
+        return len(dtype) == 1 and dtype <= dtypes.INTEGER
+    small = element.is_integer() and abs(element) <= 256
+    return dtype == dtypes.FLOAT32 or (small and dtype <= {"float64", "float16", "bfloat16"})
 
 
 def _labelled(scope: Scope, node: nodes.Context, x: TensorType, call: Arguments) -> TensorType:
@@ -282,6 +298,8 @@ def expect(scope: Scope, ctx: FunctionContext) -> Type:
     found = None
     with scope.checking(ctx.context):
         found = _annotation(scope, ctx.args[1][0])
+        if isinstance(scope.value(ctx.args[1][0]), TensorType):
+            raise ShapeError("expect: the value goes first, and the annotation second")
         if found and isinstance(given, TensorType):
             # It is there to relate names that mypy cannot, so only numbers can be wrong.
             try:

@@ -1,13 +1,14 @@
 """What is known of a Python value, in terms that need neither mypy nor NumPy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from types import EllipsisType
-from typing import Final, TypeAlias
+from typing import Final, Self, TypeAlias
 
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.size import Size
+from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
 
 
@@ -20,9 +21,23 @@ class DTypeOf:
 
 @dataclass(frozen=True)
 class Many:
-    """A list or tuple of unknown length."""
+    """A list or tuple whose length is not a known number."""
 
     item: "Value"
+    count: Size = UNKNOWN
+
+
+class Ratio(float):
+    """A float of unknown value that is the quotient of two sizes, as in `math.ceil(t / 4)`."""
+
+    top: Size
+    bottom: Size
+    """Positive."""
+
+    def __new__(cls, top: Size, bottom: Size) -> Self:
+        made = super().__new__(cls, math.nan)
+        made.top, made.bottom = top, bottom
+        return made
 
 
 class Opaque(Enum):

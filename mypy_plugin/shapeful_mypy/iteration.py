@@ -1,0 +1,137 @@
+"""What comprehensions and loops make: how many items, and what each is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Final
+
+from mypy import nodes
+from mypy.nodes import Expression, NameExpr, Statement, Var
+
+from shapeful.algebra.facts import at_least
+from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic, substitute, symbol, symbols_of
+from shapeful_mypy import python_values as python
+from shapeful_mypy.flow import Assignment, start_of
+from shapeful_mypy.python_functions import length
+from shapeful_mypy.python_values import is_sequence, is_size
+from shapeful_mypy.values import OPAQUE, Many, Value
+
+if TYPE_CHECKING:
+    from shapeful_mypy.evaluation import Evaluator
+
+_MAX_TURNS: Final = 64
+
+
+def turns(
+    evaluator: Evaluator, target: Expression, iterable: Expression
+) -> list[dict[Var, Value]] | None:
+    """The loop's variables on each of its turns, if those are few and known."""
+    items = evaluator.value(iterable)
+    if not is_sequence(items) or len(items) > _MAX_TURNS or Variadic in map(type, items):
+        return None
+    return [dict(_bound(target, item)) for item in items]
+
+
+def _bound(target: Expression, value: Value) -> Iterator[tuple[Var, Value]]:
+    if isinstance(target, NameExpr) and isinstance(target.node, Var):
+        yield target.node, value
+    elif isinstance(target, nodes.TupleExpr) and nodes.StarExpr not in map(type, target.items):
+        for at, item in enumerate(target.items):
+            yield from _bound(item, python.unpacked(value, at, len(target.items), None))
+
+
+def repeated(
+    evaluator: Evaluator, target: Expression, iterable: Expression, items: Sequence[Expression]
+) -> Value:
+    """The items, once for each turn of `for target in iterable`."""
+    each_turn = turns(evaluator, target, iterable)
+    if each_turn is None:
+        count = length(evaluator.value(iterable))
+        item = python.joined([evaluator.value(each) for each in items])
+        return Many(item, count * len(items) if is_size(count) else UNKNOWN)
+    made: list[Value] = []
+    for variables in each_turn:
+        with evaluator.given(variables):
+            made += map(evaluator.value, items)
+    return made
+
+
+def comprehension(
+    evaluator: Evaluator, written: nodes.GeneratorExpr | nodes.ListComprehension
+) -> Value:
+    loop = written.generator if isinstance(written, nodes.ListComprehension) else written
+    if len(loop.sequences) > 1 or loop.condlists[0]:
+        return Many(evaluator.value(loop.left_expr))
+    return repeated(evaluator, loop.indices[0], loop.sequences[0], [loop.left_expr])
+
+
+def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) -> Value:
+    """The list where the name stands, if only `append`s that surely run have changed it."""
+    flow = evaluator.flow
+    appends = flow.appends_to(name.node) if isinstance(name.node, Var) else None
+    here = flow.place_of(name)
+    if not appends or here.function is not made.place.function:
+        return OPAQUE
+    block = made.place.block
+    before = [each for each in block if made.since <= start_of(each) <= start_of(here.statement)]
+    parts, counted = [first], set()
+    for statement in before[:-1]:
+        body: Sequence[Statement] = [statement]
+        if isinstance(statement, nodes.ForStmt) and statement not in flow.loops_left_early:
+            body = statement.body.body
+        added = {each: appends[each] for each in body if each in appends}
+        counted |= added.keys()
+        if added and isinstance(statement, nodes.ForStmt):
+            parts.append(repeated(evaluator, statement.index, statement.expr, [*added.values()]))
+        elif added:
+            parts.append([evaluator.value(added[statement])])
+    later = {each for each in block if start_of(each) >= start_of(here.statement)}
+    if not before or start_of(name) >= made.place.block_end or appends.keys() - counted - later:
+        return OPAQUE
+    found = python.concatenated(parts)
+    return list(found) if is_sequence(found) else found
+
+
+def at_both_ends(evaluator: Evaluator, index: Expression) -> list[list[Value]] | None:
+    """An index such as `i : i + 1` on the first and last turns of the `range` loops around it.
+
+    None unless what is true of the slices' lengths on both turns is true on all between.
+    """
+    names: dict[Var, Value] = {}
+    firsts: dict[str, Size] = {}
+    lasts: dict[str, Size] = {}
+    for variable, call in evaluator.flow.counters_at(index):
+        bounds = [each for each in map(evaluator.value, call.args) if is_size(each)]
+        start, stop, step = (0, *bounds, 1) if len(call.args) == 1 else (*bounds, 1, 1, 1)[:3]
+        if len(bounds) == len(call.args) and step != 0 and at_least(step, 1):
+            name = f"turn'{len(names)}"
+            names[variable] = symbol(name)
+            firsts[name], lasts[name] = start, start + (stop - start - 1) // step * step
+    with evaluator.given(names):
+        value = evaluator.value(index) if names else OPAQUE
+    ends: list[list[Value]] = [[], []]
+    for item in value if type(value) is tuple else [value]:
+        pair: Sequence[Value] = [UNKNOWN if type(item) is Expr else item] * 2
+        if isinstance(item, slice):
+            pair = [_slice_on_turn(item, turn) for turn in (firsts, lasts)]
+        elif is_sequence(item) or item is OPAQUE or isinstance(item, Variadic | Many):
+            return None
+        for end, each in zip(ends, pair, strict=True):
+            end.append(each)
+    return ends
+
+
+def _slice_on_turn(part: slice, turn: dict[str, Size]) -> slice:
+    """Unknown unless it is a window of one width that moves steadily along the axis."""
+    start, stop = part.start, part.stop
+    moving = [symbols_of(each) & turn.keys() for each in (start, stop, part.step) if is_size(each)]
+    if not any(moving):
+        return part
+    if is_size(start) and is_size(stop) and len(moving[0]) == 1 and not any(moving[2:]):
+        (name,) = moving[0]
+        origin, width = substitute(start, {name: 0}), stop - start
+        steady = start == origin + symbol(name) * (substitute(start, {name: 1}) - origin)
+        start = substitute(start, turn)
+        if steady and not symbols_of(width) & turn.keys() and at_least(start, 0):
+            return slice(start, start + width, part.step)
+    return slice(UNKNOWN, UNKNOWN, UNKNOWN)
