@@ -22,6 +22,8 @@ _COMMANDS: Final = {
     "inspect": "show a model's signature, opsets, operators and parameters",
     "check": "find impossible shapes and dtypes in models, without running them",
     "stub": "write a typed Python class for a model",
+    "show": "print Python source with each line's shapes beside it",
+    "lsp": "run the language server, which shows shapes in an editor",
 }
 """Each is a module of this package, with `add_arguments(parser)` and `run(args) -> int`."""
 

@@ -1,0 +1,143 @@
+"""An editor's side of the Language Server Protocol: pygls's client, called without `await`."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Final, TypeVar
+
+from lsprotocol import types
+from pygls.lsp.client import LanguageClient
+
+SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
+_PATIENCE: Final = 300
+T = TypeVar("T")
+
+
+class Editor:
+    """Files are named relative to the folder."""
+
+    def __init__(
+        self,
+        folder: Path,
+        command: Sequence[str] = SHAPEFUL,
+        settings: object = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.folder: Final = folder
+        self.published: Final[list[types.PublishDiagnosticsParams]] = []
+        self.messages: Final[list[str]] = []
+        self.refreshes: Final[list[None]] = []
+        self._versions: dict[str, int] = {}
+        self._loop = asyncio.new_event_loop()
+        self._news = asyncio.Event()
+        self.client: Final = LanguageClient("editor", "1")
+        self._on(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, self.published.append)
+        self._on(types.WINDOW_SHOW_MESSAGE, lambda params: self.messages.append(params.message))
+        self._on(types.WORKSPACE_INLAY_HINT_REFRESH, self.refreshes.append)
+        variables = {**os.environ, **(environment or {})}
+        self.run(self.client.start_io(*command, cwd=folder, env=variables))
+        capabilities = types.ClientCapabilities(
+            types.WorkspaceClientCapabilities(
+                inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True)
+            ),
+            types.TextDocumentClientCapabilities(
+                hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
+                publish_diagnostics=types.PublishDiagnosticsClientCapabilities(
+                    version_support=True
+                ),
+            ),
+        )
+        start = types.InitializeParams(
+            capabilities,
+            initialization_options=settings,
+            workspace_folders=[types.WorkspaceFolder(folder.as_uri(), folder.name)],
+        )
+
+        async def initialize() -> None:
+            await self.client.initialize_async(start)
+
+        self.run(initialize())
+        self.client.initialized(types.InitializedParams())
+
+    def __enter__(self) -> "Editor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        async def stop() -> None:
+            await self.client.shutdown_async(None)
+            self.client.exit(None)
+            await self.client.stop()
+
+        self.run(stop())
+        self._loop.close()
+
+    def run(self, work: Awaitable[T]) -> T:
+        return self._loop.run_until_complete(asyncio.wait_for(work, _PATIENCE))
+
+    def uri(self, name: str) -> str:
+        return name if name.startswith("untitled:") else (self.folder / name).as_uri()
+
+    def send(self, name: str, text: str) -> None:
+        """Open the file with this text, or change it to that."""
+        uri = self.uri(name)
+        version = self._versions[name] = self._versions.get(name, 0) + 1
+
+        async def notify() -> None:
+            if version == 1:
+                item = types.TextDocumentItem(uri, "python", version, text)
+                self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+            else:
+                self.client.text_document_did_change(
+                    types.DidChangeTextDocumentParams(
+                        types.VersionedTextDocumentIdentifier(version, uri),
+                        [types.TextDocumentContentChangeWholeDocument(text)],
+                    )
+                )
+
+        self.run(notify())
+
+    def diagnostics(
+        self, name: str, until: Callable[[Sequence[types.Diagnostic]], object] = lambda _: True
+    ) -> Sequence[types.Diagnostic]:
+        """Wait for those of the file's newest text."""
+        uri, version = self.uri(name), self._versions[name]
+
+        async def wait() -> Sequence[types.Diagnostic]:
+            while True:
+                last = next((each for each in reversed(self.published) if each.uri == uri), None)
+                if last and last.version == version and until(last.diagnostics):
+                    return last.diagnostics
+                self._news.clear()
+                await self._news.wait()
+
+        return self.run(wait())
+
+    def edit(self, name: str, text: str) -> Sequence[types.Diagnostic]:
+        self.send(name, text)
+        return self.diagnostics(name)
+
+    def close(self, *names: str) -> None:
+        """All files, unless some are named."""
+
+        async def notify(uri: str) -> None:
+            document = types.TextDocumentIdentifier(uri)
+            self.client.text_document_did_close(types.DidCloseTextDocumentParams(document))
+            self.published[:] = [each for each in self.published if each.uri != uri]
+
+        for name in names or list(self._versions):
+            del self._versions[name]
+            self.run(notify(self.uri(name)))
+
+    def resident_bytes(self) -> int:
+        """The server's memory, on Linux."""
+        assert self.client._server is not None
+        pages = Path(f"/proc/{self.client._server.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def _on(self, method: str, keep: Callable[..., None]) -> None:
+        @self.client.feature(method)
+        def receive(params: object) -> None:
+            keep(params)
+            self._news.set()

@@ -1,0 +1,122 @@
+"""Hints, hover and the quick fix."""
+
+import pytest
+
+from tests.lsp.helpers import HEAD, MODEL
+
+NETWORK = (
+    HEAD
+    + """
+MEAN = np.zeros((3,), np.float32)
+
+class Net:
+    scale: Float32[Tensor, "16"]
+
+    def __init__(self, anything: Tensor) -> None:
+        self.scale = anything
+
+    def run(self, x: Float32[Tensor, "Batch=n 3 h w"], k: Float32[Tensor, "16 3 3 3"]) -> None:
+        n, _, h, w = x.shape
+        x = op.Conv(x, k, pads=(1, 1, 1, 1))
+        x = op.MaxPool(x, kernel_shape=(2, 2), strides=(2, 2))
+        a, b = op.Split(x, axis=1, num_outputs=2)
+        first, count, raw = k[0], h * w, k.numpy()
+        either = k if count else k[:4]
+        first += k
+        for row in raw:
+            print(total := row.sum(axis=0))
+
+        def inner() -> None:
+            turned = k.T
+
+def untyped():
+    ones = sf.ones((2, 5))
+"""
+)
+
+
+def test_each_assignment_of_an_array_has_a_hint(editor):
+    assert editor.hints(NETWORK) == {
+        "MEAN = np.zeros((3,), np.float32)": 'Float32 "3"',
+        "self.scale = anything": 'Float32 "16"',
+        "x = op.Conv(x, k, pads=(1, 1, 1, 1))": 'Float32 "Batch=n 16 h w"',
+        "x = op.MaxPool(x, kernel_shape=(2, 2), strides=(2, 2))": 'Float32 "Batch=n 16 h//2 w//2"',
+        "a, b = op.Split(x, axis=1, num_outputs=2)": 'a, b: Float32 "Batch=n 8 h//2 w//2"',
+        "first, count, raw = k[0], h * w, k.numpy()": (
+            'first: Float32 "3 3 3"; raw: Float32 "16 3 3 3"'
+        ),
+        "either = k if count else k[:4]": 'Float32 "_ 3 3 3"',
+        "first += k": 'Float32 "16 3 3 3"',
+        "for row": 'Float32 "3 3 3"',
+        "print(total := row.sum(axis=0)": 'Float32 "3 3"',
+        "turned = k.T": 'Float32 "3 3 3 16"',
+        "ones = sf.ones((2, 5))": 'Float32 "2 5"',
+    }
+
+
+def test_a_loop_shows_what_holds_on_every_turn(editor):
+    text = HEAD + (
+        'def grow(x: Float32[Tensor, "n t"]) -> None:\n'
+        "    for _ in range(3):\n"
+        "        x = op.Concat(x, x, axis=1)\n"
+    )
+    assert list(editor.hints(text).values()) == ['Float32 "n _"']
+
+
+@pytest.mark.parametrize(
+    ("part", "covers", "shown"),
+    [
+        ("x = op.MaxPool", "x", 'Float32[Tensor, "Batch=n 16 h//2 w//2"]'),
+        ("x, kernel_shape", "x", 'Float32[Tensor, "Batch=n 16 h w"]'),
+        ("Conv(", "op.Conv(x, k, pads=(1, 1, 1, 1))", 'Float32[Tensor, "Batch=n 16 h w"]'),
+        ("k: Float32", 'k: Float32[Tensor, "16 3 3 3"]', 'Float32[Tensor, "16 3 3 3"]'),
+        ("numpy()", "k.numpy()", 'Float32[np.ndarray, "16 3 3 3"]'),
+        ("count else", "count", 'size "h*w"'),
+        ("shape\n", "x.shape", 'sizes "n 3 h w"'),
+    ],
+)
+def test_hover(editor, part, covers, shown):
+    editor.send(MODEL, NETWORK)
+    assert editor.hover(NETWORK, part) == (covers, shown)
+
+
+@pytest.mark.parametrize("part", ["print(", "class Net", "2, 2), strides"])
+def test_hover_is_silent_on_other_things(editor, part):
+    editor.send(MODEL, NETWORK)
+    assert editor.hover(NETWORK, part) is None
+
+
+SIGNATURE = 'def f(x: Float32[Tensor, "n d"], é: int = (1))'
+
+
+@pytest.mark.parametrize(
+    ("declared", "body", "annotation"),
+    [
+        ("", "return x.T", 'Float32[Tensor, "d n"]'),
+        (' -> Float32[Tensor, "n d"]', "return x.T", 'Float32[Tensor, "d n"]'),
+        (" -> Tensor", "return x if é else x[:, :1]", 'Float32[Tensor, "n _"]'),
+        ("", "if é:\n        return x.numpy()", 'Float32[np.ndarray, "n d"] | None'),
+        ("", "return x[0], é", 'tuple[Float32[Tensor, "d"], int]'),
+        ("", 'return sf.expect(x[x > 0], Float32[Tensor, "k"])', 'Float32[Tensor, "_"]'),
+        ("", "return sf.zeros((é, 2))", 'Float32[Tensor, "{é} 2"]'),
+    ],
+)
+def test_the_fix_writes_an_annotation_that_checks(editor, declared, body, annotation):
+    fixed = editor.fixed(f"{HEAD}{SIGNATURE}{declared}:\n    {body}\n", "return")
+    assert fixed == f"{HEAD}{SIGNATURE} -> {annotation}:\n    {body}\n"
+    assert editor.problems(fixed) == []
+    assert editor.fixed(fixed, "def f") is None
+
+
+def test_the_fix_uses_the_names_at_hand_and_imports_the_rest(editor):
+    text = "import shapeful as s\r\n\r\ndef f(\r\n    n: int,\r\n):  # (:\r\n    return s.ones((3,)) > 0\r\n"
+    assert editor.fixed(text, "def f") == text.replace("):  #", ') -> s.Bool[s.Tensor, "3"]:  #')
+    text = text.replace("import shapeful as s", "from shapeful import ones").replace("s.o", "o")
+    assert editor.fixed(text, "def f") == text.replace(
+        "import ones", "import ones\r\nfrom jaxtyping import Bool\r\nfrom shapeful import Tensor"
+    ).replace("):  #", ') -> Bool[Tensor, "3"]:  #')
+
+
+@pytest.mark.parametrize("body", ["return 1", "yield x", "return x if é else 'no'", "pass"])
+def test_no_fix_without_an_array_to_declare(editor, body):
+    assert editor.fixed(f"{HEAD}{SIGNATURE}:\n    {body}\n", "def f") is None
