@@ -32,6 +32,9 @@ SAME = {
     "floor division": lambda: t([7, -7, 49]) // t([2, 2, 7]),
     "slice to the end": lambda: op.Slice(t([1, 2, 3]), (1,), (2**63 - 1,)),
     "tile": lambda: op.Tile(IMAGE, (7, 6, 4, 2)),
+    "tile to nothing": lambda: op.Tile(IMAGE, (0, 2, 0, 2)),
+    "tile of nothing": lambda: op.Tile(sf.ones((2, 0, 2, 2)), (2, 2, 2, 2)),
+    "NaN that is carried": lambda: t([np.nan, 1]) + 1,
     "ties": lambda: op.TopK(t(np.arange(40, dtype=np.float32) % 3), (5,))[1],
     "short vectors": lambda: op.LpNormalization(t([[0, 0], [1e-7, 2e-7]])),
     "short vectors, p=1": lambda: op.LpNormalization(t([[0, 0], [1e-7, 2e-7]]), p=1),
@@ -61,6 +64,8 @@ REFUSED = {
     "LpPool with ceil_mode": lambda: op.LpPool(IMAGE, kernel_shape=(3, 3), ceil_mode=1),
     "ReduceL1 with noop": lambda: op.ReduceL1(IMAGE, noop_with_empty_axes=1),
     "QuantizeLinear with .* ties": lambda: op.QuantizeLinear(t([0.5]), t(1.0), t(3, np.uint8)),
+    "Unique: .* empty": lambda: op.Unique(sf.ones(0)),
+    "Attention: .* NaN": lambda: op.Attention(IMAGE * np.nan, IMAGE, IMAGE),
     "Unique with an axis": lambda: op.Unique(IMAGE, axis=0),
 }
 

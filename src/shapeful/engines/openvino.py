@@ -21,7 +21,7 @@ from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
 from shapeful.graph import protos
 from shapeful.graph.contents import has_external_data
-from shapeful.graph.loading import read_model, read_outline
+from shapeful.graph.loading import all_nodes, read_model, read_outline
 from shapeful.graph.signature import type_text
 from shapeful.runtime.arrays import NUMPY_OWN, Array
 
@@ -75,7 +75,10 @@ class Network:
         self._needs_values = False
         ranked = all(getattr(each, "variadic_at", 0) is None for each in inputs.values())
         refuse_gaps(model)
-        self._general = self._compiled(model, source) if ranked else None
+        try:
+            self._general = self._compiled(model, source) if ranked else None
+        except RuntimeError as error:
+            raise _refusal(error) from None
         if not ranked:
             _refuse_unknown_operators(source)
 
@@ -101,8 +104,9 @@ class Network:
         if not self._needs_values:
             try:
                 return self._specialised(feeds, {})
-            except EngineError:
-                if not _small(feeds):
+            except RuntimeError as error:
+                # Our own refusals stand: constants would be folded out of the checks' sight.
+                if isinstance(error, EngineError) or not _small(feeds):
                     raise
         compiled = self._specialised(feeds, _small(feeds))
         self._needs_values = True
@@ -132,33 +136,30 @@ class Network:
         self, model: onnx.ModelProto, source: bytes | str, like: Mapping[str, Array] | None = None
     ) -> _Compiled:
         inputs = list(protos.required_inputs(model.graph))
-        try:
-            graph = _Process.core.read_model(source)
-            if like:
-                graph.reshape({at: ov.PartialShape(like[n].shape) for at, n in enumerate(inputs)})
-            repair(graph, model)
-        except RuntimeError as error:
-            raise _refusal(error) from None
+        graph = _Process.core.read_model(source)
+        if like:
+            graph.reshape({at: ov.PartialShape(like[n].shape) for at, n in enumerate(inputs)})
+        repair(graph, model)
         if (len(graph.inputs), len(graph.outputs)) != (len(inputs), len(model.graph.output)):
             raise EngineError("it leaves out some of the inputs or outputs")
-        return _Compiled(graph, inputs, self._settings)
+        handles_nan = any(node.op_type == "IsNaN" for node in all_nodes(model))
+        return _Compiled(graph, inputs, self._settings, handles_nan)
 
 
 class _Compiled:
-    def __init__(self, graph: Any, inputs: Sequence[str], settings: Settings) -> None:
+    def __init__(
+        self, graph: Any, inputs: Sequence[str], settings: Settings, handles_nan: bool
+    ) -> None:
         for port in graph.outputs:
             if port.element_type not in _EXCHANGED:
                 raise EngineError(f"it cannot give {port.element_type.to_string()}")
         # Not the graph's own names: an input that reaches an output unchanged takes that one's.
         self._names: Final = inputs
-        self._loses_nan: Final = loses_nan(graph)
-        try:
-            self._faults: Final = add_checks(graph)
-            with _Process.compiling:
-                self._model: Final = _Process.core.compile_model(graph, *_config(settings))
-                _Process.compiled.add(self)
-        except RuntimeError as error:
-            raise _refusal(error) from None
+        self._loses_nan: Final = None if handles_nan else loses_nan(graph)
+        self._faults: Final = add_checks(graph)
+        with _Process.compiling:
+            self._model: Final = _Process.core.compile_model(graph, *_config(settings))
+            _Process.compiled.add(self)
         self._idle: Final[list[Any]] = []
         """Requests that no thread is using."""
 

@@ -165,11 +165,17 @@ def _tile_by_broadcasting(node: Any) -> None:
     rank = data.partial_shape.rank
     if rank.is_dynamic or rank.get_length() < 4 or repeats.node.get_type_name() == "Constant":
         return
-    sizes, counts = _ops.shape_of(data), _ops.convert(repeats, "i64")
+    sizes, wanted = _ops.shape_of(data), _ops.convert(repeats, "i64")
+    # Broadcasting to no elements crashes, so those are cut off afterwards.
+    counts = _ops.maximum(wanted, np.int64(1))
     pairs = _ops.concat([_ops.unsqueeze(counts, 1), _ops.unsqueeze(sizes, 1)], 1)
     spaced = _ops.unsqueeze(data, np.arange(rank.get_length()) * 2)
     spread = _ops.broadcast(spaced, _ops.reshape(pairs, [-1], False))
-    node.output(0).replace(_ops.reshape(spread, _ops.multiply(sizes, counts), False).output(0))
+    tiled = _ops.reshape(spread, _ops.multiply(sizes, counts), False)
+    steps = np.ones(rank.get_length(), np.int64)
+    node.output(0).replace(
+        _ops.slice(tiled, steps * 0, _ops.multiply(sizes, wanted), steps).output(0)
+    )
 
 
 _REPAIRS: Final = {

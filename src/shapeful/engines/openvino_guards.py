@@ -48,7 +48,7 @@ _INDEXES: Final = {"Gather": 2, "GatherElements": None, "ScatterElementsUpdate":
 _NEED_ELEMENTS: Final = frozenset(("Gather", "ReduceMax", "ReduceMin", "ROIAlign", "Unique"))
 _LOSE_NAN: Final = frozenset((
     "Clamp", "Elu", "Exp", "HardSigmoid", "LogSoftmax", "MaxPool", "Maximum", "Minimum",
-    "ReduceMax", "ReduceMin", "Relu", "ScaledDotProductAttention", "Softmax", "TopK",
+    "ReduceMax", "ReduceMin", "Relu", "ScaledDotProductAttention", "Softmax", "TopK", "Unique",
 ))  # fmt: skip
 
 _ops: Final = ov.opset13
@@ -95,10 +95,10 @@ def _refuse_types(node: Any, kind: str) -> None:
 
 
 def loses_nan(graph: Any) -> str | None:
-    """A node that would turn NaN into a number, unless the graph looks for NaN itself."""
+    """A node that would turn NaN into a number."""
     nodes = {node.get_type_name(): node for node in nodes_in(graph)}
     losing = nodes.keys() & _LOSE_NAN
-    return _named(nodes[min(losing)]) if losing and "IsNaN" not in nodes else None
+    return _named(nodes[min(losing)]) if losing else None
 
 
 def _pad_checks(node: Any) -> Iterator[Check]:
