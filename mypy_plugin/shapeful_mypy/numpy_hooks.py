@@ -6,10 +6,12 @@ from typing import Final, TypeAlias
 from mypy import nodes
 from mypy.operators import op_methods
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
-from mypy.types import AnyType, Instance, ProperType, TupleType, Type, get_proper_type
+from mypy.types import AnyType, Instance, ProperType, TupleType, Type, UnionType, get_proper_type
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN
 from shapeful.algebra.types import TensorType
+from shapeful.errors import ShapeError
 from shapeful.rules.indexing import indexed
 from shapeful_mypy import numpy_calls
 from shapeful_mypy.arguments import Arguments, read_arguments
@@ -25,11 +27,13 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful_mypy.values import Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
 
 _RANDOM_SOURCES: Final = ("Generator", "RandomState")
+_KINDS: Final = (dtypes.INTEGER, dtypes.FLOAT, dtypes.COMPLEX)
+_INDEX_TRICKS: Final = "numpy.lib._index_tricks_impl."
 
 
 def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
@@ -43,10 +47,12 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
         return _forgotten(scope, default)
     name, call = found
     node = ctx.context
+    if (unchanged := _in_dead_branch(scope, node)) is not None:
+        return unchanged
     if name == "ndarray.__iter__":
         x = call.positional[0]
-        row = indexed(x, [UNKNOWN]) if isinstance(x, TensorType) and x.shape else OPAQUE
-        item = _written(scope, _unlabelled(row), ANY)
+        _check_unpacking(scope, node, x)
+        item = _row(scope, x)
         return scope.codec.instance("typing.Iterator", item) if item else _forgotten(scope, default)
     if name == "ndarray.resize":
         forget_shape(scope, call.expressions[0])
@@ -65,20 +71,88 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     return written
 
 
+def _row(scope: Scope, x: Value) -> Type | None:
+    if not isinstance(x, TensorType) or not x.shape or x.shape == (ANY_AXES,):
+        return None
+    row = indexed(x, [UNKNOWN])
+    return _written(scope, TensorType(row.dtype, row.shape, literal=not row.shape), ANY) or ANY
+
+
+def iterating(scope: Scope, ctx: FunctionContext) -> Type:
+    """`enumerate(x)`, `zip(x, y)` and the like go through a protocol, which calls no hook."""
+    found, node = get_proper_type(ctx.default_return_type), ctx.context
+    if not (isinstance(found, Instance) and found.args and isinstance(node, nodes.CallExpr)):
+        return found
+    if not scope.flow.opted_in or any(kind.is_star() for kind in node.arg_kinds):
+        return found
+    types = map(scope.evaluator.type_of, node.args)
+    rows = [
+        _row(scope, scope.codec.read(each))
+        if is_array(each) and each.type.fullname == NDARRAY
+        else None
+        for each in types
+    ]
+    item = get_proper_type(found.args[0])
+    if found.type.fullname != "builtins.zip":
+        return found.copy_modified(args=[rows[0]]) if rows and rows[0] else found
+    if not isinstance(item, TupleType) or not any(rows):
+        return found
+    items = [row or old for old, row in zip(item.items, rows, strict=False)]
+    return found.copy_modified(args=[item.copy_modified(items=items)])
+
+
+def _in_dead_branch(scope: Scope, node: nodes.Context) -> Type | None:
+    """`if x.ndim == 2: x = x[None]` leaves an x of three axes as it was."""
+    match scope.flow.place_of(node).statement:
+        case nodes.AssignmentStmt(
+            lvalues=[nodes.NameExpr(node=nodes.Var() as variable) as name], rvalue=source
+        ) if source is node and scope.facts_at(node).impossible:
+            current = get_proper_type(scope.checker.binder.get(name) or variable.type)
+            return current if is_array(current) else None
+    return None
+
+
+def _check_unpacking(scope: Scope, node: nodes.Context, x: Value) -> None:
+    """`a, b = x` and `for a, b in x` say how long an axis is."""
+    match scope.flow.place_of(node).statement:
+        case nodes.AssignmentStmt(lvalues=[nodes.TupleExpr(items=names)], rvalue=source):
+            axis = 0
+        case nodes.ForStmt(index=nodes.TupleExpr(items=names), expr=source):
+            axis = 1
+        case _:
+            return
+    if not isinstance(x, TensorType) or x.variadic_at is not None or x.rank <= axis:
+        return
+    starred = nodes.StarExpr in map(type, names)
+    size, count = x.shape[axis], len(names) - starred
+    if isinstance(size, int) and scope.value(source) == x:
+        with scope.checking(source):
+            if size < count or (size > count and not starred):
+                raise ShapeError(
+                    f"unpacking: {x} has {size} on axis {axis}, but is unpacked into {count} names"
+                )
+
+
 def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | None:
     """The call's name in the table, and its arguments."""
     node = ctx.context
     owner, _, member = fullname.rpartition(".")
-    callee = node.callee if isinstance(node, nodes.CallExpr) else None
+    # In `for x in np.unique(y)`, mypy gives `__iter__` the call as its context.
+    implied = member.startswith("__") and member != "__call__"
+    callee = node.callee if isinstance(node, nodes.CallExpr) and not implied else None
     receiver = None if isinstance(ctx, FunctionContext) else get_proper_type(ctx.type)
     method = ""
     if isinstance(callee, nodes.RefExpr) and callee.fullname.startswith("numpy."):
-        name = _public(callee.fullname)
+        name = numpy_calls.public_name(callee.fullname)
     elif isinstance(receiver, Instance) and receiver.type.name in _RANDOM_SOURCES:
         name = f"random.{receiver.type.name}.{member}"
     elif "ufunc" in owner.lower() and isinstance(callee, nodes.MemberExpr):
         base = callee.expr.fullname if isinstance(callee.expr, nodes.RefExpr) else ""
-        name = f"{_public(base)}.{member}"
+        name = f"{numpy_calls.public_name(base)}.{member}"
+    elif isinstance(node, nodes.IndexExpr) and owner.startswith(_INDEX_TRICKS):
+        base = node.base.fullname if isinstance(node.base, nodes.RefExpr) else ""
+        key = _unlabelled(scope.value(node.index))
+        return f"{numpy_calls.public_name(base)}.{member}", Arguments([node.index], [key], {})
     elif owner == NDARRAY or is_array(receiver) or _is_scalar(receiver):
         method = member
         name = f"ndarray.{_as_written(node, member)}"
@@ -95,13 +169,6 @@ def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | 
 
 def _is_scalar(typ: ProperType | None) -> bool:
     return isinstance(typ, Instance) and typ.type.has_base("numpy.generic")
-
-
-def _public(fullname: str) -> str:
-    """`numpy._core.fromnumeric.sum` is "sum", and `numpy.linalg._linalg.norm` is "linalg.norm"."""
-    _, *path, name = fullname.split(".") if "." in fullname else ("", "")
-    public = [part for part in path if part[:1] != "_" and part != "mtrand"]
-    return ".".join([*([] if path[:1] in (["_core"], ["lib"]) else public), name])
 
 
 def _as_written(node: nodes.Context, method: str) -> str:
@@ -159,18 +226,17 @@ def _written(scope: Scope, value: Value, default: ProperType) -> Type | None:
     """None to keep what NumPy's stubs say."""
     codec = scope.codec
     if isinstance(value, TensorType):
+        if len(value.dtype) > 1 and not any(value.dtype <= kind for kind in _KINDS):
+            # The stubs refuse `np.number` for most things that some of its dtypes can do.
+            value = value._replace(dtype=dtypes.ANY)
         stub_is_array = any(map(is_array, alternatives(default)))
         if value.shape == (ANY_AXES,) and not all(map(is_array, alternatives(default))):
-            # It may be a scalar.
-            return None
+            # It may be a scalar, as the stubs say of `np.float32(anything)`, and it may not.
+            return UnionType([default, ANY]) if _is_scalar(default) else None
         if value.shape or not value.literal:
             return codec.write(TensorType(value.dtype, value.shape), NDARRAY)
         # A scalar's class is worth its stricter checks only where shapes are at stake.
-        if stub_is_array or (isinstance(default, AnyType) and scope.annotated):
-            return codec.write_scalar(value.dtype)
-        return (
-            codec.write_scalar(value.dtype) if scope.annotated and len(value.dtype) == 1 else None
-        )
+        return codec.write_number(value.dtype) if stub_is_array or scope.annotated else None
     container = "builtins.tuple" if isinstance(default, TupleType) else None
     container = default.type.fullname if isinstance(default, Instance) else container
     if isinstance(value, Many):
@@ -216,6 +282,18 @@ def _forgotten(scope: Scope, typ: Type, *, only_ours: bool = False) -> Type:
         return part.copy_modified(args=args)
 
     return rewrite(typ, replace)
+
+
+def sequence_times(scope: Scope, ctx: MethodContext) -> Type:
+    """`[w, h] * x` multiplies, though an array of ints passes for the count of a repetition."""
+    node = ctx.context
+    if isinstance(node, nodes.OpExpr) and is_array(scope.evaluator.type_of(node.right)):
+        default = scope.codec.write(TensorType(), NDARRAY)
+        if scope.flow.opted_in and scope.annotated:
+            return numpy_call(
+                f"{NDARRAY}.__mul__", scope, ctx._replace(default_return_type=default)
+            )
+    return ctx.default_return_type
 
 
 def power(scope: Scope, ctx: MethodContext) -> Type:

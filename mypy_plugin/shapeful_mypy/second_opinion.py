@@ -98,7 +98,7 @@ class SecondOpinion:
         return False
 
     def _fits(self, scope: Scope, info: ErrorInfo, place: object) -> bool:
-        if scope.has_reported_on(info):
+        if scope.has_reported_on(info) or _tests_an_annotation(scope, info):
             self._settled = place
             return True
         for site in _sites(scope, info):
@@ -118,6 +118,21 @@ class SecondOpinion:
                 info.message, info.code = f"{prefix}{fault}", codes.BY_NAME[fault.code]
                 return False
         return self._settled == place
+
+
+def _tests_an_annotation(scope: Scope, info: ErrorInfo) -> bool:
+    """`isinstance(x, Image)` works for an alias of jaxtyping's, though it has a subscript."""
+    if not info.message.startswith("Parameterized generics cannot"):
+        return False
+    statement = scope.flow.place_of(nodes.Context(info.line, info.column)).statement
+    targets = [
+        get_proper_type(part.node.target)
+        for part in get_subexpressions(statement)
+        if isinstance(part, nodes.RefExpr)
+        and isinstance(part.node, nodes.TypeAlias)
+        and (info.line, info.column) <= start_of(part) < (info.end_line, info.end_column)
+    ]
+    return any(is_shaped(each) or (type(each) is Instance and not each.args) for each in targets)
 
 
 def _is_about_arrays(scope: Scope, actual: Type, declared: Type) -> bool:

@@ -5,10 +5,9 @@ from mypy.plugin import AttributeContext
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Type
 
-from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import TensorType
 from shapeful_mypy import codes
-from shapeful_mypy.encoding import NDARRAY, has_shapes, is_array, is_shaped
+from shapeful_mypy.encoding import ANY, NDARRAY, has_shapes, is_array, is_shaped
 from shapeful_mypy.mutation import forget_shape
 from shapeful_mypy.scope import Scope
 
@@ -23,10 +22,12 @@ def shape_attribute(scope: Scope, ctx: AttributeContext) -> Type:
         forget_shape(scope, node.expr)
         return ints
     x = scope.value(node.expr)
-    if not isinstance(x, TensorType) or x.shape == (ANY_AXES,):
-        return ints
     use = _use_of(scope, node)
-    if x.variadic_at is not None:
+    # NumPy's stubs let an ndarray's shape pass for a tuple of fixed length.
+    passes = is_array(ctx.type) and ctx.type.type.fullname == NDARRAY
+    if not isinstance(x, TensorType) or x.variadic_at is not None:
+        if passes and not _is_taken_apart(scope, node, use):
+            return codec.instance("builtins.tuple", ANY)
         return ints
     if isinstance(use, nodes.IndexExpr):
         index = scope.value(use.index)
@@ -41,9 +42,18 @@ def shape_attribute(scope: Scope, ctx: AttributeContext) -> Type:
             text = f"shape: {x} has {x.rank} axes, but is unpacked into {count} names"
             scope.report(node, text, codes.SHAPE)
         return ints
-    # NumPy's stubs let an ndarray's shape pass for a tuple of fixed length.
-    fixed = is_array(ctx.type) and ctx.type.type.fullname == NDARRAY
-    return codec.tuple_of([ints.args[0]] * x.rank) if fixed else ints
+    return codec.tuple_of([ints.args[0]] * x.rank) if passes else ints
+
+
+def _is_taken_apart(scope: Scope, shape: nodes.MemberExpr, use: nodes.Expression | None) -> bool:
+    if isinstance(use, nodes.IndexExpr) and not isinstance(use.index, nodes.SliceExpr):
+        return True
+    statement = scope.flow.place_of(shape).statement
+    return (
+        isinstance(statement, nodes.AssignmentStmt)
+        and statement.rvalue in (shape, use)
+        and isinstance(statement.lvalues[0], nodes.TupleExpr | nodes.ListExpr)
+    )
 
 
 def _use_of(scope: Scope, shape: nodes.MemberExpr) -> nodes.Expression | None:

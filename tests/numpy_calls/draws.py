@@ -151,6 +151,23 @@ def _nonempty(draw):
     return draw.filled([size or 1 for size in draw.shape] or [2], draw.dtype)
 
 
+def _observations(draw):
+    shape = [size + 2 for size in draw.shape[:1]] + [size or 1 for size in draw.shape[1:]]
+    return [draw.filled(shape, draw.dtype), None, draw.choice((True, False))]
+
+
+def _span(draw):
+    return slice(draw.choice((None, 1, 0.5)), draw.length(), draw.choice((None, None, 2, 0.5, 3j)))
+
+
+def _grid_key(draw):
+    return [draw.choice((_span(draw), draw.some(lambda: _span(draw))))]
+
+
+def _joined_key(draw):
+    return [(draw.array(), *draw.some(lambda: draw.one_of(draw.operand, lambda: _span(draw)), 0))]
+
+
 _BY_PARAMETER = {
     "self": lambda draw: draw.array()[()] if draw.random() < 0.5 else draw.array(),
     "a x x1 m A arr ary array ar ar1 val z f element keys prototype object": _either(
@@ -234,6 +251,11 @@ _SPECIAL_CALLS = {
     "ndarray.transpose": lambda d: [d.array(), *d.choice(([], [d.permutation()], d.permutation()))],
     "ndarray.view": lambda d: [d.array(), np.dtype(d.new_dtype())],
     **dict.fromkeys(NATIVE, lambda d: [d.operand()]),
+    "r_.__getitem__": _joined_key,
+    "c_.__getitem__": _joined_key,
+    "mgrid.__getitem__": _grid_key,
+    "ogrid.__getitem__": _grid_key,
+    **dict.fromkeys(("cov", "corrcoef"), _observations),
     "ix_": lambda d: d.some(d.vector),
     "gradient": lambda d: [d.array()],
 }

@@ -10,6 +10,7 @@ from shapeful.algebra.size import CannotTell
 from shapeful.errors import TensorTypeError
 from shapeful_mypy.numpy_calls import (  # noqa: F401
     creation,
+    index_tricks,
     joining,
     linear,
     reductions,
@@ -20,11 +21,24 @@ from shapeful_mypy.numpy_calls.table import TABLE
 from shapeful_mypy.numpy_calls.ufuncs import BROADCASTING, SPOKEN
 from shapeful_mypy.values import OPAQUE, Value
 
-__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "spoken"]
+__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "public_name", "spoken"]
 
 NAMES: Final = frozenset(TABLE)
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""
 RESHAPING: Final = frozenset(("reshape", "ndarray.reshape"))
+
+_NAMESAKES: Final = ("_scimath_impl", "defchararray", "strings", "records", "recfunctions")
+"""Modules whose `sqrt`, `add` or `array` is not NumPy's own."""
+
+
+def public_name(fullname: str) -> str:
+    """`numpy._core.fromnumeric.sum` is "sum", and `numpy.linalg._linalg.norm` is "linalg.norm"."""
+    _, *path, name = fullname.split(".") if "." in fullname else ("", "")
+    if name == "sliding_window_view":
+        return f"lib.stride_tricks.{name}"
+    if path[:1] in (["_core"], ["lib"]):
+        return ".".join([*(part for part in path if part in _NAMESAKES), name])
+    return ".".join([*(part for part in path if part[:1] != "_" and part != "mtrand"), name])
 
 
 def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -43,4 +57,4 @@ def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value
 
 def spoken(name: str) -> str:
     """What messages call it."""
-    return SPOKEN.get(name, name.removeprefix("ndarray."))
+    return SPOKEN.get(name, name.removeprefix("ndarray.").removesuffix(".__getitem__"))

@@ -35,7 +35,7 @@ def _first(arrays: Arrays) -> TensorType:
     return arrays.items[0]
 
 
-def _joined(
+def joined_along(
     arrays: Arrays, axis: Value, adjust: Callable[[TensorType], TensorType] = lambda x: x
 ) -> TensorType:
     axis, first = number(axis), adjust(_first(arrays))
@@ -49,7 +49,7 @@ def _joined(
 def concatenate(
     arrays: Arrays, /, axis: Value = 0, out: Value = None, *, dtype: Value = None
 ) -> TensorType:
-    return _joined(arrays, 0, flat) if axis is None else _joined(arrays, axis)
+    return joined_along(arrays, 0, flat) if axis is None else joined_along(arrays, axis)
 
 
 @maps("stack", dtype=promoted)
@@ -65,22 +65,26 @@ def stack(arrays: Arrays, axis: Value = 0, out: Value = None, *, dtype: Value = 
 
 @maps("vstack", dtype=promoted)
 def vstack(tup: Arrays, *, dtype: Value = None) -> TensorType:
-    return _joined(tup, 0, lambda x: with_rank(x, 2))
+    return joined_along(tup, 0, lambda x: with_rank(x, 2))
 
 
 @maps("hstack", dtype=promoted)
 def hstack(tup: Arrays, *, dtype: Value = None) -> TensorType:
-    return _joined(tup, int(_first(tup).rank > 1), lambda x: with_rank(x, 1))
+    return joined_along(tup, int(_first(tup).rank > 1), lambda x: with_rank(x, 1))
 
 
 @maps("dstack", dtype=promoted)
 def dstack(tup: Arrays) -> TensorType:
-    return _joined(tup, 2, with_depth)
+    return joined_along(tup, 2, with_depth)
+
+
+def as_columns(x: TensorType) -> TensorType:
+    return x if x.rank > 1 else reshaped(x, (*flat(x).shape, 1))
 
 
 @maps("column_stack", dtype=promoted)
 def column_stack(tup: Arrays) -> TensorType:
-    return _joined(tup, 1, lambda x: x if x.rank > 1 else reshaped(x, (*flat(x).shape, 1)))
+    return joined_along(tup, 1, as_columns)
 
 
 @maps("append", dtype=promoted)

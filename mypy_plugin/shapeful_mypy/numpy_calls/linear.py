@@ -35,7 +35,7 @@ from shapeful_mypy.numpy_calls.promotion import (
     widened,
 )
 from shapeful_mypy.numpy_calls.reductions import flat, magnitude, reduced
-from shapeful_mypy.numpy_calls.structure import diagonal, expand_dims
+from shapeful_mypy.numpy_calls.structure import diagonal, expand_dims, squeeze
 from shapeful_mypy.numpy_calls.table import maps
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -318,3 +318,29 @@ def fftfreq(n: Value, d: Value = 1.0) -> TensorType:
 @maps("fft.rfftfreq", dtype=dtypes.FLOAT64)
 def rfftfreq(n: Value, d: Value = 1.0) -> TensorType:
     return shaped(size(n) // 2 + 1)
+
+
+def _in_double(*arrays: TensorType) -> DType:
+    return promoted(*arrays, shaped(dtype=dtypes.FLOAT64))
+
+
+@maps("cov", dtype=_in_double)
+@maps("corrcoef", dtype=_in_double, scalar=True)
+def covariance(
+    m: TensorType,
+    y: TensorType | None = None,
+    rowvar: Value = True,
+    bias: Value = False,
+    ddof: Value = None,
+    *,
+    dtype: Value = None,
+) -> TensorType:
+    require_rank(m, 0, 2)
+    if y is not None or 0 in m.shape:
+        raise CannotTell
+    count = m.shape[not flag(rowvar)] if m.rank == 2 else 1
+    if not flag(rowvar) and m.shape[:1] == (1,):
+        # What a single row means has changed within NumPy 2.
+        raise CannotTell
+    # NumPy drops both axes where there is one variable.
+    return squeeze(shaped(count, count))

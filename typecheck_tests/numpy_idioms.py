@@ -1,0 +1,93 @@
+"""Ways of writing NumPy code that must neither be flagged nor lose the shape."""
+
+from typing import Any, overload
+
+import numpy as np
+import numpy.typing as npt
+from jaxtyping import Float, Float32, Float64, Int32, Int64, UInt8
+from numpy import linalg, newaxis
+from numpy import zeros as blank
+
+from shapeful import reveal_shape
+
+LABELS = {0: "cat"}
+
+
+@overload
+def draw(corner: tuple[int, int]) -> None: ...
+@overload
+def draw(corner: str) -> None: ...
+def draw(corner: object) -> None: ...
+
+
+def scalars(x: Float32[np.ndarray, "n d"], ids: Int64[np.ndarray, "n"], box: Int32[np.ndarray, "4"]) -> None:
+    reveal_shape(x * max(x[0, 0], 0.5))  # N: Float32[np.ndarray, "n d"]
+    reveal_shape(x * (0.5 * ids[0]))  # N: Float64[np.ndarray, "n d"]
+    reveal_shape(x * (1 - x[0, 0]))  # N: Float32[np.ndarray, "n d"]
+    reveal_shape(np.array([x[0, 0], x[0, 1]]))  # N: Float32[np.ndarray, "2"]
+    reveal_shape([2, 3, 4, 5] * box)  # N: Int64[np.ndarray, "4"]
+    print(LABELS[ids[0]], max(0, box[2] - box[0]) + 1)
+    left, top, right, bottom = box
+    draw((left, top))
+
+
+def loops(x: Float32[np.ndarray, "n 6"], ids: Int64[np.ndarray, "n"]) -> None:
+    for _, row in enumerate(x):
+        reveal_shape(row)  # N: Float32[np.ndarray, "6"]
+    for column, label in zip(x.T, ids, strict=False):
+        reveal_shape(column)  # N: Float32[np.ndarray, "n"]
+        print(LABELS[label])
+    for label in np.unique(ids):
+        reveal_shape(label)  # N: Int64[np.ndarray, ""]
+    for *box, score, kind in x:
+        pass
+    for x1, y1, x2, y2, score in x:  # E: shape has 6 on axis 1, but is unpacked into 5 names
+        pass
+    low, high = np.percentile(x, [5, 95])
+    cx, cy, w, h = x.T  # E: shape has 6 on axis 0, but is unpacked into 4 names
+
+
+def names(x: Float64[np.ndarray, "h w"], points: Float64[np.ndarray, "n 3"]) -> None:
+    h, w = x.shape
+    reveal_shape(linalg.norm(blank((h, 2)), axis=1)[:, newaxis])  # N: Float64[np.ndarray, "h 1"]
+    reveal_shape(np.mgrid[:h, 0:1:5j])  # N: Float64[np.ndarray, "2 h 5"]
+    ys, xs = np.ogrid[:h, :w]
+    reveal_shape(ys + xs)  # N: Int64[np.ndarray, "h w"]
+    reveal_shape(np.c_[points, np.ones(len(points))])  # N: Float64[np.ndarray, "n 4"]
+    reveal_shape(np.r_[0, x[0], 1])  # N: Float64[np.ndarray, "w+2"]
+    reveal_shape(np.cov(points, rowvar=False))  # N: Float64[np.ndarray, "3 3"]
+    reveal_shape(np.emath.sqrt(x))  # N: Shaped[np.ndarray, "..."]
+
+
+def dead_branch(image: UInt8[np.ndarray, "h w 3"]) -> None:
+    if image.ndim == 2:
+        image = image[..., None]
+        image = np.repeat(image, 3, axis=-1)
+    reveal_shape(image)  # N: UInt8[np.ndarray, "h w 3"]
+
+
+def last_two(x: Float[np.ndarray, "*b h w"]) -> tuple[int, int]:
+    reveal_shape(np.zeros(x.shape[:-1] + (2,)))  # N: Float64[np.ndarray, "*b h 2"]
+    return x.shape[-2:]
+
+
+def mixed_kinds(a: npt.NDArray[np.integer[Any]], b: npt.NDArray[np.integer[Any]]) -> None:
+    a ^ (a + b)
+
+
+def stays_any(series: Any) -> None:
+    if series is None:
+        series = 0
+    series.pages
+
+
+class Lazy:
+    session = None
+
+    def load(self) -> None:
+        self.session = "ready"
+        self.session.upper()
+
+
+def scalar_or_not(anything: Any, x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "5 n"]:
+    return x * np.float32(anything)
