@@ -46,3 +46,4 @@ def using(x: Float32[Tensor, "t {WIDTH}"], table: Table, anything: Tensor, k: in
     reveal_shape(not_constant())  # N: Float32[Tensor, "_"]
     twice = 2 * len(x)
     reveal_shape(sf.expect(anything, Float32[Tensor, "{HEADS} {twice} {k}"]))  # N: Float32[Tensor, "4 2*t {k}"]
+    sf.expect(Float32[Tensor, "{HEADS}"], anything)  # E: shape the value goes first
