@@ -121,7 +121,7 @@ class Scope:
             return
         if note:
             self._withdraw(key)
-        elif key in self._reported:
+        elif key in self._reported or (*key[:-1], False) in self._reported:
             return
         if code is codes.DTYPE and (logged := errors.error_info_map.get(errors.file)):
             # NumPy's stubs refuse some of the same calls, in far more words.

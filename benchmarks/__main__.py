@@ -1,0 +1,14 @@
+"""`python -m benchmarks [NAME ...]` prints one table."""
+
+import sys
+from importlib import import_module
+
+from benchmarks.harness import report
+
+SUBJECTS = ("eager", "checked", "model", "fused", "check", "typechecking", "editor")
+
+report(
+    row
+    for subject in sys.argv[1:] or SUBJECTS
+    for row in import_module(f"benchmarks.{subject}").measure()
+)
