@@ -220,7 +220,8 @@ def _read_attributes(operator: Operator, given: calls.Attributes) -> tuple[dict[
 
 def _normal_part(operand: calls.Operand, reads_value: bool) -> object:
     if isinstance(operand, Tensor):
-        if not reads_value or operand._data.size > calls.MAX_READ:
+        # Reading the data refuses a tensor that was kept from a trace.
+        if operand._data.size > calls.MAX_READ or not reads_value:
             return operand._type
         return operand._type, dumps(operand._data.tolist(), 2)
     if isinstance(operand, list):

@@ -180,9 +180,11 @@ def _listed(axes: Any) -> Any:
 
 def _reduction(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
     def reduce(a: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-        x = creation.tensor(a, function(np.ones(1, a.dtype)).dtype)
+        dtype = function(np.ones(1, a.dtype)).dtype
+        # onnxruntime does not add up uint64, but int64 gives the same bits.
+        x = creation.tensor(a, np.int64 if dtype == np.uint64 != a.dtype else dtype)
         attributes = {"keepdims": int(keepdims), "noop_with_empty_axes": int(axis == ())}
-        return eager.apply(name, (x, _listed(axis)), attributes)
+        return creation.tensor(eager.apply(name, (x, _listed(axis)), attributes), dtype)
 
     return reduce
 

@@ -215,8 +215,9 @@ class Replay(NamedTuple):
         if name in detours.DETOURS:
             settled = tuple(found.settle(inputs).inputs)
             detours.route_for(calls.Call(found, opset, settled, attributes, true))
-        for traced, real in zip(results, true, strict=True):
-            if isinstance(traced, TensorType) and isinstance(real, TensorType):
+        both: Any = zip(results, true, strict=True)
+        for traced, real in both:
+            if type(traced) is type(real) is TensorType and traced.variadic_at is None:
                 sides = zip(traced.shape, real.shape, strict=False)
                 if any(isinstance(a - b, int) and a != b for a, b in sides):
                     raise ShapeError(

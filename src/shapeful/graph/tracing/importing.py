@@ -11,6 +11,7 @@ import onnx
 from onnx import AttributeProto, helper
 
 from shapeful.algebra.size import UNKNOWN
+from shapeful.algebra.types import TensorType
 from shapeful.errors import ModelError
 from shapeful.graph import contents, protos
 from shapeful.graph.loading import Source
@@ -55,7 +56,8 @@ class Importer:
         found = Graph([names[each.name] for each in inputs], nodes, outputs)
         found.nodes += self._copies(sources, outputs)
         for name, each in zip([*found.inputs, *outputs], [*inputs, *graph.output], strict=True):
-            recording.types[name] = with_sizes(protos.read_type(each.type), lambda _: UNKNOWN)
+            if (declared := protos.read_type(each.type)) != TensorType():
+                recording.types[name] = with_sizes(declared, lambda _: UNKNOWN)
         return found
 
     def call(

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES
+from shapeful.algebra.types import SequenceType, TensorType
 from shapeful.graph.tracing import control_flow
 from shapeful.graph.tracing.trace import Trace
 from shapeful.rules import Operator
@@ -17,6 +19,10 @@ def results_of_no_turns(
     operator: Operator, opset: int, operands: Sequence[calls.Operand], attributes: Mapping[str, Any]
 ) -> list[Any]:
     name, trace = operator.schema.name, Trace()
+    if name == "SequenceMap":
+        # An empty list has no dtype. Any will do to count the results.
+        empty = SequenceType(TensorType(dtypes.FLOAT32))
+        operands = [trace.main.value("items", empty) if isinstance(x, list) else x for x in operands]
     with trace.running(trace.main):
         found = control_flow.record(trace, operator, opset, operands, attributes, None)
     results = found if isinstance(found, tuple) else (found,)

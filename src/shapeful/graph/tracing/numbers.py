@@ -47,8 +47,7 @@ class Number(StandIn):
         return creation.tensor(self.plain(), dtype)
 
     def _no_number(self, way_out: str) -> NoReturn:
-        with self.trace.lasting_refusal():
-            refuse(f"{self!r} {NO_VALUE}, but Python needs a number here. {way_out}")
+        refuse(f"{self!r} {NO_VALUE}, but Python needs a number here. {way_out}")
 
     def __index__(self) -> int:
         self._no_number(
@@ -200,7 +199,7 @@ def size_of(number: Any) -> Size:
 
 
 def _apply(name: str, a: Any, b: Any) -> Any:
-    if not (isinstance(a, int | float | np.integer) and isinstance(b, int | float | np.integer)):
+    if not all(isinstance(each, int | float | np.integer) for each in (a, b)):
         return NotImplemented
     trace = next(each.trace for each in (a, b) if isinstance(each, Number))
     function = getattr(operator, f"__{name}__")

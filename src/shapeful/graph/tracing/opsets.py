@@ -33,6 +33,7 @@ OLDEST_OPSET: Final = 13
 NEWEST_OPSET: Final = onnx.defs.onnx_opset_version()
 PREFERRED_OPSET: Final = 21
 """The newest at which onnxruntime runs every operator that it has."""
+_LATER: Final = "needs a later opset"
 _FIRST_CHOSEN: Final[Mapping[tuple[str, str], int]] = {
     ("Pad", "wrap"): 19,
     ("Resize", "half_pixel_symmetric"): 19,
@@ -125,6 +126,9 @@ class Converter:
             self._nodes = outer
 
     def _add(self, node: Node) -> None:
+        if any(node.graphs()):
+            self._type_arguments(node)
+            node = node.with_graphs(self._graph)
         self._infer(node)
         version = self._versions[node.domain]
         try:
@@ -133,16 +137,23 @@ class Converter:
                     self.block(f"the graph has versions {node.opset} and {version} of its domain")
                 if not node.domain and node.opset < OLDEST_READ:
                     self.block(f"it comes from opset {node.opset}, which is too old to convert")
-                self._nodes.append(node.with_graphs(self._graph))
+                self._nodes.append(node)
                 return
-            for boundary, older, rewrite in () if node.domain else REWRITES.get(node.op, ()):
-                crosses = (version < boundary, source.version < boundary) == (older, not older)
-                if crosses and (other := rewrite(self, node)) is not None:
+            for applies, rewrite in () if node.domain else REWRITES.get(node.op, ()):
+                if applies(source.version, version) and (other := rewrite(self, node)) is not None:
                     return self._add(other)
-            self._nodes.append(self._restated(node, source, version).with_graphs(self._graph))
+            self._nodes.append(self._restated_or_dated(node, source, version))
         except _Blocked as reason:
             if not (self._expands and self._expand(node)):
                 raise TraceError(f"{node.op} prevents opset {self.opset}: {reason}") from None
+
+    def _type_arguments(self, node: Node) -> None:
+        """The subgraphs in ONNX's functions do not declare their inputs."""
+        types = self.recording.types
+        for graph in node.graphs():
+            for inner, outer in zip(graph.inputs[::-1], node.inputs[::-1], strict=False):
+                if inner not in types and isinstance(found := types.get(outer), TensorType):
+                    types[inner] = TensorType(found.dtype)
 
     def _infer(self, node: Node) -> None:
         """Type the results of a node that no trace has typed."""
@@ -167,18 +178,30 @@ class Converter:
                 found = call_rule(operator, inputs, attributes, len(node.outputs))
         types.update((n, each) for n, each in zip(node.outputs, found, strict=False) if n)
 
+    def _restated_or_dated(self, node: Node, source: Schema, version: int) -> Node:
+        try:
+            return self._restated(node, source, version)
+        except _Blocked as reason:
+            for later in range(version + 1, source.version + 1):
+                with suppress(_Blocked):
+                    self._restated(node, source, later)
+                    break
+            else:
+                raise
+            self.block(str(reason).replace(_LATER, f"needs opset {later}"))
+
     def _restated(self, node: Node, source: Schema, version: int) -> Node:
         """Between versions, inputs and attributes change places, and defaults change."""
         try:
             target = find_schema(node.op, node.domain, version)
         except UnknownOperator:
-            self.block(f"it first appears in opset {_first_version(node)}")
+            self.block(f"it {_LATER}")
         assert target is not None
         if target is source:
             return node
         if target.deprecated:
             self.block(f"ONNX has withdrawn its version {target.version}")
-        needs = f"needs opset {source.version}" if source.version > version else "has gone"
+        needs = _LATER if source.version > version else "needs an earlier opset"
         defaults = {name: each.default for name, each in source.attributes.items()}
         given: dict[str, Any] = {
             n: x for n, x in (defaults | node.attributes).items() if x is not None
@@ -229,7 +252,11 @@ class Converter:
 
     def _expand(self, node: Node) -> bool:
         """Put the body of the operator's function in its place, if ONNX gives one."""
-        if node.domain or not onnx.defs.has(node.op) or node.opset < _first_version(node):
+        if (
+            node.domain
+            or not onnx.defs.has(node.op)
+            or node.opset < versions_of(node.op)[0].version
+        ):
             return False
         schema: Any = onnx.defs.get_schema(node.op, node.opset)
         graphs = {name: x for name, x in node.attributes.items() if isinstance(x, Graph)}
@@ -238,6 +265,8 @@ class Converter:
         if graphs or not (schema.has_function or schema.has_context_dependent_function):
             return False
         if schema.has_context_dependent_function:
+            if any(len(self.recording.tensor_type(name).dtype) > 1 for name in node.inputs if name):
+                return False
             call = onnx.helper.make_node(node.op, node.inputs, node.outputs)
             call.attribute.extend(attributes.values())
             types = [
@@ -270,7 +299,3 @@ def _is_neutral(schema: Schema, name: str, value: Any) -> bool:
         return set(value) == {1}
     # These two matter only for dtypes that came with them.
     return name in ("saturate", "round_mode") or is_default(schema.attributes[name], value)
-
-
-def _first_version(node: Node) -> int:
-    return next((s.version for s in versions_of(node.op, node.domain) if not s.deprecated), 1)

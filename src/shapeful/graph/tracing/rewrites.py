@@ -11,35 +11,49 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.graph.tracing.recording import Node
-from shapeful.runtime.arrays import onnx_number
+from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.graph.signature import tensor_in
+from shapeful.graph.tracing.recording import Graph, Node
+from shapeful.rules.corners import written_windows
+from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
 
 if TYPE_CHECKING:
     from shapeful.graph.tracing.opsets import Converter
 
 Rewrite: TypeAlias = Callable[["Converter", Node], Node | None]
+_Applies: TypeAlias = Callable[[int, int], bool]
+"""Takes the node's version, and the opset that is wanted."""
 
-REWRITES: Final[dict[str, list[tuple[int, bool, Rewrite]]]] = {}
-"""For each operator: the opset that changed it, whether the way is to an older one, and how."""
+REWRITES: Final[dict[str, list[tuple[_Applies, Rewrite]]]] = {}
 _END: Final = 2**63 - 1
+_SCALARS: Final = {
+    "Range": (0, 1, 2), "DFT": (1, 2), "STFT": (1, 3), "Dropout": (1, 2), "HannWindow": (0,),
+    "HammingWindow": (0,), "BlackmanWindow": (0,), "MelWeightMatrix": (0, 1),
+}  # fmt: skip
+"""The inputs that must have no axes."""
 _REDUCTIONS: Final = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 
 
-def _rewrite(boundary: int, older: bool, names: Sequence[str]) -> Callable[[Rewrite], Rewrite]:
+def _rewrite(applies: _Applies, names: Sequence[str]) -> Callable[[Rewrite], Rewrite]:
     def register(function: Rewrite) -> Rewrite:
         for name in names:
-            REWRITES.setdefault(name, []).append((boundary, older, function))
+            REWRITES.setdefault(name, []).append((applies, function))
         return function
 
     return register
 
 
 def _down_past(boundary: int, *names: str) -> Callable[[Rewrite], Rewrite]:
-    return _rewrite(boundary, True, names)
+    return _rewrite(lambda old, new: new < boundary <= old, names)
 
 
 def _up_past(boundary: int, *names: str) -> Callable[[Rewrite], Rewrite]:
-    return _rewrite(boundary, False, names)
+    return _rewrite(lambda old, new: old < boundary <= new, names)
+
+
+def _always(*names: str) -> Callable[[Rewrite], Rewrite]:
+    """For what the specification and the engine accept, but onnx's checker does not."""
+    return _rewrite(lambda *_: True, names)
 
 
 def _input(node: Node, at: int) -> str:
@@ -62,6 +76,51 @@ def _spread(c: Converter, others: str, given: str, places: Sequence[int], length
     return c.op("Gather", c.op("Concat", others, given, axis=0), order)
 
 
+@_always(*_SCALARS)
+def scalars_have_no_axes(c: Converter, node: Node) -> Node | None:
+    inputs = tuple(
+        c.op("Reshape", name, np.zeros(0, np.int64))
+        if name and at in _SCALARS[node.op] and c.recording.tensor_type(name).rank
+        else name
+        for at, name in enumerate(node.inputs)
+    )
+    return None if inputs == node.inputs else node._replace(inputs=inputs)
+
+
+@_always("MeanVarianceNormalization")
+def axes_are_written(c: Converter, node: Node) -> Node | None:
+    return None if "axes" in node.attributes else _changed(node, axes=(0, 2, 3))
+
+
+@_always("Pad")
+def axes_are_int64(c: Converter, node: Node) -> Node | None:
+    if c.recording.tensor_type(_input(node, 3)).dtype != dtypes.INT32:
+        return None
+    axes = c.op("Cast", node.inputs[3], to=onnx_number(dtypes.INT64))
+    return node._replace(inputs=(*node.inputs[:3], axes))
+
+
+@_down_past(22, "MaxPool", "AveragePool", "LpPool")
+def no_window_starts_in_padding(c: Converter, node: Node) -> Node | None:
+    """Before opset 22, shape inference counts such a window, and engines trust its count."""
+    given = node.attributes
+    if not given.get("ceil_mode") or given.get("auto_pad", "NOTSET") != "NOTSET":
+        return None
+    moves: list[Any] = written_windows(given["kernel_shape"], given)
+    if node.op != "LpPool" and all(each.after + each.stride <= each.span for each in moves):
+        return None
+    afters = [min(each.after + each.stride, each.span) - 1 for each in moves]
+    fits = all(after < each.kernel for after, each in zip(afters, moves, strict=True))
+    if fits and not given.get("count_include_pad"):
+        return _changed(node, ceil_mode=None, pads=(*(each.before for each in moves), *afters))
+    sizes = (c.recording.tensor_type(name).shape[2:] for name in (node.inputs[0], node.outputs[0]))
+    for each, old, new in zip(moves, *sizes, strict=False):
+        room = old + each.before + each.after - each.span
+        if isinstance(old, int) and new != -(-room // each.stride) + 1:
+            c.block("leaving out a last window that starts in the padding needs opset 22")
+    return None
+
+
 @_down_past(14, "Reshape")
 def zero_means_zero(c: Converter, node: Node) -> Node | None:
     if not node.attributes.get("allowzero"):
@@ -79,6 +138,15 @@ def narrow_integers(c: Converter, node: Node) -> Node | None:
         return None
     wide = [c.op("Cast", each, to=onnx_number(dtypes.INT64)) for each in node.inputs]
     return c.node("Cast", node.outputs, c.op(node.op, *wide), to=onnx_number(dtype))
+
+
+@_down_past(14, "Identity")
+def copy_of_a_sequence(c: Converter, node: Node) -> Node | None:
+    found = c.recording.types.get(node.inputs[0])
+    if not isinstance(found, SequenceType):
+        return None
+    item = np.zeros((), to_numpy_dtype(tensor_in(found).dtype))
+    return c.node("SequenceErase", node.outputs, c.op("SequenceInsert", node.inputs[0], item))
 
 
 @_down_past(14, "Relu")
@@ -118,6 +186,32 @@ def only_one_way_to_align(c: Converter, node: Node) -> Node:
 @_up_past(16, "RoiAlign")
 def former_way_to_align(c: Converter, node: Node) -> Node:
     return _changed(node, coordinate_transformation_mode="output_half_pixel")._replace(opset=16)
+
+
+@_down_past(17, "SequenceMap")
+def loop_over_items(c: Converter, node: Node) -> Node:
+    body, types = node.attributes["body"], c.recording.types
+
+    def new(type: ValueType) -> str:
+        types[name := c.recording.new_name("item")] = type
+        return name
+
+    lists = [SequenceType(TensorType(c.recording.tensor_type(x).dtype)) for x in body.outputs]
+    turn, going, again = (new(TensorType(x, ())) for x in (dtypes.INT64, dtypes.BOOL, dtypes.BOOL))
+    before, after = [*map(new, lists)], [*map(new, lists)]
+    nodes = [
+        c.node("SequenceAt", (inner,), outer, turn)
+        if isinstance(types.get(outer), SequenceType)
+        else c.node("Identity", (inner,), outer)
+        for inner, outer in zip(body.inputs, node.inputs, strict=True)
+    ]
+    nodes += [*body.nodes, c.node("Identity", (again,), going)]
+    rows = zip(after, before, body.outputs, strict=True)
+    nodes += [c.node("SequenceInsert", (longer,), *inputs) for longer, *inputs in rows]
+    empty = [c.op("SequenceEmpty", dtype=onnx_number(tensor_in(each).dtype)) for each in lists]
+    loop = Graph([turn, going, *before], nodes, [again, *after])
+    count = c.op("SequenceLength", node.inputs[0])
+    return c.node("Loop", node.outputs, count, True, *empty, body=loop)
 
 
 @_down_past(18, *(f"Reduce{name}" for name in _REDUCTIONS))

@@ -98,7 +98,7 @@ def _atom(scope: Scope, atom: Atom) -> str:
 def _symbol(scope: Scope, name: str) -> str:
     source = scope.sources.get(name)
     if source is None:
-        refuse("a size was kept from a trace, or from a body, that has ended")
+        refuse("a size was kept from a trace or a body that has ended")
     if not isinstance(source, tuple):
         return _size(scope, source)
     value, axis = source

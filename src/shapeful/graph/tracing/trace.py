@@ -221,9 +221,10 @@ class Trace:
     def lifted(self, x: Tensor) -> Traced:
         """Any Tensor as a value of the graph."""
         if isinstance(x, Traced):
-            if x._scope.closed or x._scope.trace is not self:
-                refuse(f"{x!r} was kept from a trace, or from a body, that has ended")
-            return x
+            if not x._scope.closed and x._scope.trace is self:
+                return x
+            if x._known is None:
+                refuse(f"{x!r} was kept from another trace, or from a body that has ended")
         name = self.recording.constant(x._data)
         self._capture(x)
         known = self.recording.tensor_type(name).value

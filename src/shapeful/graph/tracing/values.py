@@ -64,7 +64,7 @@ class Traced(Tensor):
             return self._known._data
         found = self._type.type
         if self._scope.closed:
-            refuse(f"{self!r} was kept from a trace, or from a body, that has ended")
+            refuse(f"{self!r} was kept from a trace or a body that has ended")
         if found.value is not None and Expr not in map(type, found.value):
             return np.array(found.value, self.dtype).reshape(self.shape)
         refuse(
