@@ -25,8 +25,9 @@ def preprocess(image: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, "3 h w"
 
 def classify(model: ResNet18, image: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, "1000"]:
     logits = model(np.expand_dims(preprocess(image), axis=0))
-    scores = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.squeeze(scores / scores.sum(axis=1, keepdims=True), axis=0)
+    scores = np.exp(logits - logits.max())
+    probabilities: Float32[np.ndarray, "1000"] = scores[0] / scores.sum()
+    return probabilities
 
 
 def candidates(

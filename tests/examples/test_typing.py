@@ -119,3 +119,10 @@ def test_mutants_change_one_thing_in_code_and_nothing_in_annotations():
         ("axis", "return g(x.T, np.int64, axis=0)"),
     ]
     assert all("other" in each.source and "other" not in each.excerpt for each in found)
+
+
+@pytest.mark.slow
+def test_mypy_catches_nearly_every_mutant_that_fails():
+    command = [sys.executable, "-m", "tools.mutate_examples"]
+    done = subprocess.run(command, cwd=EXAMPLES.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
