@@ -69,9 +69,7 @@ def branches(x: Float32[np.ndarray, "n 1"], wide: bool) -> None:
 
 
 def no_rule(x: Float32[np.ndarray, "n d"], anything: Any) -> Float32[np.ndarray, "d 7"]:
-    reveal_shape(
-        np.lib.stride_tricks.sliding_window_view(x, 2, 0)
-    )  # N: Float32[np.ndarray, "n-1 d 2"]
+    reveal_shape(np.lib.stride_tricks.sliding_window_view(x, 2, 0))  # N: Float32[np.ndarray, "n-1 d 2"]
     reveal_shape(np.unwrap(x))  # N: Float32[np.ndarray, "..."]
     reveal_shape(np.asarray(anything, np.float32))  # N: Float32[np.ndarray, "..."]
     model(np.asarray(anything))

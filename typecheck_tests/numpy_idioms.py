@@ -91,3 +91,27 @@ class Lazy:
 
 def scalar_or_not(anything: Any, x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "5 n"]:
     return x * np.float32(anything)
+
+
+def cropped(image: UInt8[np.ndarray, "h w 3"]) -> None:
+    h, w, _ = image.shape
+    reveal_shape(image[: h // 8 * 8, : w - w % 8])  # N: UInt8[np.ndarray, "8*(h//8) 8*(w//8) 3"]
+
+
+def mixed_dtypes(ids: Int64[np.ndarray, "n"], x: Float32[np.ndarray, "n"]) -> None:
+    for array in {"ids": ids, "x": x}.values():
+        reveal_shape(array.astype(np.intp) * (1 / len(x)))  # N: Float64[np.ndarray, "n"]
+
+
+def from_another_library(image: Any) -> None:
+    x = np.asarray(image) / 255
+    reveal_shape(x.transpose(2, 0, 1)[None])  # N: Shaped[np.ndarray, "1 _ _ _"]
+
+
+class Classifier:
+    def __call__(self, x: Float32[np.ndarray, "n 3"]) -> Float32[np.ndarray, "n 10"]:
+        return np.zeros((len(x), 10), np.float32)
+
+
+def unknown_rank(model: Classifier, x: npt.NDArray[np.float32]) -> None:
+    reveal_shape(model(x))  # N: Float32[np.ndarray, "_ 10"]

@@ -27,7 +27,8 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import Many, Value
+from shapeful_mypy.tensor_methods import check_unpacking, row_of
+from shapeful_mypy.values import OPAQUE, Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
 
@@ -51,7 +52,7 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
         return unchanged
     if name == "ndarray.__iter__":
         x = call.positional[0]
-        _check_unpacking(scope, node, x)
+        check_unpacking(scope, node, x)
         item = _row(scope, x)
         return scope.codec.instance("typing.Iterator", item) if item else _forgotten(scope, default)
     if name == "ndarray.resize":
@@ -59,6 +60,9 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     if name not in numpy_calls.NAMES or not call.complete or call.rest:
         return _forgotten(scope, default)
     result = _result(scope, node, name, call)
+    if result is OPAQUE and isinstance(node, nodes.OpExpr) and _scales_an_array(call):
+        # The stubs give Any for `np.asarray(image) / 255`, and nothing after it would be checked.
+        return scope.codec.write(TensorType(), NDARRAY)
     if isinstance(node, nodes.OperatorAssignmentStmt) and isinstance(ctx, MethodContext):
         return ctx.type if is_array(ctx.type) else default
     statement = scope.flow.place_of(node).statement
@@ -69,6 +73,11 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     spoken = numpy_calls.spoken(name)
     check_lost(scope, node, spoken, call.expressions, scope.evaluator.of_type(written))
     return written
+
+
+def _scales_an_array(call: Arguments) -> bool:
+    numbers = [each for each in call.positional if isinstance(each, int | float)]
+    return len(numbers) == 1 and TensorType() in call.positional
 
 
 def _row(scope: Scope, x: Value) -> Type | None:
@@ -89,7 +98,7 @@ def iterating(scope: Scope, ctx: FunctionContext) -> Type:
     rows = [
         _row(scope, scope.codec.read(each))
         if is_array(each) and each.type.fullname == NDARRAY
-        else None
+        else row_of(scope, each)
         for each in types
     ]
     item = get_proper_type(found.args[0])
@@ -110,27 +119,6 @@ def _in_dead_branch(scope: Scope, node: nodes.Context) -> Type | None:
             current = get_proper_type(scope.checker.binder.get(name) or variable.type)
             return current if is_array(current) else None
     return None
-
-
-def _check_unpacking(scope: Scope, node: nodes.Context, x: Value) -> None:
-    """`a, b = x` and `for a, b in x` say how long an axis is."""
-    match scope.flow.place_of(node).statement:
-        case nodes.AssignmentStmt(lvalues=[nodes.TupleExpr(items=names)], rvalue=source):
-            axis = 0
-        case nodes.ForStmt(index=nodes.TupleExpr(items=names), expr=source):
-            axis = 1
-        case _:
-            return
-    if not isinstance(x, TensorType) or x.variadic_at is not None or x.rank <= axis:
-        return
-    starred = nodes.StarExpr in map(type, names)
-    size, count = x.shape[axis], len(names) - starred
-    if isinstance(size, int) and scope.value(source) == x:
-        with scope.checking(source):
-            if size < count or (size > count and not starred):
-                raise ShapeError(
-                    f"unpacking: {x} has {size} on axis {axis}, but is unpacked into {count} names"
-                )
 
 
 def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | None:
@@ -184,7 +172,7 @@ def _unlabelled(value: Value) -> Value:
     if isinstance(value, TensorType):
         return TensorType(value.dtype, value.shape, literal=not value.shape)
     if isinstance(value, Many):
-        return Many(_unlabelled(value.item))
+        return Many(_unlabelled(value.item), value.count)
     if is_sequence(value):
         items = map(_unlabelled, value)
         return list(items) if isinstance(value, list) else tuple(items)

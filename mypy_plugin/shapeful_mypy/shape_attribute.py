@@ -9,11 +9,14 @@ from shapeful.algebra.types import TensorType
 from shapeful_mypy import codes
 from shapeful_mypy.encoding import ANY, NDARRAY, has_shapes, is_array, is_shaped
 from shapeful_mypy.mutation import forget_shape
+from shapeful_mypy.narrowing import narrow_by_assert
 from shapeful_mypy.scope import Scope
 
 
 def shape_attribute(scope: Scope, ctx: AttributeContext) -> Type:
     node, default = ctx.context, ctx.default_attr_type
+    if isinstance(node, nodes.MemberExpr):
+        narrow_by_assert(scope, node, ctx.type)
     if not isinstance(node, nodes.MemberExpr) or not (is_shaped(ctx.type) or has_shapes(ctx.type)):
         return default
     codec = scope.codec

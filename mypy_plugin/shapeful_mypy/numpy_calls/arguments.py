@@ -13,10 +13,11 @@ from shapeful.errors import ShapeError
 from shapeful.rules import find_operator
 from shapeful.rules.guards import axis_index, axis_indices
 from shapeful_mypy.numpy_calls.promotion import NATIVE, promoted
-from shapeful_mypy.values import DTypeOf, Many, Value
+from shapeful_mypy.values import DTypeOf, Many, Ratio, Value
 
 _SCALARS: Final[dict[type, str]] = {
-    bool: "bool", int: "int64", Expr: "int64", float: "float64", complex: "complex128",
+    bool: "bool", int: "int64", Expr: "int64", float: "float64", Ratio: "float64",
+    complex: "complex128",
 }  # fmt: skip
 _SPELLINGS: Final = {
     **{name: name for name in NATIVE},
@@ -60,7 +61,7 @@ def as_array(value: Value, depth: int = 0) -> TensorType:
         return TensorType()
     if isinstance(value, Many):
         item = as_array(value.item, depth + 1)
-        return shaped(UNKNOWN, *item.shape, dtype=item.dtype)
+        return shaped(value.count, *item.shape, dtype=item.dtype)
     if not is_sequence(value):
         return TensorType()
     if not value:

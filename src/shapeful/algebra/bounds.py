@@ -73,6 +73,8 @@ def _with_atom_opened(
         return needs(holds(rest + factor * arg) for arg in atom.args)
     top, bottom = atom.args
     if isinstance(bottom, int):
+        if factor > 0 and isinstance(rest, int) and rest >= 0 and holds(top):
+            return True
         # The whole is an integer, so it is enough that it is above -1.
         scaled = top - (bottom - 1) if factor > 0 else top
         return holds(rest * bottom + factor * scaled + bottom - 1)
