@@ -43,6 +43,6 @@ def digest() -> str:
         path
         for folder in (_HERE, package / "algebra", package / "rules")
         for path in sorted(folder.rglob("*"))
-        if path.suffix in (".py", ".pyi", ".json")
+        if path.suffix in (".py", ".pyi", ".json") and path.parent != _HERE / "lsp"
     ]
     return hashlib.sha1(b"".join(path.read_bytes() for path in files)).hexdigest()
