@@ -68,7 +68,7 @@ def rows(x: Float32[Tensor, "n t d"]) -> Iterator[Float32[Tensor, "t d"]]:
 
 def lists(x: Float32[Tensor, "n 4"], k: Float32[Tensor, "4 8"], other: Tensor) -> None:
     both = [x, x @ k]
-    reveal_shape(both[0])  # N: Float32[Tensor, "n _"]
+    reveal_shape(both[0])  # N: Float32[Tensor, "n 4"]
     reveal_shape(op.Concat(*both, axis=1))  # N: Float32[Tensor, "n 12"]
     skips = []
     skips.append(x)

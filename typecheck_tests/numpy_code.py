@@ -85,7 +85,7 @@ def lists(x: Float64[np.ndarray, "n d"]) -> Float64[np.ndarray, "2*n+1 d"]:
     mixed = [x, x[0], np.zeros((2, 3)), x.T]
     reveal_shape(mixed[0])  # N: Float64[np.ndarray, "..."]
     sized = [np.zeros((3, 2)), np.zeros((4, 5)), x, x[:5]]
-    reveal_shape(sized[0])  # N: Float64[np.ndarray, "_ _"]
+    reveal_shape(sized[0])  # N: Float64[np.ndarray, "3 2"]
     parts = [x, x, x[:1]]
     return np.concatenate(parts)
 

@@ -25,13 +25,9 @@ def values(x: Float32[Tensor, "n t d"], k: int) -> None:
     n, t, d = x.shape
     half = d // 2
     half += 1
-    reveal_shape(
-        sf.zeros((n * t, half, len(x), x.shape[-1], x.ndim, DOUBLE, k, CHANGED))
-    )  # N: Float32[Tensor, "n*t d//2+1 n d 3 16 {k} _"]
+    reveal_shape(sf.zeros((n * t, half, len(x), x.shape[-1], x.ndim, DOUBLE, k, CHANGED)))  # N: Float32[Tensor, "n*t d//2+1 n d 3 16 {k} _"]
     reveal_shape(sf.ones(x.shape[1:] + (1,), np.int64))  # N: Int64[Tensor, "t d 1"]
-    reveal_shape(
-        sf.full([*x.shape[:2], math.prod(x.shape), x.size], 1)
-    )  # N: Int64[Tensor, "n t d*n*t d*n*t"]
+    reveal_shape(sf.full([*x.shape[:2], math.prod(x.shape), x.size], 1))  # N: Int64[Tensor, "n t d*n*t d*n*t"]
     reveal_shape(x.reshape(n, -1))  # N: Float32[Tensor, "n d*t"]
     reveal_shape(x.transpose(0, -1, 1).astype(np.int64))  # N: Int64[Tensor, "n d t"]
     reveal_shape(op.Range(0, t, 1))  # N: Int64[Tensor, "t"]
@@ -168,9 +164,7 @@ class Config:
         return x.reshape(x.shape[0], self.heads, -1)
 
 
-def take(
-    x: Float32[Tensor, "n"], k: int = 3
-) -> tuple[Float32[Tensor, "{k}"], Int64[Tensor, "{k}"]]:
+def take(x: Float32[Tensor, "n"], k: int = 3) -> tuple[Float32[Tensor, "{k}"], Int64[Tensor, "{k}"]]:
     return op.TopK(x, k)
 
 

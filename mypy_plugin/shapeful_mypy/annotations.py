@@ -26,7 +26,6 @@ from mypy.types import (
     RawExpressionType,
     TupleType,
     Type,
-    TypedDictType,
     TypeVarId,
     TypeVarLikeType,
     TypeVarTupleType,
@@ -43,7 +42,7 @@ from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.rules import shape_functions
 from shapeful_mypy import codes
-from shapeful_mypy.constants import constant, with_values
+from shapeful_mypy.constants import check_mentioned, constant, default_marks, with_values
 from shapeful_mypy.conversions import KEEPS_DTYPE, keeps_dtype
 from shapeful_mypy.encoding import (
     ANY,
@@ -61,7 +60,8 @@ from shapeful_mypy.encoding import (
     size_of,
     variables_in,
 )
-from shapeful_mypy.nested import alternatives, is_record, rewrite, within
+from shapeful_mypy.nested import alternatives, is_record, record_name, rewrite, within
+from shapeful_mypy.swaps import make_all_simultaneous
 
 MARKER_MODULES: Final = ("jaxtyping._indirection", "shapeful.annotations")
 
@@ -122,6 +122,9 @@ def analyze_marker(marker: str, ctx: AnalyzeTypeContext) -> Type:
                     inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
                 declared = declared_type(marker, inner, text, kind.type.fullname)
                 declared = with_values(declared, partial(constant, semantic))
+                call = shape_call_in(declared)
+                used = shape_functions.parameters_used(*call) if call else ()
+                check_mentioned(semantic, declared, used)
                 codec = _codec(analyzer, semantic, declared.shape)
                 kind = codec.write(declared, kind.type.fullname)
                 kind.set_line(ctx.context)
@@ -236,6 +239,7 @@ class _Adoption:
             owner_of(each) is not None for each in signature.variables
         ):
             return
+        make_all_simultaneous(self.function.body)
         parts = [*signature.arg_types, signature.ret_type]
         if not all(is_array(get_proper_type(part)) for part in parts):
             parts = self._free_callbacks(self._share_records(parts))
@@ -247,6 +251,7 @@ class _Adoption:
             marker = self._codec.write_size(KEEPS_DTYPE)
             assert isinstance(marker, TypeVarType)
             own.append(marker)
+        own += default_marks(self.function, self._codec)
         signature.variables = (*signature.variables, *own)
 
     def _result(self, result: Type, given: Mapping[TypeVarId, TypeVarLikeType]) -> Type:
@@ -265,7 +270,8 @@ class _Adoption:
             mentioned = names_of(part)
             if part.id in given or (self._enclosing and mentioned <= outer - names):
                 return part
-            if mentioned.isdisjoint(names | outer) and part.name.isidentifier():
+            alone = sum(part.name in names_of(each) for each in variables_in(result)) == 1
+            if mentioned.isdisjoint(names | outer) and part.name.isidentifier() and alone:
                 return codec.for_owner(NOBODY).write_variable(size_of(part))
             return only_in_result(part)
 
@@ -273,12 +279,6 @@ class _Adoption:
 
     def _share_records(self, parts: list[Type]) -> list[Type]:
         """A NamedTuple or TypedDict that the signature has once shares its names, like an alias."""
-
-        def record_name(typ: ProperType) -> str | None:
-            if isinstance(typ, TupleType) and is_record(typ):
-                return typ.partial_fallback.type.fullname
-            return typ.fallback.type.fullname if isinstance(typ, TypedDictType) else None
-
         names = [record_name(each) for part in parts for each in within(part)]
         codec = self._codec
 

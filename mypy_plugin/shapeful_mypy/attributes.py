@@ -12,6 +12,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypeVarLikeType,
+    TypeVarType,
     get_proper_type,
 )
 
@@ -19,7 +20,7 @@ from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import Size, Variadic
 from shapeful_mypy.annotations import is_array_variable
 from shapeful_mypy.calls import class_sizes, with_kind
-from shapeful_mypy.encoding import is_array, is_shaped
+from shapeful_mypy.encoding import is_array, is_shaped, owner_of
 from shapeful_mypy.flow import Flow
 from shapeful_mypy.mutation import without_sizes
 from shapeful_mypy.nested import rewrite
@@ -68,6 +69,8 @@ def field(info: nodes.TypeInfo, variable: nodes.Var, scope: Scope, ctx: Attribut
         tensor = codec.read_with(part, resolve) if is_shaped(part) else None
         if tensor is not None and is_array(part):
             return codec.write(tensor, part.type.fullname)
+        if isinstance(part, TypeVarType) and owner_of(part) is not None:
+            return codec.write_size(codec.read_size(part, resolve))
         return part if isinstance(part, CallableType) else None
 
     return rewrite(found, replace)

@@ -27,7 +27,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Size
 from shapeful.algebra.types import TensorType
 from shapeful.errors import TensorTypeError
-from shapeful_mypy import codes
+from shapeful_mypy import codes, records
 from shapeful_mypy.annotations import is_array_variable
 from shapeful_mypy.conversions import KEEPS_DTYPE
 from shapeful_mypy.encoding import (
@@ -42,7 +42,7 @@ from shapeful_mypy.encoding import (
     size_places,
     variables_in,
 )
-from shapeful_mypy.matching import Given, Match, without_record_names
+from shapeful_mypy.matching import Given, Match
 from shapeful_mypy.nested import alternatives, rewrite
 from shapeful_mypy.parameters import Parameters, shape_call_result
 from shapeful_mypy.results import check_lost, simplified
@@ -76,7 +76,9 @@ def hide_shapes(scope: Scope, ctx: FunctionSigContext | MethodSigContext) -> Cal
         ],
     )
     seen = scope.signatures.setdefault(ctx.context, [])
-    number = next((i for i, each in enumerate(seen) if each == signature), len(seen))
+    # A method's type variables are made afresh each time that mypy looks at the call.
+    same = (i for i, each in enumerate(seen) if each == signature or str(each) == str(signature))
+    number = next(same, len(seen))
     seen[number : number + 1] = [signature]
     if not number:
         return hidden
@@ -138,7 +140,7 @@ class _Call:
             v.id in own or not codec.owns(v)
         )
         self._parameters = Parameters(scope, ctx, signature)
-        self.match: Final = Match(scope, [signature], self._is_free)
+        self.match = Match(scope, [signature], self._is_free)
         self.declared: Final[list[TensorType]] = []
 
     def receiver_type(self) -> ProperType | None:
@@ -151,16 +153,33 @@ class _Call:
         return self._scope.evaluator.type_of(source)
 
     def result(self) -> Type:
-        known = self.match.binding.sizes
-        known.update(self._class_sizes())
+        named = self._class_sizes()
         for name in self.match.free_names:
             if name[0] == "{":
-                known[name] = self._parameters.size(name[1:-1])
-        self.match.hold(self._given())
+                named[name] = self._parameters.size(name[1:-1])
+        self.match.binding.sizes.update(named)
+        given = list(self._given())
+        try:
+            self.match.hold(given)
+        except TensorTypeError:
+            if not any(records.has_records(declared) for _, declared, _, _ in given):
+                raise
+            records.hold_each_alone(self._scope, given)
+            self.match = Match(self._scope, [self._signature], self._is_free, named)
+            self.match.hold(
+                (name, records.without_names(declared, shared=True), actual, source)
+                for name, declared, actual, source in given
+            )
         returned = self._ctx.default_return_type
+        if is_array(get_proper_type(returned)) or not records.has_records(returned):
+            return self._same_kind(self.match.applied(returned, self._finish))
         if not self._signature.is_type_obj():
-            returned = without_record_names(self._scope, returned)
-        return self._same_kind(self.match.applied(returned, self._finish))
+            receiver = self._ctx.type if isinstance(self._ctx, MethodContext) else None
+            sure = records.is_borne_out(self._scope, self._signature, receiver, self._ctx.context)
+            returned = records.without_names(returned, shared=not sure)
+        result = self._same_kind(self.match.applied(returned, self._finish))
+        records.note_made(self._scope, result)
+        return result
 
     def unknown_result(self) -> Type:
         nothing = Match(self._scope, [self._signature], self._is_free)
@@ -178,7 +197,7 @@ class _Call:
 
     def _given(self) -> Iterator[Given]:
         for name, declared, passed in self._parameters.each():
-            declared = without_record_names(self._scope, declared)
+            declared = records.without_names(declared)
             for index, (typ, expression) in enumerate(passed):
                 yield (f"{name}[{index}]" if len(passed) > 1 else name), declared, typ, expression
 

@@ -17,3 +17,5 @@ BY_NAME: Final = {
     code.code: code
     for code in (SHAPE, DTYPE, DENOTATION, RESHAPE_ORDER, OUTER_BROADCAST, UNKNOWN_SHAPE)
 }
+
+OUR_BUG: Final = "shapeful could not follow this, which is a bug in it"

@@ -1,13 +1,18 @@
 """`{HEADS}` in a shape string, where that names a constant or a variable and not an argument."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from mypy import nodes
+from mypy.constant_fold import constant_fold_expr
 from mypy.semanal import SemanticAnalyzer
+from mypy.types import CallableType, TypeVarType
 
-from shapeful.algebra.size import Variadic, substitute, symbols_of
+from shapeful.algebra.size import Variadic, substitute, symbol, symbols_of
 from shapeful.algebra.types import TensorType
+from shapeful.errors import ShapeError
+from shapeful_mypy.encoding import Codec, names_in
 from shapeful_mypy.flow import Flow
 from shapeful_mypy.python_values import computed, is_size, unpacked
 from shapeful_mypy.values import OPAQUE, Value
@@ -34,6 +39,34 @@ def constant(semantic: SemanticAnalyzer, name: str) -> Value:
     if isinstance(found.node.final_value, int):
         return found.node.final_value
     return _constants(semantic.cur_mod_node).get(name, OPAQUE)
+
+
+def check_mentioned(semantic: SemanticAnalyzer, declared: TensorType, more: Iterable[str]) -> None:
+    """Each `{name}` in a signature must be a parameter or a variable, as at run time."""
+    statement = semantic.statement
+    function = statement.func if isinstance(statement, nodes.Decorator) else statement
+    if not isinstance(function, nodes.FuncDef):
+        return
+    paths = [name for size in declared.shape for name in symbols_of(size) if name[0] == "{"]
+    for name in (*more, *(re.split(r"\W", path[1:].removeprefix("len("))[0] for path in paths)):
+        if name in function.arg_names or semantic.lookup(name, function, suppress_errors=True):
+            continue
+        tree = semantic.cur_mod_node
+        later = name in _constants(tree) or any(getattr(d, "name", "") == name for d in tree.defs)
+        if not later and not semantic.function_stack:
+            raise ShapeError(f"an annotation mentions {name}, which is no parameter")
+
+
+def default_marks(function: nodes.FuncDef, codec: Codec) -> list[TypeVarType]:
+    """mypy's cache keeps no defaults, so those that shapes need stand among the type variables."""
+    marks = []
+    for argument in function.arguments:
+        default = argument.initializer and constant_fold_expr(argument.initializer, "")
+        if isinstance(default, int) and isinstance(function.type, CallableType):
+            name = argument.variable.name
+            if any(name in each for each in names_in(function.type) if not each.isidentifier()):
+                marks.append(codec.write_size(symbol(f"{name}={default:d}")))
+    return [each for each in marks if isinstance(each, TypeVarType)]
 
 
 @lru_cache(maxsize=1)

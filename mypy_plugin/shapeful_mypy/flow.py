@@ -90,6 +90,8 @@ class Flow:
         self._stored_into: set[str] = set()
         self.initialisers: Final[dict[str, list[Assignment]]] = defaultdict(list)
         """What is stored in each attribute when its object is made."""
+        self.unpackings: Final[list[nodes.AssignmentStmt]] = []
+        self.functions: Final[set[nodes.FuncItem]] = set()
         self.single_returns: Final[dict[nodes.FuncItem, Expression]] = {}
         """For each function whose last statement is its only `return`, what that returns."""
         self.loops_left_early: Final[set[Statement]] = set()
@@ -172,7 +174,7 @@ class Flow:
     @cached_property
     def times_defined(self) -> Counter[str]:
         """How often an attribute of each name is given a value or a getter."""
-        names = Counter(each.name for each in self.single_returns)
+        names = Counter(each.name for each in self.functions)
         for table in (self.initialisers, self.global_assignments):
             names.update({name: len(found) for name, found in table.items()})
         return names
@@ -218,7 +220,7 @@ class Flow:
     def _block(
         self, body: Sequence[Statement], end: Position, outer: Place, lasts: Position | None = None
     ) -> None:
-        """`lasts` is how far the block's effects hold, if all that goes on has passed through it."""
+        """`lasts` is how far its effects hold, if the code after it is reached only that way."""
         ends = [*map(start_of, body[1:]), end]
         for statement, after in zip(body, ends, strict=False):
             place = Place(
@@ -227,6 +229,8 @@ class Flow:
             self._starts.append(max(start_of(statement), self._starts[-1]))
             self._places.append(place)
             if type(statement) is nodes.AssignmentStmt:
+                if type(statement.rvalue) is nodes.TupleExpr:
+                    self.unpackings.append(statement)
                 known = not isinstance(statement.rvalue, nodes.TempNode)
                 for target in statement.lvalues if known else ():
                     self._assign(target, Assignment(after, place, statement.rvalue))
@@ -319,10 +323,17 @@ class Flow:
                 for each_name in names:
                     self.global_assignments[each_name].append(unknown)
             case nodes.ClassDef(defs=body):
-                self._block(body.body, after, place)
+                # A dataclass's generated methods come last, but have the class's position.
+                written = [
+                    each
+                    for each in body.body
+                    if each.line > statement.line or type(each) is nodes.AssignmentStmt
+                ]
+                self._block(written, after, place)
             case nodes.OverloadedFuncDef(items=items, impl=implementation):
                 self._block([*items, *filter(None, [implementation])], after, place)
             case nodes.Decorator(func=function) | (nodes.FuncDef() as function):
+                self.functions.add(function)
                 inside = Place(statement, after, function, (), False)
                 for argument in getattr(function, "arguments", ()):
                     self._assignments[argument.variable].append(Assignment(start, inside, argument))

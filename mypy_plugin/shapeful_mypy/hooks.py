@@ -12,12 +12,13 @@ from mypy.options import Options
 from mypy.plugin import AnalyzeTypeContext, AttributeContext
 from mypy.types import Type
 
-from shapeful_mypy import calls, codes, operators, tensor_methods
+from shapeful_mypy import calls, codes, containers, operators, tensor_methods
 from shapeful_mypy.annotations import MARKER_MODULES, analyze_marker, analyze_named
 from shapeful_mypy.attributes import field, note_changing_attributes
 from shapeful_mypy.encoding import ANY, NDARRAY, NUMBERS, TENSOR, has_shapes, variables_in
 from shapeful_mypy.flow import Flow, opts_in
 from shapeful_mypy.mutation import MUTATORS, widen_container
+from shapeful_mypy.narrowing import ndim_attribute
 from shapeful_mypy.numpy_hooks import iterating, numpy_call, power, sequence_times
 from shapeful_mypy.redefinition import is_placeholder
 from shapeful_mypy.results import EXPECT, forget_expected_shape
@@ -38,6 +39,7 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
         for name in tensor_methods.METHODS
     },
     f"{TENSOR}.shape": shape_attribute,
+    f"{TENSOR}.ndim": ndim_attribute,
     f"{NDARRAY}.shape": shape_attribute,
     "shapeful.runtime.eager.call_op": operators.call_op,
     EXPECT: tensor_methods.expect,
@@ -47,6 +49,9 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
     "builtins.list.__mul__": sequence_times,
     "builtins.tuple.__mul__": sequence_times,
     **{f"builtins.{name}": iterating for name in ("enumerate", "zip", "list", "sorted", "iter")},
+    "builtins.list.__getitem__": containers.item,
+    "builtins.dict.__getitem__": containers.item,
+    "functools.reduce": containers.reduce,
     "builtins.abs": tensor_methods.builtin_abs,
 }
 _DOMAINS: Final = {"ml": "ai.onnx.ml", "Inverse": "com.microsoft"}
@@ -147,9 +152,7 @@ class Hooks:
         if fullname in _FUNCTIONS:
             return _FUNCTIONS[fullname]
         if fullname.startswith("shapeful.op."):
-            *_, module, name = fullname.split(".")
-            domain = _DOMAINS.get(module) or _DOMAINS.get(name, "")
-            return partial(operators.operator_call, name, domain) if name[0].isupper() else None
+            return _operator(fullname)
         # Where an operand is a union, mypy knows the method only as "__radd__ of Tensor".
         method, _, owner = fullname.partition(" of ")
         if owner == "Tensor" and method.startswith("__"):
@@ -158,7 +161,7 @@ class Hooks:
             return partial(numpy_call, f"{NDARRAY}.{method}")
         if fullname.startswith(("numpy.", f"{NUMBERS}.")):
             return partial(numpy_call, fullname)
-        return partial(calls.bind_call, fullname) if self._may_have_shapes(fullname) else None
+        return partial(_users_call, fullname) if self._may_have_shapes(fullname) else None
 
     def _may_have_shapes(self, fullname: str) -> bool:
         """The first plugin to claim a name shuts out the rest, so claim no more than is needed."""
@@ -211,9 +214,25 @@ class Hooks:
         try:
             return handler(scope, ctx)
         except Exception as error:
-            text = f"shapeful could not follow this, which is a bug in it: {error!r}"
-            scope.report(ctx.context, text, codes.SHAPE, note=True)
+            scope.report(ctx.context, f"{codes.OUR_BUG}: {error!r}", codes.SHAPE, note=True)
         return _default(ctx)
+
+
+def _users_call(name: str, scope: Scope, ctx: Any) -> Type:
+    """Or that of an operator under another name, as after `activation = op.Relu`."""
+    callee = ctx.context.callee if isinstance(ctx.context, nodes.CallExpr) else None
+    found = scope.flow.assignment_to(callee) if isinstance(callee, nodes.NameExpr) else None
+    source = found.value if found and not found.path else None
+    handler = _operator(source.fullname) if isinstance(source, nodes.RefExpr) else None
+    return handler(scope, ctx) if handler else calls.bind_call(name, scope, ctx)
+
+
+def _operator(fullname: str) -> Handler | None:
+    if not fullname.startswith("shapeful.op."):
+        return None
+    *_, module, name = fullname.split(".")
+    domain = _DOMAINS.get(module) or _DOMAINS.get(name, "")
+    return partial(operators.operator_call, name, domain) if name[0].isupper() else None
 
 
 def _default(ctx: Any) -> Type:

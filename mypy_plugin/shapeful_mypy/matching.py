@@ -1,5 +1,6 @@
 """Holding mypy types against declared ones, wherever arrays are nested in them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Final, TypeAlias
 
@@ -13,6 +14,7 @@ from mypy.types import (
     TupleType,
     Type,
     TypedDictType,
+    TypeVarId,
     TypeVarLikeType,
     TypeVarType,
     UnionType,
@@ -36,21 +38,25 @@ from shapeful_mypy.encoding import (
     ANY,
     NDARRAY,
     NOBODY,
+    as_written,
     has_shapes,
     is_array,
     is_shaped,
     names_of,
     owner_of,
+    size_of,
     size_places,
     variables_in,
 )
-from shapeful_mypy.nested import alternatives, is_record, rewrite
+from shapeful_mypy.nested import alternatives, rewrite
 from shapeful_mypy.python_values import is_size
 from shapeful_mypy.scope import Scope
 
 Given: TypeAlias = tuple[str, Type, Type, nodes.Expression | None]
 """A name for messages, the declared type, the actual type, and the expression that has it."""
 _Pair: TypeAlias = tuple[str, TensorType, TensorType]
+_RENAMED: Final = re.compile(r"(?<=[\w}])'(?![\]\w])")
+"""The mark that keeps a caller's name apart from the callee's."""
 
 
 class Match:
@@ -81,11 +87,17 @@ class Match:
 
     def hold(self, given: Iterable[Given]) -> None:
         """Raises a `TensorTypeError` at the first misfit."""
-        pairs = [pair for each in given for pair in self._pairs(*each)]
+        pairs = [pair for each in given for pair in self.pairs_of(each)]
         self.pairs.extend(pairs)
-        self.binding.match(pairs)
+        try:
+            self.binding.match(pairs)
+        except TensorTypeError as error:
+            raise type(error)(_RENAMED.sub("", str(error))) from None
         while self._callbacks:
             self._hold_callback(*self._callbacks.pop())
+
+    def pairs_of(self, given: Given) -> Iterator[_Pair]:
+        return self._pairs(*given)
 
     def pattern(self, array: ProperType) -> TensorType:
         tensor = self._scope.codec.read_with(array, self._resolve)
@@ -163,6 +175,8 @@ class Match:
             return
         if isinstance(wanted, Instance) and (places := size_places(wanted)):
             yield from self._class_pair(name, wanted, given, places)
+        if isinstance(wanted, Instance) and wanted.type.is_protocol and source is not None:
+            yield from self._member_pairs(name, wanted, given)
         if isinstance(wanted, UnionType):
             yield from self._best_of(name, alternatives(wanted), given)
         elif is_array(wanted):
@@ -202,8 +216,40 @@ class Match:
             for args in [map_instance_to_supertype(each, wanted.type).args]
         ]
         sizes = tuple(codec.read_size(wanted.args[at], self._resolve) for at in places)
-        if found:
-            yield f"{name}, a {wanted.type.name} of sizes", TensorType(shape=sizes), join(found)
+        if not found:
+            return
+        # As at run time, speak of the fields that have the sizes, where there are such.
+        names = [wanted.type.type_vars[at] for at in places]
+        sides = [
+            Binding(dict(zip(names, each, strict=True))) for each in (sizes, join(found).shape)
+        ]
+        unseen = set(names)
+        for field, tensor in _fields(self._scope, wanted.type):
+            if seen := unseen.intersection(map(str, tensor.shape)):
+                unseen -= seen
+                yield f"{name}.{field}", sides[0].apply(tensor), sides[1].apply(tensor)
+        if unseen:
+            yield f"{name}: {wanted.type.name}", TensorType(shape=sizes), join(found)
+
+    def _member_pairs(self, name: str, wanted: Instance, given: ProperType) -> Iterator[_Pair]:
+        """A protocol's methods are callbacks, which must work for every size that is their own."""
+        if isinstance(given, Instance) and given.type.has_base(wanted.type.fullname):
+            return
+        for member in wanted.type.protocol_members:
+            needed = get_proper_type(find_member(member, wanted, wanted))
+            found = find_member(member, given, given) if isinstance(given, Instance) else given
+            if not isinstance(needed, CallableType) or not has_shapes(needed) or found is None:
+                continue
+            own = {variable.id for variable in needed.variables}
+            codec = self._scope.codec
+
+            def fixed(part: ProperType, own: set[TypeVarId] = own) -> Type | None:
+                if isinstance(part, TypeVarLikeType) and part.id in own and owner_of(part):
+                    return codec.write_variable(size_of(part))
+                return None
+
+            label = name if member == "__call__" else f"{name}.{member}"
+            yield from self._pairs(label, rewrite(needed, fixed), found, None)
 
     def _best_of(self, name: str, choices: list[ProperType], given: ProperType) -> Iterator[_Pair]:
         found = [pairs for each in choices if (pairs := list(self._pairs(name, each, given, None)))]
@@ -237,16 +283,12 @@ class Match:
         self.hold([(f"the result of {name}", wanted.ret_type, result, None)])
 
 
-def without_record_names(scope: Scope, typ: Type) -> Type:
-    """A NamedTuple's own names say nothing of the signature around it."""
-
-    def forget(part: ProperType) -> Type | None:
-        if is_shaped(part) and any(owner_of(each) == NOBODY for each in variables_in(part)):
-            tensor = scope.codec.read(part)
-            return scope.codec.write(tensor, part.type.fullname) if tensor else None
-        return None
-
-    return rewrite(typ, lambda part: rewrite(part, forget) if is_record(part) else None)
+def _fields(scope: Scope, info: nodes.TypeInfo) -> Iterator[tuple[str, TensorType]]:
+    for name, member in info.names.items():
+        if isinstance(member.node, nodes.Var) and member.type and not member.node.is_inferred:
+            tensor = scope.codec.read_with(get_proper_type(member.type), as_written)
+            if tensor is not None:
+                yield name, TensorType(shape=tensor.shape)
 
 
 def _is_kind(typ: ProperType, array: Instance) -> bool:

@@ -106,8 +106,12 @@ def alternatives(typ: Type) -> list[ProperType]:
     return [get_proper_type(item) for item in flatten_nested_unions(proper.items)]
 
 
+def record_name(typ: ProperType) -> str | None:
+    """The class, if it is a NamedTuple or a TypedDict."""
+    if isinstance(typ, TupleType) and typ.partial_fallback.type.is_named_tuple:
+        return typ.partial_fallback.type.fullname
+    return typ.fallback.type.fullname if isinstance(typ, TypedDictType) else None
+
+
 def is_record(typ: ProperType) -> bool:
-    """Whether it is a NamedTuple or a TypedDict."""
-    if isinstance(typ, TupleType):
-        return typ.partial_fallback.type.is_named_tuple
-    return isinstance(typ, TypedDictType)
+    return record_name(typ) is not None

@@ -11,7 +11,6 @@ from mypy.types import AnyType, Instance, ProperType, TupleType, Type, UnionType
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN
 from shapeful.algebra.types import TensorType
-from shapeful.errors import ShapeError
 from shapeful.rules.indexing import indexed
 from shapeful_mypy import numpy_calls
 from shapeful_mypy.arguments import Arguments, read_arguments
@@ -63,6 +62,9 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     if result is OPAQUE and isinstance(node, nodes.OpExpr) and _scales_an_array(call):
         # The stubs give Any for `np.asarray(image) / 255`, and nothing after it would be checked.
         return scope.codec.write(TensorType(), NDARRAY)
+    if name in dtypes.BY_NAME and isinstance(result, TensorType) and _given_an_array(scope, call):
+        # The stubs call `np.float32(image)` a scalar.
+        default = scope.codec.write(TensorType(), NDARRAY)
     if isinstance(node, nodes.OperatorAssignmentStmt) and isinstance(ctx, MethodContext):
         return ctx.type if is_array(ctx.type) else default
     statement = scope.flow.place_of(node).statement
@@ -78,6 +80,10 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
 def _scales_an_array(call: Arguments) -> bool:
     numbers = [each for each in call.positional if isinstance(each, int | float)]
     return len(numbers) == 1 and TensorType() in call.positional
+
+
+def _given_an_array(scope: Scope, call: Arguments) -> bool:
+    return any(is_array(scope.evaluator.type_of(each)) for each in call.expressions)
 
 
 def _row(scope: Scope, x: Value) -> Type | None:

@@ -168,7 +168,7 @@ class Objects:
                 values = [
                     found.value
                     for found in self._flow.global_assignments.get(name, ())
-                    if found.place.block is each.defn.defs.body and not found.path
+                    if found.place.statement in each.defn.defs.body and not found.path
                 ]
                 if len(values) != 1 or not isinstance(values[0], Expression):
                     return OPAQUE

@@ -120,7 +120,6 @@ class Parameters:
         return values[0] if values else self._default(index)
 
     def _default(self, index: int) -> Value:
-        """mypy's cache keeps no defaults, so only those in this module are read."""
         function = self._signature.definition
         function = function.func if isinstance(function, nodes.Decorator) else function
         name = self._signature.arg_names[index]
@@ -128,7 +127,8 @@ class Parameters:
             here = self._scope.flow.assignments_to(argument.variable)
             if argument.variable.name == name and argument.initializer and here:
                 return self._scope.value(argument.initializer)
-        return OPAQUE
+        marks = (variable.name.partition("=") for variable in self._signature.variables)
+        return next((int(value) for marked, _, value in marks if marked == name and value), OPAQUE)
 
 
 def shape_call_result(declared: TensorType, value: Callable[[str], Value]) -> TensorType | None:

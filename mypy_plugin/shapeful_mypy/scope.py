@@ -19,6 +19,7 @@ from shapeful_mypy.conditions import FunctionFacts, learn
 from shapeful_mypy.encoding import Codec, has_shapes, names_in, owner_of
 from shapeful_mypy.evaluation import Evaluator
 from shapeful_mypy.flow import Condition, Flow, Position, opts_in, start_of
+from shapeful_mypy.swaps import make_simultaneous
 
 
 class Scope:
@@ -189,6 +190,8 @@ class Scopes:
     def flow_of(self, tree: MypyFile) -> Flow:
         if self._flow is None or self._flow.tree is not tree:
             self._flow, self._outermost = Flow(tree), None
+            for statement in self._flow.unpackings if self._flow.opted_in else ():
+                make_simultaneous(statement)
         return self._flow
 
     def current(self, checker: TypeChecker) -> Scope:

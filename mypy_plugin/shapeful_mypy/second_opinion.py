@@ -26,10 +26,10 @@ from mypy.types import (
     get_proper_type,
 )
 
-from shapeful.algebra.size import ANY_AXES, Variadic, symbol, variadic
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, symbol, variadic
 from shapeful.algebra.types import Dim, TensorType
 from shapeful.errors import ShapeError, TensorTypeError
-from shapeful_mypy import codes
+from shapeful_mypy import codes, records
 from shapeful_mypy.encoding import (
     ANY,
     erase_shapes,
@@ -40,9 +40,11 @@ from shapeful_mypy.encoding import (
     size_places,
 )
 from shapeful_mypy.flow import start_of
-from shapeful_mypy.matching import Match, without_record_names
+from shapeful_mypy.matching import Match
 from shapeful_mypy.mutation import inferred_variable, retype, without_sizes
 from shapeful_mypy.nested import rewrite
+from shapeful_mypy.numpy_stubs import refuse_only_our_types
+from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
 from shapeful_mypy.redefinition import FROM_NARROWING, is_about_an_any
 from shapeful_mypy.scope import Scope
@@ -51,7 +53,8 @@ from shapeful_mypy.values import OPAQUE, Value
 _REVIEWED: Final = frozenset(
     (
         errorcodes.RETURN_VALUE, errorcodes.ASSIGNMENT, errorcodes.ARG_TYPE, errorcodes.LIST_ITEM,
-        errorcodes.DICT_ITEM, errorcodes.TYPEDDICT_ITEM, errorcodes.MISC,
+        errorcodes.DICT_ITEM, errorcodes.TYPEDDICT_ITEM, errorcodes.MISC, errorcodes.OVERRIDE,
+        errorcodes.OPERATOR,
     )
 )  # fmt: skip
 
@@ -90,17 +93,29 @@ class SecondOpinion:
             return place == self._settled
         self._settled = None
         scope = self._scope_of(checker)
-        if info.code in _REVIEWED and self._fits(scope, info, place):
-            return True
+        try:
+            if refuse_only_our_types(scope, info):
+                self._settled = place
+                return True
+            if info.code in _REVIEWED and self._fits(scope, info, place):
+                return True
+        except Exception as error:
+            info.message += f" ({codes.OUR_BUG}: {error!r})"
         if not self._redefines and info.code in FROM_NARROWING and is_about_an_any(scope, info):
             self._settled = place
             return True
         return False
 
     def _fits(self, scope: Scope, info: ErrorInfo, place: object) -> bool:
-        if scope.has_reported_on(info) or _tests_an_annotation(scope, info):
+        if (
+            scope.has_reported_on(info)
+            or _tests_an_annotation(scope, info)
+            or is_needless(scope, info)
+        ):
             self._settled = place
             return True
+        if info.code in (errorcodes.OVERRIDE, errorcodes.OPERATOR):
+            return False
         for site in _sites(scope, info):
             actual = site.actual or scope.evaluator.type_of(site.source)
             if actual is None or is_subtype(actual, site.declared):
@@ -162,9 +177,21 @@ def _fault(scope: Scope, site: _Site, actual: Type) -> TensorTypeError | None:
         # A global that a function rebinds: mypy will not widen it.
         retype(scope, site.target, without_sizes(scope, site.declared))
         return None
-    declared = without_record_names(scope, site.declared)
+    fault = _misfit(scope, site, records.without_names(site.declared), actual)
+    if fault is None or not records.has_records(site.declared):
+        return fault
+    try:
+        records.hold_each_alone(scope, [(site.name, site.declared, actual, site.source)])
+    except TensorTypeError as error:
+        return error
+    if site.name == "the result":
+        records.set_apart(scope)
+    return _misfit(scope, site, records.without_names(site.declared, shared=True), actual)
+
+
+def _misfit(scope: Scope, site: _Site, declared: Type, actual: Type) -> TensorTypeError | None:
     known = {name: symbol(name) for name in scope.bound | scope.mentioned if _is_given(scope, name)}
-    facts = facts.copy()
+    facts = scope.facts_at(site.source).copy()
     try:
         with facts.in_force():
             declared = rewrite(declared, lambda part: _declared_here(scope, part, site))
@@ -173,7 +200,7 @@ def _fault(scope: Scope, site: _Site, actual: Type) -> TensorTypeError | None:
                 if name[0] == "*":
                     match.binding.variadics[name] = (Dim(variadic(name[1:])),)
             match.hold([(site.name, declared, actual, site.source)])
-            for name, wanted, given in match.pairs:
+            for name, wanted, given in () if facts.rank_tested else match.pairs:
                 _check_variadics(scope, name, wanted, given)
     except TensorTypeError as error:
         return error
@@ -221,6 +248,8 @@ def _check_variadics(scope: Scope, name: str, wanted: TensorType, given: TensorT
     if any(size == ANY_AXES or str(size) not in scope.bound for run in stars for size in run):
         return
     if any("#" in str(size) for run in stars for size in run):
+        return
+    if not stars[1] and UNKNOWN in given.shape:
         return
     if (stars[0] or stars[1]) and (stars[0] != stars[1] or wanted.rank != given.rank):
         raise ShapeError(f"{given.called(name)} does not have the axes of {wanted}")

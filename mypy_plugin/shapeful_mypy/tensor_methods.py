@@ -10,7 +10,7 @@ from mypy.types import Instance, Type, get_proper_type
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, is_vague, product, symbols_of
 from shapeful.algebra.types import Dim, Element, TensorType, default_dtype, join
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules import find_operator
@@ -47,6 +47,17 @@ def _operator(name: str, scope: Scope, node: nodes.Context, call: Arguments) -> 
     operands = call.positional
     if None in operands:
         return None
+    if OPAQUE in operands and len(operands) == len(call.expressions):
+        # After `total = 0`, and `total = total + x` in a loop.
+        at = operands.index(OPAQUE)
+        typ = scope.evaluator.type_of(call.expressions[at])
+        values = [scope.evaluator.of_type(each) for each in alternatives(typ)] if typ else []
+        if values[1:] and all(
+            isinstance(each, TensorType | float) or is_size(each) for each in values
+        ):
+            tries = [[*operands[:at], each, *operands[at + 1 :]] for each in values]
+            found = [_operator(name, scope, node, call._replace(positional=each)) for each in tries]
+            return None if None in found else join([each for each in found if each])
     if name in ON_BOOL:
         kinds = dtypes.ANY.intersection(*(as_tensor(each).dtype for each in operands))
         if kinds > dtypes.BOOL:
@@ -136,7 +147,42 @@ def _on_every_turn(scope: Scope, x: TensorType, index: nodes.Expression) -> Tens
 
 def _row(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
     (x,) = call.positional
+    check_unpacking(scope, node, x)
     return indexed(x, [UNKNOWN]) if isinstance(x, TensorType) and x.shape else None
+
+
+def check_unpacking(scope: Scope, node: nodes.Context, x: Value) -> None:
+    """`a, b = x` and `for a, b in x` say how long an axis is."""
+    match scope.flow.place_of(node).statement:
+        case nodes.AssignmentStmt(lvalues=[nodes.TupleExpr(items=names)], rvalue=source):
+            axis = 0
+        case nodes.ForStmt(index=nodes.TupleExpr(items=names), expr=source):
+            axis = 1
+        case _:
+            return
+    if not isinstance(x, TensorType) or x.variadic_at is not None or x.rank <= axis:
+        return
+    starred = nodes.StarExpr in map(type, names)
+    size, count = x.shape[axis], len(names) - starred
+    if isinstance(size, int) and scope.value(source) == x:
+        with scope.checking(source):
+            if size < count or (size > count and not starred):
+                raise ShapeError(
+                    f"unpacking: {x} has {size} on axis {axis}, but is unpacked into {count} names"
+                )
+
+
+def row_of(scope: Scope, typ: Type | None) -> Type | None:
+    """What iterating gives, if the type is a Tensor's."""
+    x = scope.codec.read(typ) if typ else None
+    return scope.codec.write(indexed(x, [UNKNOWN])) if x and x.shape else None
+
+
+def _item(scope: Scope, node: nodes.Context, call: Arguments) -> None:
+    x = call.positional[0]
+    if isinstance(x, TensorType) and any(isinstance(size, int) and size != 1 for size in x.shape):
+        count = "several" if x.variadic_at is not None else product(x.shape)
+        scope.report(node, f"{x} has {count} elements, so it is no one value", codes.SHAPE)
 
 
 def _itself(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
@@ -212,6 +258,7 @@ METHODS: Final[dict[str, Handler]] = {
     "T": _transpose,
     "astype": _astype,
     "numpy": _itself,
+    "item": _item,
 }
 MAKERS: Final[dict[str, Handler]] = {
     "tensor": _tensor,
@@ -296,7 +343,7 @@ def expect(scope: Scope, ctx: FunctionContext) -> Type:
         return ctx.default_return_type
     given = scope.value(ctx.args[0][0])
     found = None
-    with scope.checking(ctx.context):
+    with scope.checking(ctx.context) as facts:
         found = _annotation(scope, ctx.args[1][0])
         if isinstance(scope.value(ctx.args[1][0]), TensorType):
             raise ShapeError("expect: the value goes first, and the annotation second")
@@ -304,8 +351,16 @@ def expect(scope: Scope, ctx: FunctionContext) -> Type:
             # It is there to relate names that mypy cannot, so only numbers can be wrong.
             try:
                 Binding().match([("the value", _numbers_only(found[0]), _numbers_only(given))])
-            except TensorTypeError as error:
-                raise type(error)(f"expect: {error}") from None
+            except TensorTypeError:
+                try:
+                    Binding().match([("the value", found[0], given)])
+                except TensorTypeError as error:
+                    raise type(error)(f"expect: {error}") from None
+            if (found[0].rank, found[0].variadic_at) == (given.rank, given.variadic_at):
+                for new, old in zip(found[0].shape, given.shape, strict=True):
+                    named = symbols_of(new) and symbols_of(new) <= scope.bound
+                    if named and not isinstance(old, int) and not is_vague(old):
+                        facts.assume_equal(new, old)
             found = _sharpened(found[0], given), found[1]
     return ctx.default_return_type if found is None else scope.codec.write(*found)
 

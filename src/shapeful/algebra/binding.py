@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.equations import Row, eliminated, pivots_of, row_for
-from shapeful.algebra.facts import at_least, equal, unify
+from shapeful.algebra.facts import at_least, current_facts, equal, unify
 from shapeful.algebra.size import (
     ANY_AXES,
     UNKNOWN,
     Size,
     Variadic,
+    divisions_in,
     floor_divide,
     is_vague,
     stretched,
     substitute,
     symbol,
     symbols_of,
+    terms_of,
 )
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, DTypeError, ShapeError
@@ -211,12 +213,7 @@ class Binding:
             f"{equation.actual.called(equation.name)} has {given} on axis {equation.axis}, "
             f"but {equation.declared} needs {wanted}"
         )
-        bound = [
-            f"{name} = {size_text(self.sizes[name])}"
-            + (f" from {self._sources[name]}" if name in self._sources else "")
-            for name in sorted(symbols_of(wanted))
-            if name in self.sizes and (name in self._sources or self.sizes[name] != symbol(name))
-        ]
+        bound = [each for name in sorted(symbols_of(wanted)) if (each := self._origin(name))]
         if expected is None:
             text += f", which no whole number makes {given}"
         elif str(wanted) not in self.sizes and expected != stretched(wanted):
@@ -224,7 +221,17 @@ class Binding:
         if bound:
             text += f" ({', '.join(bound)})"
         numbers = [size if isinstance(size, int) else None for size in equation.declared.shape]
-        return ShapeError(text + _layout_hint(numbers, equation.actual.shape))
+        shape = equation.actual.shape
+        hint = _layout_hint(numbers, shape) or _order_hint(
+            self.apply(equation.declared).shape, shape
+        )
+        return ShapeError(text + (hint or _division_hint(equation.given, expected)))
+
+    def _origin(self, name: str) -> str:
+        value, source = self.sizes.get(name), self._sources.get(name)
+        if value is None or str(value) == name.rstrip("'"):
+            return f"{name} as in {source}" if source else ""
+        return f"{name} = {size_text(value)}" + (f" from {source}" if source else "")
 
 
 def _check_whole(name: str, declared: TensorType, actual: TensorType) -> None:
@@ -296,9 +303,22 @@ def _rank_hint(declared: TensorType, actual: TensorType) -> str:
     return ". If the batch axis is missing, add it with [None]" if missing_first else ""
 
 
-def _order_hint(wanted: tuple[str | None, ...], given: tuple[str | None, ...]) -> str:
+def _order_hint(wanted: tuple[object, ...], given: tuple[object, ...]) -> str:
     if len(wanted) == len(given) == len(set(given)) and set(wanted) == set(given):
         return f". Transpose it with perm={tuple(map(given.index, wanted))}"
+    return ""
+
+
+def _division_hint(given: Size, expected: Size | None) -> str:
+    if expected is None:
+        return ""
+    for top, bottom in (*divisions_in(given), *divisions_in(expected)):
+        # `(h+1)//2` is exact, in the sense that matters, where h is even.
+        top -= terms_of(top).get((), 0)
+        facts = current_facts().copy()
+        facts.assume_equal(top % bottom, 0)
+        if facts.equal(given, expected):
+            return f". They agree if {top} is a multiple of {bottom}: assert that it is"
     return ""
 
 

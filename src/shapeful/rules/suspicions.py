@@ -10,7 +10,7 @@ def misordered_reshape(x: TensorType, result: TensorType) -> str | None:
     before, after = ([size for size in each.shape if size != 1] for each in (x, result))
     if before[:1] == after[:1] and before and isinstance(before[0], Variadic):
         before, after = before[1:], after[1:]
-    if before == after or any(isinstance(size, Variadic) for size in before + after):
+    if before == after or 0 in before or any(isinstance(size, Variadic) for size in before + after):
         return None
     text = f"{x} to {result} keeps the elements in their order, so "
     if sorted(map(str, before)) == sorted(map(str, after)) and not any(map(is_vague, before)):
