@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Float32
 
 
-def total(x: Float32[np.ndarray, "n"]) -> float:
-    return float(x.sum())
+def total(x: Float32[np.ndarray, "n"] | None) -> float:
+    return 0 if x is None else float(x.sum())
 
 
 total(np.zeros(6, np.float32))

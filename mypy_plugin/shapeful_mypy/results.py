@@ -7,7 +7,7 @@ from mypy import nodes
 from mypy.checker import TypeChecker
 from mypy.nodes import Context, Expression
 from mypy.server.subexpr import get_subexpressions
-from mypy.types import AnyType, UnionType, get_proper_type
+from mypy.types import AnyType, UnionType
 
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, is_vague, stretched
 from shapeful.algebra.types import TensorType, ValueType
@@ -16,6 +16,7 @@ from shapeful.rules.suspicions import misordered_reshape, outer_broadcast
 from shapeful_mypy import codes
 from shapeful_mypy.encoding import ANY, erase_shapes, has_shapes, is_array
 from shapeful_mypy.flow import end_of, start_of
+from shapeful_mypy.nested import alternatives
 from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import Many, Value
@@ -164,7 +165,7 @@ def forget_expected_shape(checker: TypeChecker) -> None:
     expected = checker.expr_checker.type_context
     if expected[-1] is not None and has_shapes(expected[-1]):
         expected[-1] = erase_shapes(expected[-1])
-    array = get_proper_type(expected[-1])
-    if is_array(array) and all(each is ANY for each in array.args):
+    choices = alternatives(expected[-1]) if expected[-1] is not None else []
+    if any(is_array(each) and all(arg is ANY for arg in each.args) for each in choices):
         # The Any of an erased shape would solve the callee's variables, and let any argument pass.
         expected[-1] = None
