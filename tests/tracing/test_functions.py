@@ -157,6 +157,23 @@ def test_axes_that_may_broadcast():
     )
 
 
+def test_each_member_of_a_union_has_its_graph():
+    def f(x: Float32[Tensor, "n 3"] | Rows | Float32[np.ndarray, "n"]):
+        return x * x.shape[-1]
+
+    agree(f, rand(2, 3), rand(2, 4), rand(5, 3), rand(6).numpy(), opsets=())
+
+
+def test_an_array_never_passes_for_a_default():
+    usual = rand(4)
+
+    def f(x: Rows, by=usual):
+        return x + by
+
+    with pytest.raises(sf.TraceError, match="by"):
+        agree(f, rand(2, 4))(rand(2, 4), usual)
+
+
 def test_names_that_stand_only_in_expressions():
     def halves(x: Float32[Tensor, "n 2*k+1"], y: Float32[Tensor, "p+t _"]):
         k = x.shape[1] // 2

@@ -17,7 +17,7 @@ from shapeful.graph.names import identifiers
 from shapeful.graph.promises import with_labels
 from shapeful.graph.tracing import trees
 from shapeful.graph.tracing.arrays import TracedArray
-from shapeful.graph.tracing.guards import Guard, Requirement
+from shapeful.graph.tracing.guards import Guard, is_always_checked
 from shapeful.graph.tracing.numbers import Number, Real
 from shapeful.graph.tracing.parameters import Fixed, Input, Layout, Target
 from shapeful.graph.tracing.recording import Graph, Recording
@@ -49,7 +49,7 @@ class Blueprint:
     sources: dict[str, Source]
     """Where a call finds each symbol among the inputs, in an order that can be followed."""
     guards: list[Guard]
-    late_guards: list[Requirement]
+    late_guards: list[Guard]
     """Those on sizes that only a run tells."""
     measured: list[str]
     result: Layout
@@ -107,7 +107,7 @@ def trace_function(
         declared = {n: form[0].type for n, form in zip(promised.names, promised.forms, strict=True)}
         layout, outputs = _outputs(trace, target.title, result, declared)
         guards = [each for each in trace.guards if each.symbols <= sources.keys()]
-        late = [x for x in trace.guards if isinstance(x, Requirement) and x not in guards]
+        late = [x for x in trace.guards if is_always_checked(x) and not x.symbols <= sources.keys()]
         measured = sorted({name for each in late for name in each.symbols} - sources.keys())
         outputs += [trace.name_of(creation.tensor(symbol(name))) for name in measured]
     paths = zip(trees.paths(layout.tree, ""), layout.leaves, strict=True)

@@ -6,7 +6,6 @@ import os
 import shutil
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from functools import update_wrapper
 from tempfile import mkdtemp
 from typing import Any, Final, TypeVar, cast
@@ -21,17 +20,18 @@ from shapeful.graph.signature import tensor_in
 from shapeful.graph.tracing import trees
 from shapeful.graph.tracing.blueprint import Blueprint, Output
 from shapeful.graph.tracing.exporting import draft_of
-from shapeful.graph.tracing.guards import Replay
+from shapeful.graph.tracing.guards import is_always_checked
 from shapeful.graph.tracing.inlining import inline_blueprint
 from shapeful.graph.tracing.numbers import as_tensor
 from shapeful.graph.tracing.parameters import Fixed
-from shapeful.graph.tracing.variants import Choice, Variants
+from shapeful.graph.tracing.variants import Choice, Variants, type_of
 from shapeful.runtime import creation
 from shapeful.runtime.arrays import clean, to_numpy_dtype
 from shapeful.runtime.checks.contract import fail
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.eager import TRACER
-from shapeful.runtime.tensor import Tensor, with_key, wrap
+from shapeful.runtime.interning import intern_type
+from shapeful.runtime.tensor import Tensor, with_key
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,9 +74,7 @@ class _Compiled:
         self.declared: Final = [Declared(each.declared) for each in blueprint.inputs]
         self.outputs: Final = blueprint.outputs
         self.is_bare: Final = blueprint.result.tree is None and not blueprint.measured
-        self.doubts: Final = [
-            x for x in blueprint.guards if not isinstance(x, Replay) or x.doubtful
-        ]
+        self.doubts: Final = list(filter(is_always_checked, blueprint.guards))
         draft = draft_of(blueprint, None, with_measured=True)
         if draft.is_large:
             folder = mkdtemp(prefix="shapeful-")
@@ -90,16 +88,15 @@ class _Compiled:
             raise EngineError(f"{blueprint.title} is refused by the engine: {error}") from None
         self.run: Final = program.run
 
-    def sizes(self, types: Sequence[TensorType]) -> dict[str, Size]:
-        """Hold the inputs' types against the annotations, and give the symbols' values."""
+    def verify(self, types: Sequence[TensorType]) -> None:
+        """Hold the inputs' types against the annotations."""
         blueprint = self.blueprint
-        found = Found(dict(blueprint.known), {})
+        found = Found(blueprint.known.copy(), {})
         for each, declared, x in zip(blueprint.inputs, self.declared, types, strict=True):
             if each.kind is int and x.value:
                 found.known[f"{{{each.path}}}"] = cast(Size, x.value[0])
             found.add(each.path, (declared, x.dtype, len(x.shape), x.labels, x.denotation), x.shape)
         found.verify()
-        return blueprint.sizes(types)
 
 
 def _remove(folder: str, owner: int) -> None:
@@ -107,40 +104,45 @@ def _remove(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-class _Call:
-    """Arguments that have passed their checks. It keeps their types and none of their data."""
+class _Route:
+    """What calls have in common if they are written alike, and differ only in sizes."""
 
-    __slots__ = ("compiled", "feeds", "key", "labels", "last", "numbers", "run", "sizes")
-
-    def __init__(
-        self, compiled: _Compiled, choice: Choice, places: Sequence[int], leaves: Sequence[Any]
-    ) -> None:
-        blueprint, types = compiled.blueprint, [type for *_, type in choice.inputs]
-        self.compiled, self.run = compiled, compiled.run
-        self.sizes = compiled.sizes(types)
-        is_usual = all(cast(int, size) > 0 for size in self.sizes.values())
-        for guard in compiled.doubts if is_usual else blueprint.guards:
-            guard.check(self.sizes)
-        self.feeds = []
-        self.numbers = {}
-        """The scalar inputs, whose values are part of the call's key."""
-        for name, each, at in zip(
-            blueprint.recording.graph.inputs, blueprint.inputs, places, strict=True
-        ):
+    def __init__(self, compiled: _Compiled, places: Sequence[int], leaves: Sequence[Any]) -> None:
+        """`places` says which of a call's leaves each input is."""
+        blueprint = compiled.blueprint
+        self.compiled: Final = compiled
+        self.inputs: Final = list(zip(blueprint.inputs, places, strict=True))
+        self.feeds: Final[list[tuple[str, int]]] = []
+        self.numbers: Final[dict[str, Any]] = {}
+        """The scalar inputs, whose values are part of a call's key."""
+        for name, (each, at) in zip(blueprint.recording.graph.inputs, self.inputs, strict=True):
             if each.kind in (int, float):
                 self.numbers[name] = creation.tensor(leaves[at], min(each.declared.dtype))._data
             else:
                 self.feeds.append((name, at))
-        self.labels: dict[Size, str] = {
-            size: label
-            for name, x in zip(blueprint.recording.graph.inputs, types, strict=True)
-            for size, label in zip(
-                blueprint.recording.tensor_type(name).shape, x.labels, strict=False
-            )
-            if label and not isinstance(size, int)
-        }
-        """As through `@checked` for mypy, an argument's labels follow the names of its sizes."""
-        self.last: tuple[object, list[Any]] = None, []
+
+
+class _Call:
+    """Arguments that have passed their checks. It keeps their types and none of their data."""
+
+    __slots__ = ("compiled", "feeds", "key", "last", "measured", "numbers", "run", "sizes", "types")
+
+    def __init__(self, route: _Route, leaves: Sequence[Any]) -> None:
+        self.compiled = compiled = route.compiled
+        self.run, self.feeds, self.numbers = compiled.run, route.feeds, route.numbers
+        self.types = types = [
+            x._type.type if type(x := leaves[at]) is Tensor else type_of(each, x)
+            for each, at in route.inputs
+        ]
+        compiled.verify(types)
+        blueprint = compiled.blueprint
+        self.sizes = sizes = blueprint.sizes(types)
+        is_usual = min(cast(Any, sizes.values()), default=1) > 0
+        for guard in compiled.doubts if is_usual else blueprint.guards:
+            guard.check(sizes)
+        self.measured: list[int] = []
+        """The latest sizes that only a run tells, which have passed their checks."""
+        self.last: tuple[object, Sequence[Any]] = None, ()
         """The shapes of the latest outputs and their type keys, if they were all Tensors."""
         self.key: Any = None
         """That of the latest result, if it was one Tensor."""
@@ -148,10 +150,11 @@ class _Call:
     def finished(self, values: list[Any]) -> Any:
         compiled = self.compiled
         blueprint, outputs = compiled.blueprint, compiled.outputs
-        if blueprint.measured:
-            found = dict(zip(blueprint.measured, map(int, values[len(outputs) :]), strict=True))
+        if blueprint.measured and (found := [*map(int, values[len(outputs) :])]) != self.measured:
+            sizes = self.sizes | dict(zip(blueprint.measured, found, strict=True))
             for guard in blueprint.late_guards:
-                guard.check(self.sizes | found)
+                guard.check(sizes)
+            self.measured = found
         shapes = [getattr(each, "shape", None) for each in values]
         last, keys = self.last
         if shapes == last:
@@ -171,9 +174,20 @@ class _Call:
         if output.kind is not Tensor:
             return value.item()
         x = tensor_in(output.type)
-        if self.labels:
-            x = x._replace(labels=tuple(b or self.labels.get(a) for a, b in x.dims))
-        return wrap(value, x if any(x.labels) else x._replace(labels=()))
+        labels = x.labels
+        if any(each.labels for each in self.types):
+            # As for mypy, an argument's labels follow the names of its sizes.
+            recording = self.compiled.blueprint.recording
+            given = {
+                size: label
+                for name, each in zip(recording.graph.inputs, self.types, strict=True)
+                for size, label in zip(recording.tensor_type(name).shape, each.labels, strict=False)
+                if not isinstance(size, int)
+            }
+            labels = tuple(label or given.get(size) for size, label in x.dims)
+        fits = any(labels) and len(labels) == value.ndim and x.variadic_at is None
+        found = TensorType(x.dtype, value.shape, labels if fits else (), x.denotation)
+        return with_key(value, intern_type(found))
 
 
 class Fused:
@@ -191,6 +205,7 @@ class Fused:
         self.blueprint: Final = blueprints[variants.first.key]
         self._settings = {"engine": engine, "providers": providers, "session_options": options}
         self._graphs = {key: _Compiled(each, self._settings) for key, each in blueprints.items()}
+        self._routes: dict[Hashable, _Route] = {}
         self._calls: dict[Hashable, _Call] = {}
 
     def __call__(self, /, *given: Any, **named: Any) -> Any:
@@ -239,30 +254,43 @@ class Fused:
             graphs = {**self._graphs, choice.key: found}
             if len(graphs) > MAX_GRAPHS:
                 del graphs[list(graphs)[1]]
+                self._routes.clear()
                 self._calls.clear()
             self._graphs = graphs
         return found
 
     def _admit(self, key: Hashable, given: tuple[Any, ...], named: dict[str, Any]) -> _Call:
         """Check arguments whose types are new."""
-        choice, arguments = self._choose(given, named)
-        # Where each parameter's leaves start among the values of a call that is written so.
-        starts, leaves = {}, list[Any]()
-        for name in [*(name for name in arguments if name not in named), *named]:
-            starts[name] = len(leaves)
-            trees.flatten(named[name] if name in named else arguments[name], leaves)
-        compiled = self._compiled(choice)
+        leaves: list[Any] = []
+        family: list[Hashable] = [*named]
+        for x in (*given, *named.values()):
+            if type(x) is Tensor:
+                leaves.append(x)
+            else:
+                family.append(trees.flatten(x, leaves))
+            family.append(len(leaves))
+        family += [x._type.family if type(x) is Tensor else _family(x) for x in leaves]
         try:
-            call = _Call(
-                compiled, choice, [starts[name] + at for name, at, _ in choice.inputs], leaves
-            )
+            route = self._routes[kin := tuple(family)]
+        except (KeyError, TypeError):
+            route = self._route(given, named, leaves)
+            if not self.variants.by_sizes:
+                _remember(self._routes, kin, route)
+        try:
+            call = _Call(route, leaves)
         except (EngineError, TensorTypeError) as error:
             raise type(error)(f"{self.variants.title}: {error}") from None
-        if len(self._calls) >= _MAX_VERDICTS:
-            self._calls.clear()
-        with suppress(TypeError):  # A default that was passed may have no hash.
-            self._calls[key] = call
+        _remember(self._calls, key, call)
         return call
+
+    def _route(self, given: tuple[Any, ...], named: dict[str, Any], leaves: list[Any]) -> _Route:
+        choice, arguments = self._choose(given, named)
+        starts, before = {}, list[Any]()
+        for name in [*(name for name in arguments if name not in named), *named]:
+            starts[name] = len(before)
+            trees.flatten(named[name] if name in named else arguments[name], before)
+        places = [starts[name] + at for name, at, _ in choice.inputs]
+        return _Route(self._compiled(choice), places, leaves)
 
     def _inlined(self, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
         choice, arguments = self._choose(given, named)
@@ -272,7 +300,8 @@ class Fused:
             trees.flatten(arguments[name], leaves := list[Any]())
             values.append(as_tensor(leaves[at], to_numpy_dtype(type_.dtype)))
         try:
-            sizes = compiled.sizes([type_ for *_, type_ in choice.inputs])
+            compiled.verify(types := [type_ for *_, type_ in choice.inputs])
+            sizes = compiled.blueprint.sizes(types)
             return inline_blueprint(compiled.blueprint, values, sizes)
         except TensorTypeError as error:
             fail(self.variants.title, error)
@@ -286,6 +315,21 @@ class Fused:
 
     def __repr__(self) -> str:
         return f"<fused {self.variants.title}>"
+
+
+def _remember(table: dict[Hashable, Any], key: Hashable, value: object) -> None:
+    if len(table) >= _MAX_VERDICTS:
+        table.clear()
+    try:  # noqa: SIM105  `suppress` would cost a tenth of the call.
+        table[key] = value
+    except TypeError:
+        pass  # A default that was passed may have no hash.
+
+
+def _family(leaf: Any) -> Hashable:
+    if isinstance(leaf, Tensor | ndarray):
+        return type(leaf), leaf.dtype, leaf.ndim
+    return cast(Hashable, Fixed(leaf).key)
 
 
 def _read(argument: Any, values: list[Any]) -> Hashable:

@@ -227,3 +227,7 @@ class Replay(NamedTuple):
 
 
 Guard: TypeAlias = Requirement | Replay
+
+
+def is_always_checked(guard: Guard) -> bool:
+    return isinstance(guard, Requirement) or guard.doubtful

@@ -22,7 +22,9 @@ def results_of_no_turns(
     if name == "SequenceMap":
         # An empty list has no dtype. Any will do to count the results.
         empty = SequenceType(TensorType(dtypes.FLOAT32))
-        operands = [trace.main.value("items", empty) if isinstance(x, list) else x for x in operands]
+        operands = [
+            trace.main.value("items", empty) if isinstance(x, list) else x for x in operands
+        ]
     with trace.running(trace.main):
         found = control_flow.record(trace, operator, opset, operands, attributes, None)
     results = found if isinstance(found, tuple) else (found,)

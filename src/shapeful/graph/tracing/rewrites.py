@@ -87,6 +87,19 @@ def scalars_have_no_axes(c: Converter, node: Node) -> Node | None:
     return None if inputs == node.inputs else node._replace(inputs=inputs)
 
 
+@_always("Gather")
+def part_of_an_input(c: Converter, node: Node) -> Node | None:
+    """OpenVINO cannot gather from an empty tensor, such as a cache at its first step."""
+    (x, index), axis = node.inputs, node.attributes.get("axis", 0)
+    shape, at = c.recording.tensor_type(x).shape, c.contents(index)
+    if x not in c.recording.graph.inputs or not at or c.recording.tensor_type(index).rank:
+        return None
+    if not isinstance(size := shape[axis], int) or not -size <= at[0] < size:
+        return None
+    start = at[0] % size
+    return c.node("Squeeze", node.outputs, c.op("Slice", x, [start], [start + 1], [axis]), [axis])
+
+
 @_always("MeanVarianceNormalization")
 def axes_are_written(c: Converter, node: Node) -> Node | None:
     return None if "axes" in node.attributes else _changed(node, axes=(0, 2, 3))

@@ -61,6 +61,8 @@ class Variants:
         inputs = [x for each in layouts.values() for x in each.leaves if isinstance(x, Input)]
         self._is_open = len(layouts) < len(parameters) or any(x.is_open for x in inputs)
         self._is_open |= any(len(each) > 1 for each in self._layouts.values())
+        self.by_sizes: Final = any(map(_differ_by_sizes, self._layouts.values()))
+        """Whether two calls of the same dtypes and ranks may need different graphs."""
         narrowed = [each.narrowed() for each in inputs]
         key = (*[(name, 0) for name in layouts], *narrowed)
         self.first: Final = Choice(key, layouts, narrowed, [])
@@ -129,9 +131,9 @@ class Variants:
         """The key of a value that the graph is to be traced for. None for the default."""
         default = self.signature.parameters[name].default
         key = _constant_key(value)
-        if name not in self._required and (
-            value is default or (key and key == _constant_key(default))
-        ):
+        # A key cannot tell an array from the default one, so only a constant counts as that.
+        is_default = key == _constant_key(default) if key else value is default
+        if name not in self._required and is_default and not _holds_arrays(value):
             return None
         if name in self._required or (faults and not key):
             raise faults[0]
@@ -143,14 +145,24 @@ class Variants:
         return key
 
 
+def _differ_by_sizes(layouts: list[Layout]) -> bool:
+    inputs = [[x for x in each.leaves if isinstance(x, Input)] for each in layouts]
+    texts = (x.declared.shape_text(exact=True) for each in inputs for x in each)
+    return sum(map(bool, inputs)) > 1 or any("#" in text for text in texts)
+
+
 def _digest(array: Array) -> int:
     return zlib.crc32(array.tobytes())
 
 
+def _holds_arrays(value: Any) -> bool:
+    trees.flatten(value, leaves := list[Any]())
+    return any(isinstance(each, Tensor | np.ndarray | StandIn) for each in leaves)
+
+
 def _constant_key(value: Any) -> Hashable:
-    leaves: list[Any] = []
-    tree = trees.flatten(value, leaves)
-    if any(isinstance(each, Tensor | np.ndarray | StandIn) for each in leaves):
+    tree = trees.flatten(value, leaves := list[Any]())
+    if _holds_arrays(value):
         return None
     try:
         hash(key := (tree, *(Fixed(each).key for each in leaves)))
@@ -186,7 +198,7 @@ def _fitted(
             if value is not leaf.value:
                 raise WrongType(path, value, _text(leaf))
             continue
-        type_ = _type_of(leaf, value)
+        type_ = type_of(leaf, value)
         if strictly or leaf.is_open:
             Binding().match([(path, leaf.declared, type_)])
         found.append((places[path], type_, leaf.narrowed(type_ if leaf.is_open else None)))
@@ -200,7 +212,7 @@ def _text(leaf: Input | Fixed) -> str:
     return leaf.declared.annotation(array) if array else leaf.kind.__name__
 
 
-def _type_of(leaf: Input, value: Any) -> TensorType:
+def type_of(leaf: Input, value: Any) -> TensorType:
     """That of an int holds its value."""
     numbers = (int, np.integer) if leaf.kind is int else (int, float, np.integer, np.floating)
     kinds: Any = numbers if leaf.kind in (int, float) else leaf.kind

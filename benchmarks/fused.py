@@ -1,0 +1,92 @@
+"""Fused functions beside `Model`, bare onnxruntime and torch."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from runpy import run_path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float32
+
+import shapeful as sf
+from benchmarks.harness import Row, report, side_by_side
+from shapeful import Tensor
+from tools.example_inputs import resnet18_weights
+
+_RESNET18 = Path(__file__).parent.parent / "examples/resnet18.py"
+
+
+def _add(a: Float32[Tensor, "n 4"], b: Float32[Tensor, "n 4"]) -> Float32[Tensor, "n 4"]:
+    return a + b
+
+
+def _tiny(path: Path) -> Iterator[Row]:
+    from onnxruntime import InferenceSession
+
+    sf.export(_add, path)
+    fused, model, bare = sf.fuse(_add), sf.Model(path), InferenceSession(path)
+    x = sf.ones((2, 4))
+    array = x.numpy()
+    ours, loaded, peer = side_by_side(
+        lambda: fused(x, x), lambda: model(x, x), lambda: bare.run(None, {"a": array, "b": array})
+    )
+    yield Row("Tiny fused function", "InferenceSession.run", ours, peer, 1)
+    yield Row("Tiny fused function", "Model", ours, loaded)
+
+    # More shapes than a fused function remembers.
+    tensors = [sf.ones((n, 4)) for n in range(1, 1200)]
+    changing, same = cycle(tensors), cycle([tensors[len(tensors) // 2]])
+    ours, peer = side_by_side(
+        lambda: fused(each := next(changing), each), lambda: fused(each := next(same), each)
+    )
+    yield Row("Tiny fused function, a new shape each call", "the same shape", ours, peer, 3)
+
+
+def _torch_resnet18(weights: dict[str, Any], x: Any) -> Any:
+    from torch.nn import functional
+
+    def layer(x: Any, conv: str, norm: str, stride: int = 1) -> Any:
+        kernel = weights[f"{conv}.weight"]
+        x = functional.conv2d(x, kernel, None, stride, kernel.shape[-1] // 2)
+        parts = ("running_mean", "running_var", "weight", "bias")
+        return functional.batch_norm(x, *(weights[f"{norm}.{part}"] for part in parts))
+
+    x = functional.max_pool2d(layer(x, "conv1", "bn1", 2).relu_(), 3, 2, 1)
+    for name in (f"layer{stage}.{block}" for stage in range(1, 5) for block in range(2)):
+        halves = f"{name}.downsample.0.weight" in weights
+        y = layer(x, f"{name}.conv1", f"{name}.bn1", 1 + halves).relu_()
+        y = layer(y, f"{name}.conv2", f"{name}.bn2")
+        y += layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2) if halves else x
+        x = y.relu_()
+    return functional.linear(x.mean((2, 3)), weights["fc.weight"], weights["fc.bias"])
+
+
+def _resnet18() -> Iterator[Row]:
+    import torch
+
+    weights = resnet18_weights()
+    network = run_path(str(_RESNET18))["ResNet18"](weights)
+    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
+    in_torch = partial(_torch_resnet18, tensors, torch.from_numpy(image))
+    # One after the other, since each library's idle threads spin and would slow the other.
+    with torch.inference_mode():
+        wanted, (peer,) = in_torch().numpy(), side_by_side(in_torch, rounds=40)
+    for engine, goal in (("onnxruntime", 0.5), ("openvino", None)):
+        call = partial(sf.fuse(network, engine=engine), sf.tensor(image))
+        np.testing.assert_allclose(call(), wanted, rtol=1e-3, atol=1e-3)
+        (ours,) = side_by_side(call, rounds=40)
+        yield Row(f"Fused ResNet-18 on {engine}", "torch, eager", ours, peer, goal)
+
+
+def measure() -> Iterator[Row]:
+    with TemporaryDirectory() as folder:
+        yield from _tiny(Path(folder, "add.onnx"))
+    yield from _resnet18()
+
+
+if __name__ == "__main__":
+    report(measure())
