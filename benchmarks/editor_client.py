@@ -5,13 +5,13 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
-_PATIENCE: Final = 300
+_PATIENCE: Final = 30
 T = TypeVar("T")
 
 
@@ -138,6 +138,6 @@ class Editor:
 
     def _on(self, method: str, keep: Callable[..., None]) -> None:
         @self.client.feature(method)
-        def receive(params: object) -> None:
+        def receive(params: Any) -> None:
             keep(params)
             self._news.set()

@@ -21,7 +21,7 @@ class Net:
         x = op.MaxPool(x, kernel_shape=(2, 2), strides=(2, 2))
         a, b = op.Split(x, axis=1, num_outputs=2)
         first, count, raw = k[0], h * w, k.numpy()
-        either = k if count else k[:4]
+        either = k if input(count) else k[:4]
         first += k
         for row in raw:
             print(total := row.sum(axis=0))
@@ -45,7 +45,7 @@ def test_each_assignment_of_an_array_has_a_hint(editor):
         "first, count, raw = k[0], h * w, k.numpy()": (
             'first: Float32 "3 3 3"; raw: Float32 "16 3 3 3"'
         ),
-        "either = k if count else k[:4]": 'Float32 "_ 3 3 3"',
+        "either = k if input(count) else k[:4]": 'Float32 "_ 3 3 3"',
         "first += k": 'Float32 "16 3 3 3"',
         "for row": 'Float32 "3 3 3"',
         "print(total := row.sum(axis=0)": 'Float32 "3 3"',
@@ -71,7 +71,7 @@ def test_a_loop_shows_what_holds_on_every_turn(editor):
         ("Conv(", "op.Conv(x, k, pads=(1, 1, 1, 1))", 'Float32[Tensor, "Batch=n 16 h w"]'),
         ("k: Float32", 'k: Float32[Tensor, "16 3 3 3"]', 'Float32[Tensor, "16 3 3 3"]'),
         ("numpy()", "k.numpy()", 'Float32[np.ndarray, "16 3 3 3"]'),
-        ("count else", "count", 'size "h*w"'),
+        ("count) else", "count", 'size "h*w"'),
         ("shape\n", "x.shape", 'sizes "n 3 h w"'),
     ],
 )
@@ -109,7 +109,14 @@ def test_the_fix_writes_an_annotation_that_checks(editor, declared, body, annota
 
 
 def test_the_fix_uses_the_names_at_hand_and_imports_the_rest(editor):
-    text = "import shapeful as s\r\n\r\ndef f(\r\n    n: int,\r\n):  # (:\r\n    return s.ones((3,)) > 0\r\n"
+    lines = [
+        "import shapeful as s",
+        "def f(",
+        "    n: int,",
+        "):  # (:",
+        "    return s.ones((3,)) > 0",
+    ]
+    text = "\r\n".join(lines)
     assert editor.fixed(text, "def f") == text.replace("):  #", ') -> s.Bool[s.Tensor, "3"]:  #')
     text = text.replace("import shapeful as s", "from shapeful import ones").replace("s.o", "o")
     assert editor.fixed(text, "def f") == text.replace(

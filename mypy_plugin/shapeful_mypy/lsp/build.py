@@ -66,32 +66,30 @@ class Build:
         self._watch_graph()
         gc.freeze()
 
-    def check(self, path: str, text: Text, whole: bool = False) -> Module:
+    def check(self, path: str, text: Text) -> Module:
         """Bring an open file up to the text. If it is blocked, the last sound text stands."""
         module = self.modules.get(path)
-        if module and module.text.source == text.source and not (whole and module.patches):
+        if module and module.text.source == text.source:
             return module
-        refused, problems = self._blocked.pop(path, (None, []))
-        if module and refused is text:
-            self._blocked[path] = text, problems
-            raise BlockedError(problems)
         name = self._ids.get(path) or self._admit(path)
         self._sound.setdefault(path, STAND_IN)
-        if module and not whole:
-            self._plugin.forget()
-            before = module.text
-            if patch(self._fine, module, text):
-                self._sound[path], self._files.overlay[path] = text, text.source
-                return module
-            if module.text is not before:
-                del self.modules[path]
+        refused, problems = self._blocked.pop(path, (None, []))
         try:
-            return self._update(name, path, text)
+            if refused is not text:
+                return self._patch(path, text) or self._update(name, path, text)
         except BlockedError as error:
-            self._blocked[path] = text, error.problems
-            if path not in self.modules:
-                self._update(name, path, self._sound[path])
-            raise
+            problems = error.problems
+        self._blocked[path] = text, problems
+        if path not in self.modules:
+            self._update(name, path, self._sound[path])
+        raise BlockedError(problems)
+
+    def settle(self) -> list[str]:
+        """Check whole the files that were checked in part, and give their paths."""
+        paths = [path for path, module in self.modules.items() if module.patches]
+        for path in paths:
+            self._update(self._ids[path], path, self._sound[path])
+        return paths
 
     def lay_over(self, path: str, text: Text) -> None:
         """Make sure that a file's importers see its text."""
@@ -144,6 +142,8 @@ class Build:
                 paths = paths if blocked else paths[:1]
                 for path in blocked:
                     if path in spares:
+                        text = self._sound[path]
+                        self._blocked.setdefault(path, (text, _blockers(report, path, text)))
                         self._sound[path] = next(spares[path], STAND_IN)
                     else:
                         log.warning("%s has a syntax error, so its shapes are unknown", path)
@@ -203,6 +203,18 @@ class Build:
             raise OutgrownError
         return source.module
 
+    def _patch(self, path: str, text: Text) -> Module | None:
+        module = self.modules.get(path)
+        if module is None:
+            return None
+        self._plugin.forget()
+        if patch(self._fine, module, text):
+            self._sound[path], self._files.overlay[path] = text, text.source
+            return module
+        if module.text is text:
+            del self.modules[path]
+        return None
+
     def _update(self, name: str, path: str, text: Text) -> Module:
         fine, manager = self._fine, self._fine.manager
         options = with_parser_for(text.source, manager.options.clone_for_module(name))
@@ -248,10 +260,7 @@ class Build:
             if fine.blocking_error[0] != name:
                 raise OutgrownError
             fine.blocking_error = None
-            found = _BLOCKER.findall("\n".join(messages))
-            raise BlockedError(
-                [Problem(text.whole_line(int(n)), why, "syntax") for _, n, why in found]
-            )
+            raise BlockedError(_blockers("\n".join(messages), path, text))
         return list(fine.processed_targets)
 
     def _imports_of(self, name: str) -> frozenset[str]:
@@ -272,6 +281,14 @@ class Build:
         missing = {name.rpartition(".")[0] for state in own for name in state.suppressed}
         folders.update(os.path.join(root, *name.split(".")) for root in roots for name in missing)
         self._watch.add(filter(self._files.isfile, paths), (*folders, *roots, *search.package_path))
+
+
+def _blockers(report: str, path: str, text: Text) -> list[Problem]:
+    return [
+        Problem(text.whole_line(int(line)), message, "syntax")
+        for file, line, message in _BLOCKER.findall(report)
+        if os.path.abspath(file) == path
+    ] or [Problem(text.whole_line(1), report, "syntax")]
 
 
 def is_library(path: str) -> bool:

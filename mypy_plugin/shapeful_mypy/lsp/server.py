@@ -114,7 +114,9 @@ class Server(LanguageServer):
             self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
             self._changed.set()
 
-    def _disk_changed(self, params: object) -> None:
+    def _disk_changed(
+        self, params: types.DidSaveTextDocumentParams | types.DidChangeWatchedFilesParams
+    ) -> None:
         self._saved = True
         self._changed.set()
 
@@ -174,12 +176,18 @@ class Server(LanguageServer):
                     await self._changed.wait()
             paused, saved, self._saved = not self._changed.is_set(), self._saved, False
             self._changed.clear()
-            if saved:
-                await self._with_mypy(lambda _: self._checker.retry())
-            if paused or saved:
-                await self._with_mypy(lambda _: self._checker.rest())
-            while found := await self._with_mypy(self._next_diagnostics):
-                self._publish(*found)
+            try:
+                await self._catch_up(paused, saved)
+            except Exception as error:
+                log.warning("failed, which is a bug in it: %r", error, exc_info=True)
+
+    async def _catch_up(self, paused: bool, saved: bool) -> None:
+        if saved:
+            await self._with_mypy(lambda _: self._checker.retry())
+        if paused or saved:
+            await self._with_mypy(lambda _: self._checker.rest())
+        while found := await self._with_mypy(self._next_diagnostics):
+            self._publish(*found)
 
     def _next_diagnostics(
         self, documents: dict[str, _Document]

@@ -37,6 +37,7 @@ def parsed(
     errors = Errors(options)
     tree = parse(source, path, module, errors, options, eager=True)
     if not options.native_parser:
+        tree._fullname = module
         SemanticAnalyzerPreAnalysis().visit_file(tree, path, module, options)
     return tree, [info for info in errors.error_info_map.get(path, ()) if info.blocker]
 

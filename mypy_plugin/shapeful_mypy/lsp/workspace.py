@@ -106,10 +106,8 @@ class Workspace:
         try:
             if build.is_outdated():
                 raise OutgrownError
-            for path, module in list(build.modules.items()):
-                if module.patches:
-                    build.check(path, module.text, whole=True)
-                    self._outdate(path)
+            for path in build.settle():
+                self._outdate(path)
         except (Exception, SystemExit):
             self._drop()
         if self._has_garbage:
