@@ -115,3 +115,18 @@ class Classifier:
 
 def unknown_rank(model: Classifier, x: npt.NDArray[np.float32]) -> None:
     reveal_shape(model(x))  # N: Float32[np.ndarray, "_ 10"]
+
+
+def refused_by_the_stubs(x: Float32[np.ndarray, "2 n"], rng: np.random.Generator, y: npt.NDArray[Any]) -> Any:
+    rng.integers(0, 255 * np.array([0.3, 0.6]), dtype=np.uint8)
+    reveal_shape(np.float32(y)[None])  # N: Float32[np.ndarray, "1 ..."]
+    np.broadcast_shapes(x.shape, None)  # E: arg-type
+    return np.hstack(x)
+
+
+class Car:
+    def step(self) -> None:
+        self.state = np.zeros(2, np.float32)
+
+    def reset(self) -> None:
+        self.state = np.array([0.5, 0])

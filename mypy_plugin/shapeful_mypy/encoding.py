@@ -234,6 +234,9 @@ class Codec:
             if tensor.shape == (ANY_AXES,):
                 shape = self._any_tuple
             scalar = self.write_scalar(tensor.dtype)
+            # mypy joins two dtypes as `object`, and `[ids, image]` with them, but not two unions.
+            # A union of one item would fail one of its assertions.
+            scalar = scalar if scalar is ANY else UnionType([scalar, scalar])
             return self.instance(NDARRAY, shape, self.instance("numpy.dtype", scalar))
         denotation = dtype = labels = contents = nothing = self._word(None)
         if tensor.denotation:
@@ -254,6 +257,9 @@ class Codec:
             contents = self.tuple_of([axis(size) for size in sizes])
         elif tensor.value and all(type(item) is float for item in tensor.value):
             contents = self._word(" ".join(map(repr, tensor.value)))
+        elif tensor.rank > 1 and ANY_AXES in tensor.shape:
+            # Or mypy would take "... h w" for no more than "h w", and drop it from a union.
+            contents = self.instance("builtins.object")
         shape = nothing if tensor.shape == (ANY_AXES,) else shape
         return self.instance(TENSOR, denotation, shape, dtype, labels, contents)
 

@@ -9,7 +9,6 @@ from mypy.types import CallableType, Instance, ProperType, Type, get_proper_type
 
 from shapeful.algebra.types import TensorType, join
 from shapeful_mypy.encoding import (
-    TENSOR,
     erase_shapes,
     has_shapes,
     is_array,
@@ -30,14 +29,14 @@ MUTATORS: Final = frozenset(
 )  # fmt: skip
 
 
-def without_sizes(scope: Scope, typ: Type) -> Type:
-    """An ndarray's dtype is kept, since mypy holds later assignments to it without us too."""
+def without_sizes(scope: Scope, typ: Type, *, keep_dtype: bool = False) -> Type:
+    """For a place that may be given other arrays, whose dtypes may differ too."""
 
     def replace(part: ProperType) -> Type | None:
         if not is_shaped(part):
             return erase_shapes(part) if size_places(part) else None
         tensor = scope.codec.read(part)
-        kept = tensor.dtype if tensor and part.type.fullname != TENSOR else TensorType().dtype
+        kept = tensor.dtype if tensor and keep_dtype else TensorType().dtype
         return scope.codec.write(TensorType(kept), part.type.fullname)
 
     return rewrite(typ, replace)
@@ -61,7 +60,7 @@ def retype(scope: Scope, name: nodes.Expression, typ: Type) -> None:
 def forget_shape(scope: Scope, array: nodes.Expression) -> None:
     typ = scope.evaluator.type_of(array)
     if typ is not None and isinstance(array, nodes.NameExpr):
-        retype(scope, array, without_sizes(scope, typ))
+        retype(scope, array, without_sizes(scope, typ, keep_dtype=True))
 
 
 def widen_container(scope: Scope, ctx: MethodSigContext) -> CallableType:

@@ -62,6 +62,8 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     if result is OPAQUE and isinstance(node, nodes.OpExpr) and _scales_an_array(call):
         # The stubs give Any for `np.asarray(image) / 255`, and nothing after it would be checked.
         return scope.codec.write(TensorType(), NDARRAY)
+    if result is OPAQUE and isinstance(node, nodes.OpExpr) and _meets_a_stranger(scope, call):
+        return ANY
     if name in dtypes.BY_NAME and isinstance(result, TensorType) and _given_an_array(scope, call):
         # The stubs call `np.float32(image)` a scalar.
         default = scope.codec.write(TensorType(), NDARRAY)
@@ -84,6 +86,18 @@ def _scales_an_array(call: Arguments) -> bool:
 
 def _given_an_array(scope: Scope, call: Arguments) -> bool:
     return any(is_array(scope.evaluator.type_of(each)) for each in call.expressions)
+
+
+def _meets_a_stranger(scope: Scope, call: Arguments) -> bool:
+    """Another library's array may take the operator over, though the stubs promise an ndarray."""
+    types = [each for each in map(scope.evaluator.type_of, call.expressions) if each is not None]
+    return any(map(is_shaped, types)) and any(
+        isinstance(each, Instance)
+        and not is_array(each)
+        and each.type.has_readable_member("__array__")
+        and not each.type.has_base("numpy._ArrayOrScalarCommon")
+        for each in types
+    )
 
 
 def _row(scope: Scope, x: Value) -> Type | None:

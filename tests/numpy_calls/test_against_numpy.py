@@ -171,6 +171,8 @@ def exactness(name, arguments):
         by_contents = reads_arrays and not all(isinstance(each, int | float) for each in others)
     if by_contents or name in BY_CONTENTS or (name == "where" and len(arguments) == 1):
         return ""
+    if name == "outer" and any(isinstance(each, int | float | complex) for each in arguments):
+        return "shape"
     return "shape" if name.removeprefix("nan").startswith(OPEN_DTYPE) else "all"
 
 

@@ -54,7 +54,8 @@ def test_ufunc_dtypes(name):
         if ufunc.signature:
             operands = [each.reshape(1, 1) for each in operands]
         if name != "ldexp" or isinstance(operands[0], np.ndarray):
-            check(name, operands, refusals=name not in ("ldexp", "signbit", "bitwise_count"))
+            lenient = name in ("ldexp", "signbit", "bitwise_count", "positive")
+            check(name, operands, refusals=not lenient)
 
 
 @pytest.mark.parametrize("method", ["iadd", "itruediv", "ior", "pow", "rpow", "rsub"])

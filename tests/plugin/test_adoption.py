@@ -2,6 +2,8 @@
 
 from textwrap import dedent
 
+import pytest
+
 from tests.plugin.cases import configure, run_mypy
 from tools.check_adoption import compare
 
@@ -11,6 +13,7 @@ OTHER_ARRAYS = """
     from typing import Any, Generic, TypeAlias, TypeVar, cast
 
     import jaxtyping as jt
+    import numpy as np
     from jaxtyping import AbstractDtype, Float, Float32, Int, Key, PyTree, Shaped, jaxtyped
 
     T = TypeVar("T")
@@ -18,6 +21,12 @@ OTHER_ARRAYS = """
     class Array:
         shape: tuple[int, ...]
         def __matmul__(self, other: "Array") -> "Array": return self
+
+    class Foreign:
+        def __array__(self) -> np.ndarray: return np.zeros(1)
+
+    def mixed(x: Foreign, y: Float32[np.ndarray, "n"]) -> None:
+        reveal_type(x + y)
 
     class Box(Generic[T]): ...
 
@@ -87,6 +96,7 @@ def test_other_code_checks_as_before(tmp_path):
     assert runs[1] == runs[0]
 
 
+@pytest.mark.slow
 def test_the_tool_lists_only_new_errors(tmp_path):
     package = tmp_path / "site/package"
     package.mkdir(parents=True)

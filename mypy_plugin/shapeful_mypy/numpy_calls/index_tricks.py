@@ -53,7 +53,7 @@ def _grid(sparse: bool, items: Sequence[Value]) -> Value:
 
 
 def _subscripted(name: str, args: Sequence[Value], _: Mapping[str, Value]) -> Value:
-    (key,) = args
+    key = args[0] if len(args) == 1 else ()
     several = type(key) is tuple
     if isinstance(key, Many) or key == ():
         return OPAQUE

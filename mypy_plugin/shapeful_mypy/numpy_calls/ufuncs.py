@@ -76,7 +76,8 @@ _UNARY: Final[dict[str, Loops | DType]] = {
     "cbrt deg2rad degrees fabs rad2deg radians spacing": Loops(FLOATS),
     "ceil floor trunc": Loops((*BITS, *FLOATS)),
     "conj conjugate reciprocal square": Loops(_NUMBERS),
-    "negative positive sign": Loops(_NUMBERS, refuses_bool=True),
+    "negative sign": Loops(_NUMBERS, refuses_bool=True),
+    "positive": Loops(NATIVE),
     "bitwise_invert bitwise_not invert": Loops(BITS),
     "bitwise_count": dtypes.UINT8,
     "isfinite isinf isnan logical_not signbit": dtypes.BOOL,
@@ -185,15 +186,17 @@ def accumulate(
     return array
 
 
-def _strongly(rule: Loops, *operands: TensorType) -> DType:
-    return rule(*(each._replace(literal=False, value=None) for each in operands))
+def _either_way(rule: Loops, *operands: TensorType) -> DType:
+    """Whether `outer` takes a Python scalar as weakly typed has changed within NumPy 2."""
+    strong = rule(*(each._replace(literal=False, value=None) for each in operands))
+    return strong | rule(*(each._replace(value=None) for each in operands))
 
 
 for _names, _rule in _UNARY.items():
     maps(_names, dtype=_rule, scalar=True, any_rank=_aligned)(unary)
 for _names, _rule in _BINARY.items():
     maps(_names, dtype=_rule, scalar=True, any_rank=_aligned)(binary)
-    _strong = partial(_strongly, _rule) if isinstance(_rule, Loops) else _rule
+    _strong = partial(_either_way, _rule) if isinstance(_rule, Loops) else _rule
     maps(" ".join(f"{name}.outer" for name in _names.split()), dtype=_strong, scalar=True)(outer)
 _REDUCING: Final[dict[str, DTypeRule | DType]] = {
     "add multiply": promoting(widened),
