@@ -8,7 +8,16 @@ from typing import Final
 
 from mypy.nodes import ARG_POS, CallExpr, Context
 from mypy.plugin import FunctionContext
-from mypy.types import Instance, NoneType, Type, UnionType
+from mypy.types import (
+    CallableType,
+    Instance,
+    NoneType,
+    TupleType,
+    Type,
+    UnionType,
+    UnpackType,
+    get_proper_type,
+)
 
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import UNKNOWN, Size
@@ -93,6 +102,13 @@ def _typed_call(
     schema, default = operator.schema, ctx.default_return_type
     keywords = arguments.keywords
     count = keywords.pop("outputs", None)
+    # An empty list is a sequence there, but would be read as a tensor.
+    if (
+        count is None
+        and operator.runs_graph
+        and not any(x in ([], ()) for x in arguments.positional)
+    ):
+        count = _outputs_of_body(schema.name, ctx)
     values = list(arguments.positional)
     attributes = {}
     for name, value in keywords.items():
@@ -138,6 +154,18 @@ def _typed_call(
     types = [_written(scope, each) for each in results]
     bare = len(types) == 1 and schema.name != "Split"
     return types[0] if bare else scope.codec.tuple_of(types)
+
+
+def _outputs_of_body(name: str, ctx: FunctionContext) -> int | None:
+    """How many outputs follow from what a Python function for the body returns."""
+    bodies = dict(zip(ctx.callee_arg_names, ctx.arg_types, strict=True)).get("body")
+    if not bodies or not isinstance(body := get_proper_type(bodies[0]), CallableType):
+        return None
+    returned = get_proper_type(body.ret_type)
+    if isinstance(returned, TupleType) and UnpackType not in map(type, returned.items):
+        return len(returned.items) - (name == "Loop") or None
+    is_tensor = isinstance(returned, Instance) and returned.type.fullname == TENSOR
+    return 1 if is_tensor and name != "Loop" else None
 
 
 def _may_be_none(default: Type, ctx: FunctionContext) -> bool:

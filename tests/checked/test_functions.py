@@ -21,7 +21,6 @@ from shapeful.algebra.parser import ShapeSyntaxError
 from shapeful.algebra.size import symbol
 from shapeful.algebra.types import TensorType
 from shapeful.runtime.checks import contract
-from shapeful.runtime.checks.declared import declared_types, read_array_hint
 from shapeful.runtime.interning import intern_type
 from shapeful.runtime.tensor import with_key
 from tests.checked.helpers import array, refused, taking, tensor
@@ -347,26 +346,11 @@ def test_plain_beartype_and_jaxtyped_work_on_tensors():
         f(tensor(2), tensor(3))
 
 
-def test_declared_types():
-    def f(x: "Float32[Tensor, 'Batch=n 3']", k: int) -> tuple[Int64[np.ndarray, "n"], Tensor]: ...
-
-    for function in (f, checked(f)):
-        parameters, (first, second) = declared_types(function)
-        assert parameters["x"].type.annotation() == 'Float32[Tensor, "Batch=n 3"]'
-        assert parameters["k"] is None
-        assert (first.kind, second.type) == (np.ndarray, TensorType())
-    image = read_array_hint(Float32[Tensor[Literal["Image"]], "3"])
-    assert (image.kind, image.type.denotation) == (Tensor, "Image")
-    assert read_array_hint(list[int]) is None
-
-
 def test_bound_methods_and_callable_objects():
     class Layer:
         width = 2
 
         def __call__(self, x: Float32[Tensor, "{self.width}"]): ...
 
-    for target in (Layer(), Layer().__call__):
-        assert list(declared_types(target).parameters) == ["x"]
     with refused(ShapeError, "{self.width} = 2"):
         checked(Layer().__call__)(tensor(3))

@@ -99,6 +99,13 @@ def test_loop_over_a_symbolic_size_from_python_numbers():
     assert_same(f(GRIDS[0]), op.ReduceSum(GRIDS[0], keepdims=False))
 
 
+def test_loop_that_carries_nothing():
+    def f(x: Grid):
+        return op.Loop(x.shape[0], body=lambda i, going: (going, x[i] * 2))
+
+    agree(f, *GRIDS)
+
+
 def test_loop_carries_a_list():
     def f(x: Grid, n: Count):
         parts = op.Loop(n + 1, None, [], body=lambda i, c, s: (c, op.SequenceInsert(s, x * 2)))
@@ -140,6 +147,18 @@ def test_sequence_map():
 
     agree(f, *GRIDS)
     assert op.SequenceMap([], body=lambda x: x) == []
+
+
+def test_control_flow_on_openvino():
+    def f(x: Grid):
+        chosen = op.If(
+            op.ReduceSum(x) > 0, then_branch=lambda: x * x.shape[0], else_branch=lambda: -x
+        )
+        return op.Loop(x.shape[0], None, chosen, body=lambda i, c, y: (c, y + x, y[0]))
+
+    fused = sf.fuse(f, engine="openvino")
+    for x in GRIDS:
+        assert_same(fused(x), f(x))
 
 
 def test_a_graph_may_still_be_given():

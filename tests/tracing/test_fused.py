@@ -172,6 +172,11 @@ def test_models_of_any_opset_are_inlined():
 
     agree(f, rand(1, 2, 3), -rand(1, 2, 3), rand(3, 2, 5))
 
+    def both(x: Float32[Tensor, "m 2 s"]):
+        return old(x)
+
+    assert_same(pickle.loads(pickle.dumps(sf.fuse(both)))(x := rand(1, 2, 3)).z, old(x).z)
+
     def wrong(x: Float32[Tensor, "m 3 s"]):
         return nested(x)
 

@@ -142,7 +142,8 @@ class Operator:
     def settle(self, inputs: Inputs) -> Settled:
         """Check the inputs' kinds, dtypes and fixed ranks."""
         schema = self.schema
-        if len(inputs) < schema.min_inputs:
+        # Loop's schema counts its optional inputs.
+        if len(inputs) < schema.min_inputs and schema.name != "Loop":
             raise ShapeError(f"input {schema.input_at(len(inputs)).name} is missing")
         if len(inputs) > len(schema.inputs) and (
             not schema.inputs or schema.inputs[-1].option != "variadic"

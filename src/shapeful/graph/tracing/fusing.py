@@ -178,7 +178,7 @@ class _Call:
         if any(each.labels for each in self.types):
             # As for mypy, an argument's labels follow the names of its sizes.
             recording = self.compiled.blueprint.recording
-            given = {
+            given: dict[Size, str | None] = {
                 size: label
                 for name, each in zip(recording.graph.inputs, self.types, strict=True)
                 for size, label in zip(recording.tensor_type(name).shape, each.labels, strict=False)
@@ -326,10 +326,10 @@ def _remember(table: dict[Hashable, Any], key: Hashable, value: object) -> None:
         pass  # A default that was passed may have no hash.
 
 
-def _family(leaf: Any) -> Hashable:
+def _family(leaf: Any) -> Any:
     if isinstance(leaf, Tensor | ndarray):
         return type(leaf), leaf.dtype, leaf.ndim
-    return cast(Hashable, Fixed(leaf).key)
+    return Fixed(leaf).key
 
 
 def _read(argument: Any, values: list[Any]) -> Hashable:

@@ -234,7 +234,7 @@ def _leaf(spec: specs.Spec, path: str) -> Input | Fixed:
     if isinstance(spec, specs.Items | specs.Row):
         raise TraceError(
             f"{path} is {spec.text}, which does not say how many items there are. Declare a "
-            f"tuple, a NamedTuple, a TypedDict or a dataclass. Or: {_BIND_IT.lower()}"
+            "tuple, a NamedTuple, a TypedDict or a dataclass, or call it from a function that does"
         )
     if spec.holds_arrays or "ndarray" in spec.text.lower():
         raise TraceError(f"{path} is {spec.text}, but needs a dtype and a shape, {example}")

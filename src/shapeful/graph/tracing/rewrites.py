@@ -28,7 +28,7 @@ REWRITES: Final[dict[str, list[tuple[_Applies, Rewrite]]]] = {}
 _END: Final = 2**63 - 1
 _SCALARS: Final = {
     "Range": (0, 1, 2), "DFT": (1, 2), "STFT": (1, 3), "Dropout": (1, 2), "HannWindow": (0,),
-    "HammingWindow": (0,), "BlackmanWindow": (0,), "MelWeightMatrix": (0, 1),
+    "HammingWindow": (0,), "BlackmanWindow": (0,), "MelWeightMatrix": (0, 1), "If": (0,),
 }  # fmt: skip
 """The inputs that must have no axes."""
 _REDUCTIONS: Final = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
@@ -52,7 +52,7 @@ def _up_past(boundary: int, *names: str) -> Callable[[Rewrite], Rewrite]:
 
 
 def _always(*names: str) -> Callable[[Rewrite], Rewrite]:
-    """For what the specification and the engine accept, but onnx's checker does not."""
+    """For what onnxruntime accepts, but onnx's checker or OpenVINO does not."""
     return _rewrite(lambda *_: True, names)
 
 

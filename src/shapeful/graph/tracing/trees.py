@@ -23,6 +23,16 @@ class Tree(NamedTuple):
     def is_record(self) -> bool:
         return is_dataclass(self.kind) or hasattr(self.kind, "_fields")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # The class of a model's outputs has no name to be pickled by, but its instances pickle.
+        kind: Any = self.kind
+        is_tuple = issubclass(kind, tuple)
+        return _restored, (tuple.__new__(kind, self.keys) if is_tuple else kind, *self[1:])
+
+
+def _restored(example: Any, *rest: Any) -> Tree:
+    return Tree(example if isinstance(example, type) else type(example), *rest)
+
 
 def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Tree | None:
     """Add the value's leaves to the list."""

@@ -52,7 +52,7 @@ def _graph(
     for node in graph.nodes:
         # onnxruntime crashes on some operators whose last input is an empty name.
         inputs = list(node.inputs)
-        while inputs and not inputs[-1]:
+        while inputs and not inputs[-1] and node.op != "Loop":
             inputs.pop()
         label = next(filter(None, node.outputs))
         written = proto.node.add(op_type=node.op, name=label, input=inputs, output=node.outputs)
