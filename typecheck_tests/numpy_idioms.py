@@ -130,3 +130,14 @@ class Car:
 
     def reset(self) -> None:
         self.state = np.array([0.5, 0])
+
+
+def python_values(x: Float32[np.ndarray, "n 4"], keep: list[int], bits: int, flag: bool) -> None:
+    reveal_shape(x[keep])  # N: Float32[np.ndarray, "_ 4"]
+    reveal_shape(x / 2 ** (bits - 1) * flag)  # N: Float32[np.ndarray, "n 4"]
+    handed_on = [1, 2]
+    python_values(x, handed_on, bits, flag)
+    reveal_shape(np.array(handed_on))  # N: Int64[np.ndarray, "_"]
+    rows = [[0.5]]
+    rows[0].append(1.5)
+    reveal_shape(np.array(rows))  # N: Float64[np.ndarray, "_ _"]

@@ -121,7 +121,8 @@ class Flow:
         if not found or len(found) == 1:
             return found[0] if found else None
         here, place = start_of(name), self.place_of(name)
-        last = max((each for each in found if each.since <= here), key=_since, default=None)
+        earlier = [each for each in reversed(found) if each.since <= here]
+        last = max(earlier, key=_since, default=None)
         if last is None or here >= last.place.block_end:
             return None
         later_loops = [loop for loop in place.loops if loop not in last.place.loops]
@@ -152,7 +153,8 @@ class Flow:
 
     def may_change(self, variable: Var) -> bool:
         """Whether a list in this variable may be changed in place."""
-        return variable in self._changed_in_place or variable in self._method_calls
+        changed = (self._changed_in_place, self._method_calls, self._handed_on, self._grown_within)
+        return any(variable in each for each in changed)
 
     def appends_to(self, variable: Var) -> dict[Statement, Expression] | None:
         """The statements that append to the list, if nothing else can change it."""
@@ -204,6 +206,17 @@ class Flow:
             for each in self._expressions
             if type(each) is nodes.MemberExpr and type(each.expr) is NameExpr
         )
+
+    @cached_property
+    def _grown_within(self) -> set[object]:
+        """The `rows` of `rows[0].append(x)`."""
+        return {
+            getattr(each.expr.base, "node", None)
+            for each in self._expressions
+            if type(each) is nodes.MemberExpr
+            and type(each.expr) is nodes.IndexExpr
+            and each.name in ADDERS
+        }
 
     @cached_property
     def _handed_on(self) -> set[object]:
@@ -295,7 +308,7 @@ class Flow:
                 middle = start_of(otherwise.body[0]) if otherwise and otherwise.body else after
                 turn = end_of(statement.expr), middle
                 if isinstance(statement, nodes.ForStmt):
-                    self._assign(statement.index, Assignment(start, inside, None))
+                    self._assign(statement.index, Assignment(turn[0], inside, None))
                     self._counters.append((*turn, statement.index, statement.expr))
                 else:
                     conditions.append(Condition(*turn, statement.expr, True))

@@ -44,6 +44,7 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
     "shapeful.runtime.eager.call_op": operators.call_op,
     EXPECT: tensor_methods.expect,
     "shapeful.runtime.expect.reveal_shape": tensor_methods.reveal_shape,
+    "builtins.int.__pow__": power,
     "builtins.float.__pow__": power,
     "builtins.float.__rpow__": power,
     "builtins.list.__mul__": sequence_times,

@@ -6,6 +6,7 @@ from typing import Final, TypeAlias
 from mypy import nodes
 from mypy.operators import op_methods
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
+from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, Instance, ProperType, TupleType, Type, UnionType, get_proper_type
 
 from shapeful.algebra import dtypes
@@ -169,10 +170,22 @@ def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | 
     call = read_arguments(scope, ctx, method)
     if call is None:
         return None
+    positional = [_unlabelled(each) for each in call.positional]
+    if isinstance(node, nodes.OpExpr):
+        pairs = zip(call.expressions, positional, strict=True)
+        positional = [True if _is_a(scope, each, "builtins.bool") else x for each, x in pairs]
+    elif isinstance(node, nodes.IndexExpr) and _is_a(scope, node.index, "builtins.list"):
+        # A list is one index, where a tuple of unknown length would be many.
+        positional[1] = (positional[1],)
     return name, call._replace(
-        positional=[_unlabelled(each) for each in call.positional],
+        positional=positional,
         keywords={key: _unlabelled(each) for key, each in call.keywords.items()},
     )
+
+
+def _is_a(scope: Scope, expression: nodes.Expression, fullname: str) -> bool:
+    typ = scope.evaluator.type_of(expression)
+    return isinstance(typ, Instance) and typ.type.fullname == fullname
 
 
 def _is_scalar(typ: ProperType | None) -> bool:
@@ -309,6 +322,17 @@ def power(scope: Scope, ctx: MethodContext) -> Type:
     node = ctx.context
     if scope.annotated and isinstance(node, nodes.OpExpr):
         fractional = any(isinstance(scope.value(each), float) for each in (node.left, node.right))
-        if fractional and isinstance(get_proper_type(ctx.default_return_type), AnyType):
+        untyped = isinstance(get_proper_type(ctx.default_return_type), AnyType)
+        if untyped and (fractional or _divides_an_ndarray(scope, node)):
             return scope.codec.instance("builtins.float")
     return ctx.default_return_type
+
+
+def _divides_an_ndarray(scope: Scope, divisor: nodes.OpExpr) -> bool:
+    """`x / 2 ** bits` is the same whether the power is an int or a float."""
+    return any(
+        isinstance(part, nodes.OpExpr)
+        and (part.op, part.right) == ("/", divisor)
+        and _is_a(scope, part.left, NDARRAY)
+        for part in get_subexpressions(scope.flow.place_of(divisor).statement)
+    )
