@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
-_PATIENCE: Final = 30
+_PATIENCE: Final = 300
 T = TypeVar("T")
 
 
@@ -68,7 +68,7 @@ class Editor:
         async def stop() -> None:
             await self.client.shutdown_async(None)
             self.client.exit(None)
-            await self.client.stop()
+            await self.client.stop()  # type: ignore[no-untyped-call]
 
         self.run(stop())
         self._loop.close()

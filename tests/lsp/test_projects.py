@@ -95,7 +95,8 @@ def plugin(version):
 def test_configuration_environment_and_a_crash(tmp_path, environment):
     venv.create(tmp_path / ".venv")
     (packages,) = (tmp_path / ".venv").glob("lib/*/site-packages")
-    (packages / "only_here.pyi").write_text("SIZE: int\n")
+    (packages / "only_here-stubs").mkdir()
+    (packages / "only_here-stubs/__init__.pyi").write_text("SIZE: int\n")
     (tmp_path / "crashing.py").write_text(CRASHING)
     configuration = "[mypy]\nplugins = crashing.py, absent.mypy, shapeful_mypy\n"
     (tmp_path / "mypy.ini").write_text(configuration + "disallow_untyped_defs = True\n")

@@ -94,7 +94,7 @@ SIGNATURE = 'def f(x: Float32[Tensor, "n d"], é: int = (1))'
     [
         ("", "return x.T", 'Float32[Tensor, "d n"]'),
         (' -> Float32[Tensor, "n d"]', "return x.T", 'Float32[Tensor, "d n"]'),
-        (" -> Tensor", "return x if é else x[:, :1]", 'Float32[Tensor, "n _"]'),
+        (" -> Tensor", "return x if input() else x[:, :1]", 'Float32[Tensor, "n _"]'),
         ("", "if é:\n        return x.numpy()", 'Float32[np.ndarray, "n d"] | None'),
         ("", "return x[0], é", 'tuple[Float32[Tensor, "d"], int]'),
         ("", 'return sf.expect(x[x > 0], Float32[Tensor, "k"])', 'Float32[Tensor, "_"]'),

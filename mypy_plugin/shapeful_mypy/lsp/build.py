@@ -11,6 +11,7 @@ from mypy import build
 from mypy.errors import CompileError
 from mypy.find_sources import InvalidSourceList, create_source_list
 from mypy.modulefinder import BuildSource
+from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.server.update import FineGrainedBuildManager
 
@@ -40,6 +41,21 @@ class BlockedError(Exception):
         self.problems: Final = problems
 
 
+class _Plugin(ShapefulPlugin):
+    graph: build.Graph | None = None
+
+    def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
+        """Adds none: it is only the last call before mypy lets go of a module's checker.
+
+        A fine-grained update makes one pass fewer than mypy otherwise does, and would leave
+        unchecked a function that has to be put off twice.
+        """
+        state = self.graph.get(file.fullname) if self.graph else None
+        while state and state.type_check_second_pass():
+            state.manager.all_types.update(state.type_map())
+        return set()
+
+
 class Build:
     """mypy has global state, so only the newest build can be used."""
 
@@ -62,6 +78,7 @@ class Build:
             [os.path.join(root, name) for name in (*CONFIGURATIONS, ".venv/pyvenv.cfg")]
         )
         self._fine = FineGrainedBuildManager(self._load(python, offers))
+        self._plugin.graph = self._fine.graph
         self._ids = {state.abspath: name for name, state in self._fine.graph.items()}
         self._watch_graph()
         gc.freeze()
@@ -155,7 +172,7 @@ class Build:
     ) -> build.BuildResult:
         # The plugin changes the options that it is given, so each build has its own.
         options = options.apply_changes(dict.fromkeys(_FINE_GRAINED, fine_grained))
-        self._plugin = ShapefulPlugin(options)
+        self._plugin = _Plugin(options)
         return build.build(
             sources, options, fscache=self._files, stdout=sys.stderr, extra_plugins=[self._plugin]
         )

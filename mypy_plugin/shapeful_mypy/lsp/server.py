@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any, Final, NamedTuple, TypeVar
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
+from pygls.capabilities import get_capability  # type: ignore[attr-defined]
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
@@ -148,7 +148,7 @@ class Server(LanguageServer):
 
         def answer(documents: dict[str, _Document]) -> T | None:
             answers = self._answers(path) if path in documents else None
-            return answers and question(answers)
+            return question(answers) if answers else None
 
         return await self._with_mypy(answer)
 
@@ -210,7 +210,7 @@ class Server(LanguageServer):
             )
         # An editor asks for hints by itself only after an edit to the file that they are in.
         refreshes = get_capability(self.client_capabilities, "workspace.inlay_hint.refresh_support")
-        if last is document and self._hints_of.pop(path, None) and refreshes:
+        if last is document and self._hints_of.pop(path, None) is not None and refreshes:
             self.workspace_inlay_hint_refresh(None)
 
 
