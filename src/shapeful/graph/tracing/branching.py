@@ -71,7 +71,8 @@ class _Reader:
         """False if C code asks, as in a comparison of tuples or in `all`."""
         now = self._code[self._at]
         if now.opname == "COMPARE_OP":
-            return now.argrepr == f"bool({relation})"
+            # From Python 3.13 it may take the truth itself. Of a tuple's items it asks only `==`.
+            return now.argrepr.startswith("bool(") and (relation != "==" or now.argval == "==")
         return now.opname in ("UNARY_NOT", "TO_BOOL") or "JUMP" in now.opname
 
     def start(self, answer: bool, names: list[str], relation: str) -> _State:
@@ -115,6 +116,8 @@ class _Reader:
             return _State(at + 1, (*stack, dict(variables)[now.argval]), variables)
         if verb == "STORE" and kind in _VARIABLES and top is not None:
             return _State(at + 1, stack[:-1], _without(variables, now) | {(now.argval, top)})
+        if name == "LOAD_CONST" and isinstance(now.argval, bool):
+            return _State(at + 1, (*stack, now.argval), variables)
         if name == "SWAP" and now.arg == 2 and stack:
             return _State(at + 1, (*stack[:-2], top, (None, *stack)[-2]), variables)
         if name == "POP_TOP" and stack:
