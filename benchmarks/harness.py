@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# An installed package has its bytecode, so the commands that are timed should have it too.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Row(NamedTuple):
