@@ -103,9 +103,20 @@ def test_input_at_the_limits_is_read():
     assert parse_size("+".join("n" * 50)) == parse_size("50*n")
 
 
-@pytest.mark.parametrize("text", ["9**9**9**9", "n**n", "(a+b+c+d+e+f)**64", "((a+b)**64)**64"])
+@pytest.mark.parametrize("text", ["9**9**9**9", "2**_", "(a+b+c+d+e+f)**64", "((a+b)**64)**64"])
 def test_a_size_that_would_explode_is_unknown(text):
     assert parse_size(text) is UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("2**n", 8), ("n**n", 27), ("(2**n)**n", 512), ("2**2**n", 256), ("99//2**(n-1)-2**n", 16)],
+)
+def test_a_power_waits_for_its_exponent(text, value):
+    size = parse_size(text)
+    assert size.vague and parse_size(str(size)) == size
+    assert substitute(size, {"n": 3}) == value
+    assert substitute(size, {"n": 10**9}) is UNKNOWN
 
 
 def test_control_characters_do_not_reach_a_message():

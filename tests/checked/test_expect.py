@@ -2,6 +2,7 @@ import asyncio
 from typing import Literal
 
 import numpy as np
+import pytest
 from jaxtyping import Float32
 
 from shapeful import DTypeError, Reverse, ShapeError, Tensor, checked, expect, reveal_shape
@@ -92,3 +93,10 @@ def test_what_is_revealed_can_be_pasted(capsys):
         'tuple[Float32[Tensor[Literal["Image"]], "Batch=2 3"], list[Float32[np.ndarray, "4"]]]\n'
     )
     expect(values, eval(printed, {**globals(), "Literal": Literal}))
+
+
+def test_powers_are_worked_out():
+    table = Float32[Tensor, "n 2**n"]
+    assert expect(tensor(3, 8), table).shape == (3, 8)
+    with pytest.raises(ShapeError, match=r'"n 2\*\*n" needs 2\*\*n = 8'):
+        expect(tensor(3, 6), table)

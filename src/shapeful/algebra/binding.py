@@ -209,9 +209,10 @@ class Binding:
 
     def _misfit(self, equation: _Equation, expected: Size | None) -> ShapeError:
         wanted, given = equation.wanted, size_text(equation.given)
+        written = f'"{equation.declared.shape_text(exact=True)}"'
         text = (
             f"{equation.actual.called(equation.name)} has {given} on axis {equation.axis}, "
-            f"but {equation.declared} needs {wanted}"
+            f"but {equation.declared if '?' in written else written} needs {wanted}"
         )
         bound = [each for name in sorted(symbols_of(wanted)) if (each := self._origin(name))]
         if expected is None:

@@ -43,7 +43,7 @@ def _refuted(size: Size, known: tuple[Size, ...]) -> bool:
             _value_at(size, example) < 0 and all(_value_at(fact, example) >= 0 for fact in known)
             for example in _EXAMPLES
         )
-    except ZeroDivisionError:
+    except ArithmeticError:
         return False
 
 
@@ -55,6 +55,8 @@ def _value_at(size: Size, example: int) -> int:
         args = [_value_at(arg, example) for arg in atom.args] or [example]
         if atom.kind == "//":
             return args[0] // args[1]
+        if atom.kind == "**":
+            raise OverflowError
         return min(args) if atom.kind == "min" else max(args)
 
     return sum(factor * prod(map(of, monomial)) for monomial, factor in terms_of(size).items())
@@ -68,6 +70,8 @@ def _with_atom_opened(
 
     if atom.kind == "#":
         return holds(rest + factor) and holds(rest + factor * atom.args[0])
+    if atom.kind == "**":
+        return factor > 0 and all(map(holds, (atom.args[0] - 1, atom.args[1], rest + factor)))
     if atom.kind != "//":
         needs = all if (atom.kind == "min") == (factor > 0) else any
         return needs(holds(rest + factor * arg) for arg in atom.args)

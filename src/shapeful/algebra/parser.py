@@ -11,6 +11,7 @@ from typing import Final, Literal
 
 from shapeful.algebra.size import (
     ANY_AXES,
+    MAX_NUMBER,
     MAX_TEXT,
     UNKNOWN,
     Size,
@@ -18,7 +19,7 @@ from shapeful.algebra.size import (
     extreme,
     floor_divide,
     or_one,
-    product,
+    power,
     symbol,
     terms_of,
     variadic,
@@ -28,7 +29,6 @@ from shapeful.errors import ShapeError
 
 MAX_DEPTH: Final = 100
 """How deeply the operators of one size may nest."""
-_MAX_NUMBER: Final = 2**64
 _WARNED_OF: Final = re.compile(r"\\|\b\d[\w.]*(and|else|for|if|in|is|not|or)")
 """Escapes and the like of `2in`, about which Python's parser would print a warning."""
 
@@ -37,20 +37,13 @@ class ShapeSyntaxError(ShapeError):
     """A shape string, or one size in it, is malformed."""
 
 
-def _power(base: Size, exponent: Size) -> Size:
-    if not isinstance(exponent, int) or not 0 <= exponent <= 64:
-        return UNKNOWN
-    result = product([base] * exponent) if len(str(base)) * exponent <= MAX_TEXT else UNKNOWN
-    return UNKNOWN if isinstance(result, int) and abs(result) > _MAX_NUMBER else result
-
-
 ARITHMETIC: Final[dict[str, Callable[[Size, Size], Size]]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "//": floor_divide,
     "%": lambda top, bottom: top - bottom * floor_divide(top, bottom),
-    "**": _power,
+    "**": power,
 }
 """The operators that sizes may be written with. None of them raises."""
 _SIGNS: Final = {
@@ -165,7 +158,7 @@ def _size_of(node: ast.expr) -> Size:
 
 
 def _within_limit(size: Size) -> Size:
-    if any(abs(number) > _MAX_NUMBER for number in terms_of(size).values()):
+    if any(abs(number) > MAX_NUMBER for number in terms_of(size).values()):
         raise ShapeSyntaxError("a number is too large for a size")
     return size
 

@@ -1,8 +1,8 @@
 """Sizes in canonical form.
 
 A size is a plain `int` or an `Expr`: a polynomial over atoms, where an atom is a symbol, a floor
-division, a minimum or a maximum. Python's arithmetic works on both, so a rule is written once for
-numbers and symbols. `==` compares the form; ask `facts.equal` about the value.
+division, a minimum, a maximum or a power. Python's arithmetic works on both, so a rule is written
+once for numbers and symbols. `==` compares the form; ask `facts.equal` about the value.
 """
 
 from __future__ import annotations
@@ -16,10 +16,11 @@ from shapeful.algebra.periodic import shortest_floors
 
 MAX_TEXT: Final = 2000
 """A size that takes more characters than this to write becomes unknown."""
+MAX_NUMBER: Final = 2**64
 _MAX_PRODUCT_TERMS: Final = 1024
 _MAX_PERIOD: Final = 512
 
-Kind: TypeAlias = Literal["symbol", "//", "min", "max", "#"]
+Kind: TypeAlias = Literal["symbol", "//", "min", "max", "**", "#"]
 
 
 class CannotTell(Exception):
@@ -140,7 +141,7 @@ def variadic(name: str) -> Variadic:
 
 
 def is_vague(size: Size) -> bool:
-    """Whether the size fits anything: it is unknown, or holds a `?` symbol, `#`, min or max."""
+    """Whether the size fits anything: it is unknown, or holds a `?` name, `#`, `**`, min or max."""
     return isinstance(size, Expr) and size.vague
 
 
@@ -202,6 +203,19 @@ def extreme(kind: Literal["min", "max"], a: Size, b: Size) -> Size:
     return from_atom(Atom(f"{kind}({args[0]},{args[1]})", kind, args))
 
 
+def power(base: Size, exponent: Size) -> Size:
+    """`base ** exponent`. One with a symbolic exponent waits, vague, for numbers to be put in."""
+    if base is UNKNOWN or exponent is UNKNOWN:
+        return UNKNOWN
+    if isinstance(exponent, Expr):
+        left = f"({base})" if "**" in str(base) else _operand(base)
+        return from_atom(Atom(f"{left}**{_operand(exponent)}", "**", (base, exponent)))
+    if not 0 <= exponent <= 64 or len(str(base)) * exponent > MAX_TEXT:
+        return UNKNOWN
+    result = product([base] * exponent)
+    return UNKNOWN if isinstance(result, int) and abs(result) > MAX_NUMBER else result
+
+
 def or_one(size: Size) -> Size:
     """`#size`: an axis that is either this size or 1."""
     if size == 1 or size is UNKNOWN:
@@ -235,6 +249,8 @@ def _substitute_atom(atom: Atom, values: Mapping[str, Size]) -> Size:
     args = [substitute(arg, values) for arg in atom.args]
     if atom.kind == "//":
         return floor_divide(*args)
+    if atom.kind == "**":
+        return power(*args)
     return or_one(*args) if atom.kind == "#" else extreme(atom.kind, *args)
 
 

@@ -86,7 +86,7 @@ def _atom(scope: Scope, atom: Atom) -> str:
         return _symbol(scope, str(atom))
     left, right = (_size(scope, each) for each in atom.args)
     if atom.kind != "//":
-        return _once(scope, atom.kind.title(), left, right)
+        return _once(scope, "Pow" if atom.kind == "**" else atom.kind.title(), left, right)
     # Div rounds towards zero. An int parameter may be negative, whatever the algebra assumes.
     if any(name[0] == "{" for name in symbols_of(from_atom(atom))) or not all(
         nonnegative(each, ()) for each in atom.args
