@@ -115,7 +115,7 @@ def save(model, folder, name="model.onnx", *, external=False):
 
 def write_stub(path, target, *edits):
     """Write the stub `Net`, and make each (old, new) edit in it."""
-    assert main(["stub", str(path), "--name", "Net", "-o", str(target)]) == 0
+    assert main(["stub", str(path), "--name", "Net", "-o", str(target), "--force"]) == 0
     text = target.read_text(encoding="utf-8")
     for old, new in edits:
         assert old in text, text

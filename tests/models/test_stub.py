@@ -315,3 +315,32 @@ def test_a_failed_write_changes_nothing(tmp_path, capsys):
     assert sorted(tmp_path.iterdir()) == [path, target]
     assert main(["stub", str(path), "--name", "Net"]) == 0
     assert capsys.readouterr().out == text
+
+
+def test_an_edited_stub_is_replaced_only_by_force(tmp_path, capsys):
+    path, target = save(samples.identity(), tmp_path), tmp_path / "net.py"
+    command = ["stub", str(path), "-o", str(target)]
+    assert main([*command, "--name", "Old"]) == main(command) == 0
+    written = target.read_text()
+    assert "Old" not in written
+    for own in (
+        written + "# A note.\n",
+        written.replace("Float32[", "Float["),
+        "print('my own module')\n",
+    ):
+        target.write_text(own)
+        assert main(command) == 2
+        assert "--force" in capsys.readouterr().err and target.read_text() == own
+    assert main([*command, "--force"]) == 0
+    assert target.read_text() == written
+
+
+def test_a_stub_with_no_module_goes_by_cloudpickle(tmp_path):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    path, script = save(samples.with_names(["x"], ["y", "z"]), tmp_path), {"__name__": "__main__"}
+    exec(write_stub(path, tmp_path / "net.py").read_text(), script)
+    net, x = script["Net"](path), ones(2)
+    code = "import pickle, sys; net, x = pickle.load(sys.stdin.buffer); print(net(x).z.shape)"
+    sent = cloudpickle.dumps((net, x))
+    found = subprocess.run([sys.executable, "-c", code], input=sent, capture_output=True)
+    assert found.stdout.strip() == b"(2,)", found.stderr.decode()

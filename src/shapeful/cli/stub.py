@@ -13,7 +13,7 @@ from shapeful.errors import ModelError
 from shapeful.graph.loading import read_outline
 from shapeful.graph.promises import differences
 from shapeful.graph.saving import write_whole
-from shapeful.graph.stub import class_name_for, is_class_name, write_stub
+from shapeful.graph.stub import class_name_for, is_as_written, is_class_name, write_stub
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write nothing, and fail if the stub in FILE does not fit the model",
     )
+    parser.add_argument("--force", action="store_true", help="replace FILE even if it was edited")
 
 
 def _class_name(text: str) -> str:
@@ -58,9 +59,22 @@ def _write(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(source)
     elif os.path.exists(args.output) and path.samefile(args.output):
         raise ModelError(f"{args.output} is the model itself: give -o the name of a .py file")
+    elif not args.force and _holds_work(args.output):
+        raise ModelError(
+            f"{args.output} was edited or written by hand. Hold it against the model with "
+            "--check, or replace it with --force"
+        )
     else:
         write_whole(args.output, source)
     return SOUND
+
+
+def _holds_work(path: str) -> bool:
+    try:
+        text = Path(path).read_text("utf-8", "replace") if os.path.isfile(path) else ""
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}") from None
+    return bool(text) and not is_as_written(text)
 
 
 def _check(args: argparse.Namespace) -> int:

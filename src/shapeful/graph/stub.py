@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 import textwrap
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Final
 
@@ -49,7 +50,19 @@ def write_stub(model: onnx.ModelProto, name: str, file_name: str) -> str:
         # An initializer that decides an output's shape is not offered, so that the shape is known.
         fuller, _ = _proved(model, file)
         stub = fuller if fuller.outputs == stub.outputs else stub
-    return _Writer(name, stub, file).module(file_name, faults)
+    return _sealed(_Writer(name, stub, file).module(file_name, faults))
+
+
+def _sealed(source: str) -> str:
+    checksum = zlib.crc32(source.encode())
+    return (
+        f"# `shapeful stub` replaces this file only while its checksum is {checksum:08x}.\n{source}"
+    )
+
+
+def is_as_written(source: str) -> bool:
+    """Whether this is a module from `write_stub` that nobody has edited."""
+    return source == _sealed(source.partition("\n")[2])
 
 
 def _proved(model: onnx.ModelProto, file: Signature) -> tuple[Signature, list[str]]:

@@ -17,6 +17,7 @@ from shapeful.runtime.checks.arrays import declared_by, is_jaxtyping
 from shapeful.runtime.tensor import Denoting, Tensor
 
 _MAX_NESTING: Final = 32
+_SUBSCRIPT: Final[Any] = getattr(vars(typing.Generic)["__class_getitem__"], "__func__", object())
 
 
 class Stub(NamedTuple):
@@ -37,6 +38,8 @@ def read_class(kind: type) -> Stub:
         result = get_origin(returned) or returned
         if hasattr(result, "_fields"):
             outputs = typing.get_type_hints(result, include_extras=True)
+            if getattr(vars(result).get("__class_getitem__"), "__func__", None) is _SUBSCRIPT:
+                result.__class_getitem__ = classmethod(_subscript)
         else:
             result, outputs = None, {"": returned}
     except NameError as error:
@@ -44,6 +47,11 @@ def read_class(kind: type) -> Stub:
     inputs = {name: hints.get(name, Any) for name in list(inspect.signature(call).parameters)[1:]}
     names = stub.input_names, getattr(stub, "output_names", ())
     return Stub(declared_signature(stub.__name__, *names, inputs, outputs), list(inputs), result)
+
+
+def _subscript(kind: type, parameters: object) -> object:
+    """Python 3.11 gives a generic named tuple a method that cloudpickle cannot send. This goes."""
+    return _SUBSCRIPT(kind, parameters)
 
 
 def declared_signature(
