@@ -238,3 +238,8 @@ def test_fifty_thousand_nodes_in_the_wrong_order():
     for at in reversed(range(50_000)):
         model.graph.node.add(op_type="Neg", input=[f"v{at}"], output=[f"v{at + 1}"])
     assert check_model(model).resolved(model) == (50_000, 50_000)
+
+
+def test_a_flag_is_0_or_1():
+    (fault,) = faults(check("g (float[2,3] x) => (y) { y = ReduceSum<keepdims = 2>(x) }"))
+    assert "ReduceSum: keepdims must be 0 or 1, not 2" in fault

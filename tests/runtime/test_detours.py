@@ -51,5 +51,24 @@ def test_an_ngram_without_an_index():
     pool = {"mode": "TF", "pool_int64s": (1, 2, 1, 2), "ngram_counts": (0, 2), "max_skip_count": 0}
     pool |= {"min_gram_length": 1, "max_gram_length": 2}
     assert op.TfIdfVectorizer([1, 2], ngram_indexes=(0, 1, 2), **pool).tolist() == [1, 1, 1]
-    with pytest.raises(EngineError, match="2 entries for a pool of 3"):
+    with pytest.raises(sf.ShapeError, match="2 entries for a pool of 3"):
         op.TfIdfVectorizer([1, 2], ngram_indexes=(0, 1), **pool)
+
+
+@pytest.mark.parametrize("equation", ["bAc", "...Ba", "aBC", "b A c"])
+def test_einsum_with_capitals_and_no_output(equation):
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    assert op.Einsum(x, equation=equation).tolist() == np.einsum(equation, x).tolist()
+
+
+@pytest.mark.parametrize("step", [4, np.int32(4)])
+def test_stft_takes_the_whole_signal_by_default(step):
+    x = np.random.default_rng(0).random((2, 12, 1), np.float32)
+    found = op.STFT(x, step).numpy()[:, 0]
+    np.testing.assert_allclose(found @ [1, 1j], np.fft.rfft(x[..., 0]), atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_normalising_equal_values_gives_zeros(dtype):
+    x = sf.tensor([[5, 5], [1, 3]], dtype)
+    assert op.MeanVarianceNormalization(x, axes=(1,)).tolist() == [[0, 0], [-1, 1]]

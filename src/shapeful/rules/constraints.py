@@ -28,6 +28,18 @@ _KINDS: Final = {
 KIND_NAMES: Final = {
     "tensor": "a tensor", "seq": "a sequence", "optional": "an optional", "map": "a map",
 }  # fmt: skip
+_FLAGS: Final = frozenset((
+    "keepdims", "noop_with_empty_axes", "select_last_index", "training_mode", "ceil_mode",
+    "count_include_pad", "allowzero", "new_axis", "largest", "sorted", "exclusive", "reverse",
+    "upper", "fmod", "onesided", "inverse", "periodic", "is_causal", "layout", "align_corners",
+))  # fmt: skip
+"""Only 0 and 1 have a meaning. Kernels take any other number for the one or for the other."""
+
+
+def check_flags(attributes: Mapping[str, object]) -> None:
+    for name in _FLAGS.intersection(attributes):
+        if isinstance(value := attributes[name], int) and value not in (0, 1):
+            raise ShapeError(f"{name} must be 0 or 1, not {value}")
 
 
 def bind_dtype(

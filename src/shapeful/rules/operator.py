@@ -21,6 +21,7 @@ from shapeful.rules.constraints import (
     KIND_NAMES,
     bind_dtype,
     check_container,
+    check_flags,
     dtype_of_literal,
     finish,
     unknown_value,
@@ -199,6 +200,7 @@ class Operator:
         for name in self._required:
             if attributes.get(name) is None:
                 raise ShapeError(f"attribute {name} is missing")
+        check_flags(attributes)
         if count is None:
             count = self.default_outputs()
         elif count < 1 or (count > len(schema.outputs) and schema.outputs[-1].option != "variadic"):

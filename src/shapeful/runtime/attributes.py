@@ -58,12 +58,6 @@ _DTYPE_NAMES: Final = (
     "to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision",
     "softmax_precision",
 )  # fmt: skip
-_FLAGS: Final = (
-    "keepdims", "noop_with_empty_axes", "select_last_index", "training_mode", "ceil_mode",
-    "count_include_pad", "allowzero", "new_axis", "largest", "sorted", "exclusive", "reverse",
-    "upper", "fmod", "onesided", "inverse", "periodic", "is_causal", "layout", "align_corners",
-)  # fmt: skip
-"""Only 0 and 1 have a meaning. Kernels take any other number for the one or for the other."""
 _NUMPY_DTYPES: Final = (type, np.dtype)
 _ITEMS: Final = {
     "int": (int, "an integer"), "float": (int | float, "a number"), "string": (str, "a string"),
@@ -146,10 +140,7 @@ def _plain(schema: Schema, attribute: Attribute, value: Any) -> object:
             raise TensorTypeError(f"must be {wanted}, not {type(value).__name__}")
         return value
     if kind in _ITEMS:
-        item = _item(kind, value, choices_of(schema, attribute.name))
-        if attribute.name in _FLAGS and isinstance(item, int) and item not in (0, 1):
-            raise TensorTypeError(f"must be 0 or 1, not {item}")
-        return item
+        return _item(kind, value, choices_of(schema, attribute.name))
     if kind[:-1] not in _ITEMS:
         return value
     value = value.tolist() if hasattr(value, "tolist") else value

@@ -18,8 +18,8 @@ A *watch* sees the arrays before every run, and raises on values that would kill
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
-from itertools import pairwise
 from math import ceil
 from typing import Any, Final, TypeAlias
 
@@ -28,6 +28,7 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import CannotTell
 from shapeful.errors import EngineError
+from shapeful.rules.families.linear_algebra import parse_equation
 from shapeful.runtime import calls, eager
 from shapeful.runtime.arrays import NUMPY_OWN, Array, onnx_number
 
@@ -112,16 +113,28 @@ def empty_recurrence(call: calls.Call) -> None:
         raise EngineError(f"{name}: X {x} is empty, on which onnxruntime would kill the process")
 
 
-@detour("TfIdfVectorizer")
-def too_few_indexes(call: calls.Call) -> None:
-    pool = call.attribute("pool_int64s") or call.attribute("pool_strings") or ()
-    spans = pairwise((*call.attribute("ngram_counts"), len(pool)))
-    count = sum((end - start) // length for length, (start, end) in enumerate(spans, 1))
-    if (given := len(call.attribute("ngram_indexes"))) < count:
-        raise EngineError(
-            f"TfIdfVectorizer: ngram_indexes has {given} entries for a pool of {count} n-grams, "
-            "on which onnxruntime would kill the process"
-        )
+@detour("Einsum")
+def implicit_output_in_capitals(call: calls.Call) -> Route | None:
+    """onnxruntime works out an implicit output only if its letters are in lower case."""
+    equation = call.attribute("equation")
+    output = parse_equation(equation)[1].replace(".", "..." * ("..." in equation))
+    if "->" in equation or output == output.lower():
+        return None
+    return partial(eager.call_op, "Einsum", equation=f"{equation}->{output}")
+
+
+@detour("STFT")
+def one_frame_of_the_whole_signal(call: calls.Call) -> Route | None:
+    """onnxruntime has no default for the length of a frame."""
+    if call.input("window") is not None or call.input("frame_length") is not None:
+        return None
+
+    def route(signal: Any, step: Any, *_: None) -> Any:
+        length = eager.call_op("Gather", eager.call_op("Shape", signal), 1)
+        length = eager.call_op("Cast", length, to=onnx_number(call.inputs[1].dtype))
+        return eager.call_op("STFT", signal, step, None, length, **call.attributes)
+
+    return route
 
 
 @detour("Cast", "CastLike")

@@ -242,3 +242,22 @@ def training_with_fewer_outputs(call: calls.Call) -> Route | None:
     if not call.attribute("training_mode") or count == 3:
         return None
     return lambda *inputs: _again(call, outputs=3)(*inputs)[0 if count == 1 else slice(count)]
+
+
+@detour("MeanVarianceNormalization")
+def normalised_with_epsilon(call: calls.Call) -> Route | None:
+    """onnxruntime leaves out the epsilon, and so gives NaN where the values are all equal."""
+    dtype, epsilon = call.inputs[0].dtype, call.attribute("epsilon")
+    if call.attribute("axes") is None:
+        return None
+    mean = partial(eager.call_op, "ReduceMean")
+
+    def route(x: Any) -> Any:
+        wide = dtype if dtype == dtypes.FLOAT64 else dtypes.FLOAT32
+        x = eager.call_op("Cast", x, to=onnx_number(wide))
+        centred = x - mean(x, call.attribute("axes"))
+        spread = eager.call_op("Sqrt", mean(centred * centred, call.attribute("axes")))
+        y = centred / (spread + (1e-9 if epsilon is None else epsilon))
+        return eager.call_op("Cast", y, to=onnx_number(dtype))
+
+    return route

@@ -83,7 +83,7 @@ def determinant(X: TensorType) -> TensorType:
 
 
 @lru_cache(maxsize=1024)
-def _parse(equation: str) -> tuple[list[str], str]:
+def parse_equation(equation: str) -> tuple[list[str], str]:
     """The inputs' terms and the output's, with `.` for an ellipsis."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     for term in (*left.split(","), right):
@@ -137,7 +137,7 @@ def _letter_dim(letter: str, places: Sequence[tuple[TensorType, int]]) -> Dim:
 @rule("Einsum")
 def einsum(*inputs: TensorType, equation: str, uneven_ellipses: bool = False) -> TensorType:
     """NumPy lets each `...` stand for another number of axes, and ONNX does not."""
-    terms, output = _parse(equation)
+    terms, output = parse_equation(equation)
     if len(terms) != len(inputs):
         raise ShapeError(f"{equation!r} is for {len(terms)} inputs, not {len(inputs)}")
     places: dict[str, list[tuple[TensorType, int]]] = {}
