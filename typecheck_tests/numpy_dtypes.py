@@ -8,7 +8,7 @@ from jaxtyping import Float, Float32, Int, Int32, Int64
 from shapeful import Tensor, op, reveal_shape
 
 EPS = 1e-5
-TABLE = np.ones(3)
+TABLE: Float[np.ndarray, "3"] = np.ones(3)
 
 
 def softmax(x: Float[np.ndarray, "n"], axis: int = -1) -> Float[np.ndarray, "n"]:

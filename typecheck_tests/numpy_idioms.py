@@ -26,6 +26,7 @@ def scalars(x: Float32[np.ndarray, "n d"], ids: Int64[np.ndarray, "n"], box: Int
     reveal_shape(x * (1 - x[0, 0]))  # N: Float32[np.ndarray, "n d"]
     reveal_shape(np.array([x[0, 0], x[0, 1]]))  # N: Float32[np.ndarray, "2"]
     reveal_shape([2, 3, 4, 5] * box)  # N: Int64[np.ndarray, "4"]
+    reveal_shape([2, 3, 4, 5] * (box / 2))  # N: Float64[np.ndarray, "4"]
     print(LABELS[ids[0]], max(0, box[2] - box[0]) + 1)
     left, top, right, bottom = box
     draw((left, top))
@@ -56,7 +57,7 @@ def names(x: Float64[np.ndarray, "h w"], points: Float64[np.ndarray, "n 3"]) -> 
     reveal_shape(np.c_[points, np.ones(len(points))])  # N: Float64[np.ndarray, "n 4"]
     reveal_shape(np.r_[0, x[0], 1])  # N: Float64[np.ndarray, "w+2"]
     reveal_shape(np.cov(points, rowvar=False))  # N: Float64[np.ndarray, "3 3"]
-    reveal_shape(np.emath.sqrt(x))  # N: Shaped[np.ndarray, "..."]
+    reveal_shape(np.emath.sqrt(x).astype(np.float32))  # N: Float32[np.ndarray, "..."]
 
 
 def dead_branch(image: UInt8[np.ndarray, "h w 3"]) -> None:
@@ -89,8 +90,8 @@ class Lazy:
         self.session.upper()
 
 
-def scalar_or_not(anything: Any, x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "5 n"]:
-    return x * np.float32(anything)
+def scalar_or_not(anything: Any, x: Float32[np.ndarray, "n"]) -> None:
+    rows: Float32[np.ndarray, "5 n"] = x * np.float32(anything)
 
 
 def cropped(image: UInt8[np.ndarray, "h w 3"]) -> None:
@@ -120,7 +121,8 @@ def unknown_rank(model: Classifier, x: npt.NDArray[np.float32]) -> None:
 def refused_by_the_stubs(x: Float32[np.ndarray, "2 n"], rng: np.random.Generator, y: npt.NDArray[Any]) -> Any:
     rng.integers(0, 255 * np.array([0.3, 0.6]), dtype=np.uint8)
     reveal_shape(np.float32(y)[None])  # N: Float32[np.ndarray, "1 ..."]
-    np.broadcast_shapes(x.shape, None)  # E: arg-type
+    x ^ x  # E: dtype not defined
+    np.seterr(x)  # E: arg-type
     return np.hstack(x)
 
 

@@ -79,12 +79,12 @@ class _Run:
         self, function: nodes.FuncDef, flow: Flow, codec: Codec, chosen: Mapping[DType, DType]
     ) -> None:
         assert isinstance(function.type, CallableType)
-        self._flow, self._codec, self._chosen = flow, codec, chosen
+        self._flow, self._codec = flow, codec
         self._promotes = any(
             is_array(part) and part.type.fullname == NDARRAY for part in within(function.type)
         )
         self._values: dict[object, Value] = {
-            argument.variable: OPAQUE if argument.kind.is_star() else self._of_type(typ)
+            argument.variable: OPAQUE if argument.kind.is_star() else self._of_type(typ, chosen)
             for argument, typ in zip(function.arguments, function.type.arg_types, strict=True)
         }
         names = (each for each in get_subexpressions(function) if type(each) is nodes.NameExpr)
@@ -110,11 +110,11 @@ class _Run:
         self._values[variable] = after = value if before is ... else joined([before, value])
         return repr(after) != repr(before)
 
-    def _of_type(self, typ: Type | None) -> Value:
+    def _of_type(self, typ: Type | None, chosen: Mapping[DType, DType]) -> Value:
         parts = alternatives(typ) if typ else []
         arrays = _dtypes_in([each for each in parts if is_array(each)], self._codec)
         if arrays and all(is_array(each) or isinstance(each, NoneType) for each in parts):
-            return joined([TensorType(self._chosen.get(each, each)) for each in arrays])
+            return joined([TensorType(chosen.get(each, each)) for each in arrays])
         proper = get_proper_type(typ)
         name = proper.type.fullname if isinstance(proper, Instance) else ""
         return _NUMBERS.get(name, OPAQUE)
@@ -156,7 +156,7 @@ class _Run:
                         OPAQUE if isinstance(node, nodes.TypeInfo) else _NUMBERS.get(name, math.nan)
                     )
                 if isinstance(node, nodes.Var) and not self._flow.assignments_to(node):
-                    return self._of_type(node.type)
+                    return self._of_type(node.type, {})
                 return self._values.get(node, OPAQUE)
         return OPAQUE
 

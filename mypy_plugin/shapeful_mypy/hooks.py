@@ -19,7 +19,7 @@ from shapeful_mypy.encoding import ANY, NDARRAY, NUMBERS, TENSOR, has_shapes, va
 from shapeful_mypy.flow import Flow, opts_in
 from shapeful_mypy.mutation import MUTATORS, widen_container
 from shapeful_mypy.narrowing import ndim_attribute
-from shapeful_mypy.numpy_hooks import iterating, numpy_call, power, sequence_times
+from shapeful_mypy.numpy_hooks import int_power, iterating, numpy_call, power, sequence_times
 from shapeful_mypy.redefinition import is_placeholder
 from shapeful_mypy.results import EXPECT, forget_expected_shape
 from shapeful_mypy.scope import Scope, Scopes, is_someone_elses
@@ -44,7 +44,7 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
     "shapeful.runtime.eager.call_op": operators.call_op,
     EXPECT: tensor_methods.expect,
     "shapeful.runtime.expect.reveal_shape": tensor_methods.reveal_shape,
-    "builtins.int.__pow__": power,
+    "builtins.int.__pow__": int_power,
     "builtins.float.__pow__": power,
     "builtins.float.__rpow__": power,
     "builtins.list.__mul__": sequence_times,

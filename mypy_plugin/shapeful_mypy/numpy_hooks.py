@@ -6,6 +6,7 @@ from typing import Final, TypeAlias
 from mypy import nodes
 from mypy.operators import op_methods
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
+from mypy.plugins.default import int_pow_callback, tuple_mul_callback
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, Instance, ProperType, TupleType, Type, UnionType, get_proper_type
 
@@ -308,13 +309,11 @@ def _forgotten(scope: Scope, typ: Type, *, only_ours: bool = False) -> Type:
 def sequence_times(scope: Scope, ctx: MethodContext) -> Type:
     """`[w, h] * x` multiplies, though an array of ints passes for the count of a repetition."""
     node = ctx.context
-    if isinstance(node, nodes.OpExpr) and is_array(scope.evaluator.type_of(node.right)):
+    if isinstance(node, nodes.OpExpr) and scope.annotated and _is_a(scope, node.right, NDARRAY):
         default = scope.codec.write(TensorType(), NDARRAY)
-        if scope.flow.opted_in and scope.annotated:
-            return numpy_call(
-                f"{NDARRAY}.__mul__", scope, ctx._replace(default_return_type=default)
-            )
-    return ctx.default_return_type
+        return numpy_call(f"{NDARRAY}.__mul__", scope, ctx._replace(default_return_type=default))
+    # Claiming the name has shut out mypy's own hook.
+    return tuple_mul_callback(ctx)
 
 
 def power(scope: Scope, ctx: MethodContext) -> Type:
@@ -326,6 +325,10 @@ def power(scope: Scope, ctx: MethodContext) -> Type:
         if untyped and (fractional or _divides_an_ndarray(scope, node)):
             return scope.codec.instance("builtins.float")
     return ctx.default_return_type
+
+
+def int_power(scope: Scope, ctx: MethodContext) -> Type:
+    return power(scope, ctx._replace(default_return_type=int_pow_callback(ctx)))
 
 
 def _divides_an_ndarray(scope: Scope, divisor: nodes.OpExpr) -> bool:

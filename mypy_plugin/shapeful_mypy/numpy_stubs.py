@@ -6,12 +6,12 @@ from mypy import errorcodes, nodes
 from mypy.errors import ErrorInfo
 from mypy.operators import op_methods
 from mypy.server.subexpr import get_subexpressions
-from mypy.types import AnyType, Instance, NoneType, Type, TypeOfAny
+from mypy.types import Instance, NoneType, Type
 
 from shapeful.algebra.types import TensorType
-from shapeful.errors import TensorTypeError
-from shapeful_mypy import numpy_calls
-from shapeful_mypy.encoding import NDARRAY, has_shapes, is_array
+from shapeful.errors import DTypeError, TensorTypeError
+from shapeful_mypy import codes, numpy_calls
+from shapeful_mypy.encoding import ANY, NDARRAY, erase_shapes, has_shapes, is_array
 from shapeful_mypy.flow import end_of, start_of
 from shapeful_mypy.nested import within
 from shapeful_mypy.scope import Scope
@@ -24,20 +24,31 @@ def refuse_only_our_types(scope: Scope, info: ErrorInfo) -> bool:
     if info.code not in (*_OF_CALLS, errorcodes.OPERATOR) or not scope.flow.opted_in:
         return False
     here = nodes.Context(info.line, info.column)
+    parts = get_subexpressions(scope.flow.place_of(here).statement)
+    if info.code != errorcodes.OPERATOR:
+        calls = (part for part in parts if isinstance(part, nodes.CallExpr))
+        return any(
+            start_of(here) in map(start_of, places) and _passes_without_shapes(scope, call)
+            for call in calls
+            for places in [call.args if info.code == errorcodes.ARG_TYPE else [call]]
+        )
+    # mypy points at the operation or at an operand, which may be an operation too.
     span = start_of(here), (info.end_line, info.end_column)
-    for part in get_subexpressions(scope.flow.place_of(here).statement):
-        if isinstance(part, nodes.CallExpr) and info.code in _OF_CALLS:
-            places = part.args if info.code == errorcodes.ARG_TYPE else [part]
-            if start_of(here) in map(start_of, places) and _passes_without_shapes(scope, part):
-                return True
-        elif isinstance(part, nodes.OpExpr) and (start_of(part), end_of(part)) == span:
-            return info.code == errorcodes.OPERATOR and _is_defined(scope, part)
-    return False
+    operations = [
+        part
+        for part in parts
+        if isinstance(part, nodes.OpExpr)
+        and span in ((start_of(each), end_of(each)) for each in (part, part.left, part.right))
+    ]
+    with scope.checker.local_type_map, scope.checker.msg.filter_errors():
+        return bool(operations) and all(_is_settled(scope, each) for each in operations)
 
 
-def _is_defined(scope: Scope, operation: nodes.OpExpr) -> bool:
-    """Whether the table knows the operation on arrays to be valid."""
+def _is_settled(scope: Scope, operation: nodes.OpExpr) -> bool:
+    """Whether the table knows the operation to be valid, or has said in fewer words why not."""
     name = f"ndarray.{op_methods.get(operation.op)}"
+    for each in (operation.left, operation.right):
+        scope.checker.expr_checker.accept(each)
     operands = [scope.value(operation.left), scope.value(operation.right)]
     if name not in numpy_calls.NAMES or not any(isinstance(x, TensorType) for x in operands):
         return False
@@ -46,6 +57,9 @@ def _is_defined(scope: Scope, operation: nodes.OpExpr) -> bool:
         return False
     try:
         result = numpy_calls.call(name, operands, {})
+    except DTypeError as error:
+        scope.report(operation, str(error), codes.DTYPE)
+        return True
     except TensorTypeError:
         return False
     return isinstance(result, TensorType) and len(result.dtype) == 1 and bool(result.shape)
@@ -70,15 +84,17 @@ def _passes_without_shapes(scope: Scope, call: nodes.CallExpr) -> bool:
         if not name.startswith("numpy."):
             return False
         function = checker.expr_checker.accept(callee, is_callee=True)
-        args = [_unless_shaped(scope, each) for each in call.args]
+        # What the table maps, it checks better than the stubs, which want a list for an array.
+        mapped = numpy_calls.public_name(name) in numpy_calls.NAMES
+        args = [_vaguer(scope, each, wholly=mapped) for each in call.args]
         with checker.msg.filter_errors() as watcher:
             checker.expr_checker.check_call(function, args, call.arg_kinds, call, call.arg_names)
         return args != call.args and not watcher.has_new_errors()
 
 
-def _unless_shaped(scope: Scope, argument: nodes.Expression) -> nodes.Expression:
+def _vaguer(scope: Scope, argument: nodes.Expression, *, wholly: bool) -> nodes.Expression:
     scope.checker.expr_checker.accept(argument)
     typ = scope.evaluator.type_of(argument)
     if typ is not None and has_shapes(typ) and _is_numpys_alone(typ):
-        return nodes.TempNode(AnyType(TypeOfAny.explicit), context=argument)
+        return nodes.TempNode(ANY if wholly else erase_shapes(typ), context=argument)
     return argument

@@ -81,6 +81,7 @@ NOT_OPTED_IN = """
         reveal_type((x.T, x[0], x.shape, x.sum(), x / 2, np.zeros((2, 3)), [2] * x, list(x)))
         reveal_type(np.moveaxis(x, 0, 1))
         np.zeros(2) + np.zeros(3)
+        reveal_type(((len(x),) * 2, len(x) ** 30, 2 ** -len(x), list(zip(x, x.shape))))
         x.missing
 """
 
