@@ -171,15 +171,11 @@ class _Call:
                 for name, declared, actual, source in given
             )
         returned = self._ctx.default_return_type
-        if is_array(get_proper_type(returned)) or not records.has_records(returned):
-            return self._same_kind(self.match.applied(returned, self._finish))
-        if not self._signature.is_type_obj():
+        if records.has_records(returned) and not self._signature.is_type_obj():
             receiver = self._ctx.type if isinstance(self._ctx, MethodContext) else None
             sure = records.is_borne_out(self._scope, self._signature, receiver, self._ctx.context)
             returned = records.without_names(returned, shared=not sure)
-        result = self._same_kind(self.match.applied(returned, self._finish))
-        records.note_made(self._scope, result)
-        return result
+        return self._same_kind(self.match.applied(returned, self._finish))
 
     def unknown_result(self) -> Type:
         nothing = Match(self._scope, [self._signature], self._is_free)

@@ -95,7 +95,7 @@ class Flow:
         self.single_returns: Final[dict[nodes.FuncItem, Expression]] = {}
         """For each function whose last statement is its only `return`, what that returns."""
         self.loops_left_early: Final[set[Statement]] = set()
-        self._returns: Counter[object] = Counter()
+        self.returns: Final[dict[nodes.FuncItem, list[Expression]]] = defaultdict(list)
         self._appends: dict[object, dict[Statement, Expression]] = defaultdict(dict)
         self._counters: list[tuple[Position, Position, Expression, Expression]] = []
         self._starts: list[Position] = []
@@ -296,8 +296,8 @@ class Flow:
             ):
                 self._appends[variable][statement] = item
             case nodes.ReturnStmt(expr=returned) if place.function:
-                self._returns[place.function] += 1
-                alone = self._returns[place.function] == 1 and not place.function.is_generator
+                self.returns[place.function].append(returned or NameExpr("None"))
+                alone = len(self.returns[place.function]) == 1 and not place.function.is_generator
                 if returned and alone and statement is place.function.body.body[-1]:
                     self.single_returns[place.function] = returned
             case nodes.BreakStmt() | nodes.ContinueStmt() if place.loops:

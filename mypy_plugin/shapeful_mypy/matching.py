@@ -14,7 +14,6 @@ from mypy.types import (
     TupleType,
     Type,
     TypedDictType,
-    TypeVarId,
     TypeVarLikeType,
     TypeVarType,
     UnionType,
@@ -87,7 +86,7 @@ class Match:
 
     def hold(self, given: Iterable[Given]) -> None:
         """Raises a `TensorTypeError` at the first misfit."""
-        pairs = [pair for each in given for pair in self.pairs_of(each)]
+        pairs = [pair for each in given for pair in self._pairs(*each)]
         self.pairs.extend(pairs)
         try:
             self.binding.match(pairs)
@@ -95,9 +94,6 @@ class Match:
             raise type(error)(_RENAMED.sub("", str(error))) from None
         while self._callbacks:
             self._hold_callback(*self._callbacks.pop())
-
-    def pairs_of(self, given: Given) -> Iterator[_Pair]:
-        return self._pairs(*given)
 
     def pattern(self, array: ProperType) -> TensorType:
         tensor = self._scope.codec.read_with(array, self._resolve)
@@ -240,16 +236,18 @@ class Match:
             found = find_member(member, given, given) if isinstance(given, Instance) else given
             if not isinstance(needed, CallableType) or not has_shapes(needed) or found is None:
                 continue
-            own = {variable.id for variable in needed.variables}
-            codec = self._scope.codec
-
-            def fixed(part: ProperType, own: set[TypeVarId] = own) -> Type | None:
-                if isinstance(part, TypeVarLikeType) and part.id in own and owner_of(part):
-                    return codec.write_variable(size_of(part))
-                return None
-
             label = name if member == "__call__" else f"{name}.{member}"
-            yield from self._pairs(label, rewrite(needed, fixed), found, None)
+            yield from self._pairs(label, self._with_fixed_names(needed), found, None)
+
+    def _with_fixed_names(self, signature: CallableType) -> Type:
+        own = {variable.id for variable in signature.variables if owner_of(variable)}
+
+        def fixed(part: ProperType) -> Type | None:
+            if isinstance(part, TypeVarLikeType) and part.id in own:
+                return self._scope.codec.write_variable(size_of(part))
+            return None
+
+        return rewrite(signature, fixed)
 
     def _best_of(self, name: str, choices: list[ProperType], given: ProperType) -> Iterator[_Pair]:
         found = [pairs for each in choices if (pairs := list(self._pairs(name, each, given, None)))]

@@ -11,7 +11,7 @@ from mypy.typevars import fill_typevars
 from shapeful.algebra.size import symbol, variadic
 from shapeful.algebra.types import Dim
 from shapeful.errors import TensorTypeError
-from shapeful_mypy.encoding import erase_shapes, has_shapes, is_shaped
+from shapeful_mypy.encoding import erase_shapes, has_shapes
 from shapeful_mypy.flow import start_of
 from shapeful_mypy.matching import Match
 from shapeful_mypy.scope import Scope
@@ -33,13 +33,14 @@ def is_needless(scope: Scope, info: ErrorInfo) -> bool:
                     inside = start_of(here) in (start_of(step), start_of(step.expr()))
                     if inside and "Tensor[" in info.message:
                         return True
-            case nodes.CallExpr() if info.code == errorcodes.OPERATOR and start_of(
-                call
-            ) == start_of(here):
+            case nodes.CallExpr() if info.code == errorcodes.OPERATOR and call.line == info.line:
                 # mypy joins functions over different shapes as just `function`.
                 callee = type_of(call.callee)
                 if isinstance(callee, Instance) and callee.type.fullname == "builtins.function":
-                    return any(is_shaped(each) for each in map(type_of, call.args) if each)
+                    with scope.checker.msg.filter_errors():
+                        return any(
+                            map(has_shapes, map(scope.checker.expr_checker.accept, call.args))
+                        )
     return False
 
 

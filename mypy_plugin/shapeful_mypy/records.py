@@ -1,18 +1,22 @@
 """The names in a NamedTuple or TypedDict.
 
 At run time they are bound for each value, apart from any function's. A signature that has the
-record once shares them, which gives sharper results, for as long as the code bears that out.
+record once shares them, which gives sharper results, where the code bears that out.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import Final
 
 from mypy import nodes
 from mypy.types import (
     CallableType,
     Instance,
+    NoneType,
     ProperType,
+    TupleType,
     Type,
+    TypedDictType,
     TypeVarLikeType,
     TypeVarTupleType,
     TypeVarType,
@@ -23,19 +27,18 @@ from shapeful.algebra.size import symbols_of
 from shapeful_mypy.encoding import (
     ANY,
     NOBODY,
+    as_written,
     erase_shapes,
     is_array,
+    names_in,
     owner_of,
-    variables_in,
 )
-from shapeful_mypy.flow import start_of
+from shapeful_mypy.flow import end_of, start_of
 from shapeful_mypy.matching import Given, Match
 from shapeful_mypy.nested import is_record, record_name, rewrite, within
 from shapeful_mypy.scope import Scope
 
 _MODEL: Final = "shapeful.graph.model.Model"
-_apart: Final[set[str]] = set()
-"""The functions whose bodies do not bear out the names of the records that they return."""
 
 
 def has_records(typ: Type) -> bool:
@@ -68,31 +71,6 @@ def hold_each_alone(scope: Scope, given: Iterable[Given]) -> None:
         Match(scope, [records], lambda _: True).hold([(name, records, actual, source)])
 
 
-def set_apart(scope: Scope) -> None:
-    _apart.add(scope.functions[-1].fullname)
-
-
-def note_made(scope: Scope, made: Type) -> None:
-    """A record whose sizes are lost or other may be the one that this function returns."""
-    signature = scope.functions[-1].type if scope.functions else None
-    if not isinstance(signature, CallableType):
-        return
-    promised = {record_name(each): each for each in within(signature.ret_type) if is_record(each)}
-    facts = scope.facts_at(scope.functions[-1].body.body[-1])
-    for record in within(made):
-        if (declared := promised.get(record_name(record))) is None:
-            continue
-        match = Match(scope, [declared], lambda _: True)
-        for _, wanted, given in match.pairs_of(("", declared, record, None)):
-            if not any(symbols_of(size) or str(size) in scope.bound for size in wanted.shape):
-                continue
-            if wanted.rank != given.rank or not all(
-                a == b or not symbols_of(a) & scope.bound or facts.equal(a, b)
-                for a, b in zip(wanted.shape, given.shape, strict=True)
-            ):
-                set_apart(scope)
-
-
 def is_borne_out(
     scope: Scope, signature: CallableType, receiver: Type | None, call: nodes.Context
 ) -> bool:
@@ -101,6 +79,60 @@ def is_borne_out(
         return True
     function = signature.definition
     function = function.func if isinstance(function, nodes.Decorator) else function
-    if not isinstance(function, nodes.FuncDef) or function.fullname in _apart:
-        return not any(owner_of(each) for each in variables_in(signature.ret_type))
-    return function in scope.flow.functions and start_of(function) < start_of(call)
+    if not isinstance(function, nodes.FuncDef) or not isinstance(function.type, CallableType):
+        return False
+    if function not in scope.flow.functions or start_of(call) < end_of(function.body.body[-1]):
+        return False
+    promised = {record_name(each): each for each in within(function.type.ret_type)}
+    given = {name for each in function.type.arg_types for name in names_in(each)}
+    for returned in scope.flow.returns[function]:
+        made = list(_records_in(scope, returned))
+        if not made and not isinstance(scope.evaluator.type_of(returned), NoneType):
+            return False
+        for name, fields in made:
+            for key, declared in _fields(promised.get(name)).items():
+                if key in fields and not _keeps_sizes(scope, declared, fields[key], given):
+                    return False
+    return True
+
+
+def _fields(record: ProperType | None) -> dict[object, Type | None]:
+    if isinstance(record, TypedDictType):
+        return {**record.items}
+    return dict(enumerate(record.items)) if isinstance(record, TupleType) else {}
+
+
+def _records_in(
+    scope: Scope, value: nodes.Expression
+) -> Iterator[tuple[str | None, dict[object, Type | None]]]:
+    """mypy gives a TypedDict's display the class's own sizes, and not those of its items."""
+    type_of = scope.evaluator.type_of
+    typ = type_of(value)
+    written: dict[object, nodes.Expression] = {}
+    match value:
+        case nodes.DictExpr(items=items):
+            written = {getattr(key, "value", None): item for key, item in items}
+        case nodes.CallExpr(callee=nodes.RefExpr(node=nodes.TypeInfo())):
+            written = dict(zip(value.arg_names, value.args, strict=True))
+    if isinstance(typ, TypedDictType) and written and None not in written:
+        yield record_name(typ), {key: type_of(item) for key, item in written.items()}
+    elif typ is not None:
+        yield from ((record_name(each), _fields(each)) for each in within(typ) if is_record(each))
+
+
+def _keeps_sizes(scope: Scope, declared: Type | None, actual: Type | None, given: set[str]) -> bool:
+    """Whether each size that the arguments decide is spelt as it is declared."""
+    wanted, found = (
+        [scope.codec.read_with(part, as_written) for part in within(each or ANY) if is_array(part)]
+        for each in (declared, actual)
+    )
+    for promise, tensor in zip_longest(wanted, found):
+        for axis, size in enumerate(promise.shape if promise else ()):
+            decided = any(
+                name in given or name[0] == "{" for name in (str(size), *symbols_of(size))
+            )
+            if decided and not (
+                tensor and tensor.rank == promise.rank and tensor.shape[axis] == size
+            ):
+                return False
+    return True

@@ -84,11 +84,14 @@ class SecondOpinion:
 
     def _drops(self, file: str, info: ErrorInfo) -> bool:
         checker = checker_state.type_checker
+        if info.severity == "note" and info.code in (codes.SHAPE, codes.DTYPE, codes.DENOTATION):
+            # It goes with the words of mypy's that ours have replaced.
+            return True
         if not isinstance(checker, TypeChecker) or info.code not in _REVIEWED | FROM_NARROWING:
             return False
         if file in checker.errors.ignored_files:
             return False
-        place = (file, info.line, info.column, info.code)
+        place = (file, info.line, info.code)
         if info.severity == "note":
             return place == self._settled
         self._settled = None
@@ -184,8 +187,6 @@ def _fault(scope: Scope, site: _Site, actual: Type) -> TensorTypeError | None:
         records.hold_each_alone(scope, [(site.name, site.declared, actual, site.source)])
     except TensorTypeError as error:
         return error
-    if site.name == "the result":
-        records.set_apart(scope)
     return _misfit(scope, site, records.without_names(site.declared, shared=True), actual)
 
 
