@@ -9,6 +9,7 @@ from typing import Any, Final, TypeVar
 
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
+from pygls.protocol import default_converter
 
 SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
 _PATIENCE: Final = 300
@@ -32,12 +33,20 @@ class Editor:
         self._versions: dict[str, int] = {}
         self._loop = asyncio.new_event_loop()
         self._news = asyncio.Event()
-        self.client: Final = LanguageClient("editor", "1")
+        converter = default_converter()
+        # lsprotocol cannot read what Pyrefly says of notebooks.
+        converter.register_structure_hook(types.NotebookDocumentSyncOptions, lambda *_: None)
+        self.client: Final = LanguageClient("editor", "1", converter_factory=lambda: converter)
         self._on(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, self.published.append)
         self._on(types.WINDOW_SHOW_MESSAGE, lambda params: self.messages.append(params.message))
         self._on(types.WORKSPACE_INLAY_HINT_REFRESH, self.refreshes.append)
         variables = {**os.environ, **(environment or {})}
         self.run(self.client.start_io(*command, cwd=folder, env=variables))
+        server = self.client._server
+        assert server is not None and server.stderr is not None
+        self._pid = server.pid
+        # A server would stop once the pipe was full.
+        self._log = self._loop.create_task(server.stderr.read())
         capabilities = types.ClientCapabilities(
             types.WorkspaceClientCapabilities(
                 inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True)
@@ -69,6 +78,7 @@ class Editor:
             await self.client.shutdown_async(None)
             self.client.exit(None)
             await self.client.stop()  # type: ignore[no-untyped-call]
+            await self._log
 
         self.run(stop())
         self._loop.close()
@@ -132,8 +142,7 @@ class Editor:
 
     def resident_bytes(self) -> int:
         """The server's memory, on Linux."""
-        assert self.client._server is not None
-        pages = Path(f"/proc/{self.client._server.pid}/statm").read_text().split()[1]
+        pages = Path(f"/proc/{self._pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
     def _on(self, method: str, keep: Callable[..., None]) -> None:

@@ -51,7 +51,11 @@ class Session(Editor):
     def hover(self, text, part):
         params = types.HoverParams(self._document(MODEL), position_of(text, part))
         found = self._request(self.client.text_document_hover_async, params)
-        return found and (covered(text, found.range), found.contents.value.split("\n")[1])
+        if found is None:
+            return None
+        _, shown, fence = found.contents.value.split("\n")
+        assert fence not in shown
+        return covered(text, found.range), shown
 
     def fixed(self, text, part):
         """The text after the quick fix that is offered at the part, or None."""

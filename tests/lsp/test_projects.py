@@ -22,12 +22,16 @@ def is_clean(found):
 
 
 def test_an_unsaved_edit_reaches_the_files_that_import_it(editor, project):
-    text, layers = USER.format(module="layers"), (project / "layers.py").read_text()
-    assert editor.hints(text) == {"y = project(x)": 'Float32 "n 8"'}
+    layers = (project / "layers.py").read_text()
+    (project / "middle.py").write_text(
+        f"{HEAD}from layers import project\nFIXED = project(sf.ones((2, 4)))\n"
+    )
+    text = USER.format(module="middle") + "from middle import FIXED\nz = FIXED\n"
+    assert list(editor.hints(text).values()) == ['Float32 "n 8"', 'Float32 "2 8"']
     refreshes = len(editor.refreshes)
     editor.edit("layers.py", layers.replace('"n 8"', '"n 9"'))
     editor.diagnostics(MODEL, until=bool)
-    assert editor.hints_now(text) == {"y = project(x)": 'Float32 "n 9"'}
+    assert list(editor.hints_now(text).values()) == ['Float32 "n 9"', 'Float32 "2 9"']
     assert len(editor.refreshes) > refreshes
     editor.close("layers.py")
     editor.diagnostics(MODEL, until=is_clean)

@@ -86,6 +86,15 @@ def test_hover_is_silent_on_other_things(editor, part):
     assert editor.hover(NETWORK, part) is None
 
 
+def test_text_from_the_file_stays_text(editor):
+    text = HEAD + 'x = sf.tensor([1.0], denotation="```\\n![](a) \\x1b")\n'
+    editor.send(MODEL, text)
+    assert editor.hover(text, "x =") == (
+        "x",
+        'Float32[Tensor[Literal["```\\n![](a) \\x1b"]], "1"]',
+    )
+
+
 SIGNATURE = 'def f(x: Float32[Tensor, "n d"], é: int = (1))'
 
 

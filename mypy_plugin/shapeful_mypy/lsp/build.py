@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from mypy import build
+from mypy.defaults import RECURSION_LIMIT
 from mypy.errors import CompileError
 from mypy.find_sources import InvalidSourceList, create_source_list
 from mypy.modulefinder import BuildSource
@@ -72,6 +73,7 @@ class Build:
         self._sound = {path: texts[0] for path, texts in offers.items()}
         self._files.overlay.update({path: text.source for path, text in self._sound.items()})
         self._watch = Watch(self._files)
+        sys.setrecursionlimit(RECURSION_LIMIT)
         gc.unfreeze()
         gc.collect()
         self._watch.add(

@@ -6,7 +6,7 @@ import logging
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,6 +25,17 @@ log: Final = logging.getLogger("shapeful")
 
 class UnusableError(Exception):
     """A file cannot be checked at all. The text says why."""
+
+
+class Warnings(logging.Handler):
+    """Hands on what the user should see of the log."""
+
+    def __init__(self, show: Callable[[str], object]) -> None:
+        super().__init__(logging.WARNING)
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._show(record.getMessage())
 
 
 def root_of(path: str, folders: Sequence[str]) -> str:

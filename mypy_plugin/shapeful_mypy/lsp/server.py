@@ -24,7 +24,7 @@ from pygls.uris import to_fs_path
 from shapeful import __version__
 from shapeful.cli.terminal import printable
 from shapeful_mypy.lsp.build import is_library
-from shapeful_mypy.lsp.project import UnusableError, log
+from shapeful_mypy.lsp.project import UnusableError, Warnings, log
 from shapeful_mypy.lsp.protocol import Answers
 from shapeful_mypy.lsp.workspace import Workspace, key_for
 
@@ -87,7 +87,7 @@ class Server(LanguageServer):
         named = python if python and isinstance(python, str) else self._python
         self._checker = Workspace(named, self._folders)
         loop = asyncio.get_running_loop()
-        log.addHandler(_Warnings(lambda text: loop.call_soon_threadsafe(self.warn, text)))
+        log.addHandler(Warnings(lambda text: loop.call_soon_threadsafe(self.warn, text)))
         self._task = loop.create_task(self._keep_current())
 
     def _path(self, uri: str) -> str | None:
@@ -212,15 +212,6 @@ class Server(LanguageServer):
         refreshes = get_capability(self.client_capabilities, "workspace.inlay_hint.refresh_support")
         if last is document and self._hints_of.pop(path, None) is not None and refreshes:
             self.workspace_inlay_hint_refresh(None)
-
-
-class _Warnings(logging.Handler):
-    def __init__(self, show: Callable[[str], object]) -> None:
-        super().__init__(logging.WARNING)
-        self._show = show
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._show(record.getMessage())
 
 
 def serve(python: str | None, everything: bool) -> None:

@@ -37,7 +37,7 @@ def add_checking_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from shapeful_mypy.lsp.project import UnusableError
+    from shapeful_mypy.lsp.project import UnusableError, Warnings, log
     from shapeful_mypy.lsp.workspace import Workspace, key_for
 
     try:
@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
     except (OSError, SyntaxError, UnicodeError) as error:
         print_error(f"{args.file} cannot be read: {getattr(error, 'strerror', None) or error}")
         return UNUSABLE
+    log.addHandler(Warnings(print_error))
     path, start = key_for(args.file), os.getcwd()
     workspace = Workspace(args.python)
     workspace.hold({path: source})
