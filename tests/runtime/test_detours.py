@@ -33,7 +33,7 @@ def test_the_least_integer_divided_by_minus_one(dtype):
             op.Div(sf.tensor([5, least], dtype), divisor)
     assert op.Div(sf.tensor([least, 6], dtype), divisor).tolist() == [least, -6]
     assert op.Mod(sf.tensor(least, dtype), -1).item() == 0
-    with pytest.raises(EngineError, match="zero"):
+    with pytest.raises(EngineError, match=r"^Div: onnxruntime refuses: [\w ]+zero$"):
         op.Div(sf.tensor(1, dtype), 0)
 
 

@@ -222,3 +222,10 @@ assert op.Softmax(sf.ones((2, 2)), axis=0)[0, 0].item() == 0.5
 assert "onnx" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_list_is_not_taken_for_variadic_inputs():
+    for wrong in (lambda: op.Concat([X, X], axis=0), lambda: op.Sum((X.numpy(), X.numpy()))):
+        with pytest.raises(TensorTypeError, match="one by one"):
+            wrong()
+    assert op.Concat([op.Shape(X)[0], 1], [5], axis=0).tolist() == [2, 1, 5]

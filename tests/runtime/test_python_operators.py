@@ -139,3 +139,10 @@ def test_an_index_of_the_same_type_with_other_values():
 def test_what_is_no_index(index):
     with pytest.raises(DTypeError):
         sf.ones(3)[index]
+
+
+@pytest.mark.parametrize("shift", [operator.lshift, operator.rshift])
+def test_shifts(shift):
+    a = np.uint8([1, 2, 5])
+    assert_same(shift(sf.tensor(a), 1), shift(a, 1))
+    assert_same(shift(7, sf.tensor(a)), shift(7, a))

@@ -152,3 +152,14 @@ def test_plain_beartype_and_jaxtyped():
             alone(wrong, ids)
     with pytest.raises(TypeCheckError):
         binding(sf.ones((5, 3)), ids)
+
+
+@pytest.mark.parametrize("make", [sf.zeros, sf.ones])
+def test_a_second_size_is_not_taken_for_a_dtype(make):
+    with pytest.raises(ShapeError, match=r"one tuple, such as \(2, 3\)"):
+        make(2, 3)
+    assert make((2,), 3).dtype == np.int8
+
+
+def test_a_proto_is_data():
+    assert sf.tensor(sf.to_proto(sf.tensor([1, 2])), np.float32).tolist() == [1.0, 2.0]

@@ -141,6 +141,8 @@ def _refusal(error: Exception) -> Exception:
     if isinstance(error, EngineError | MemoryError):
         return error
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
+    text = re.sub(r"Non-zero status code returned while running (\w+) node\. Name:", r"\1 ", text)
+    text = re.sub(r"\w+ '' Status Message: ", "", text).replace("' Status Message:", "':")
     text = re.sub(
         r"\S+\.(?:cc|h|cpp):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with .*?\])? )?", "", text, count=1
     )

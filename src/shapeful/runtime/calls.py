@@ -118,6 +118,11 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
         if each is None or isinstance(each, Tensor):
             continue
         parameter = schema.input_at(at)
+        if len(operands) == 1 and parameter.option == "variadic" and _lists_tensors(each):
+            # It would be stacked into one input, and give a result of another shape.
+            raise TensorTypeError(
+                f"{schema.name}: pass the tensors one by one, as in {schema.name}(*tensors)"
+            )
         # `x / np.sqrt(d)`: an np.float64 is a Python float too, and beside a tensor acts as one.
         weak = type(each) is np.float64 and any(
             isinstance(other, Tensor | np.ndarray) for other in inputs
@@ -127,6 +132,12 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
         except TensorTypeError as error:
             raise type(error)(f"{schema.name}: {parameter.name}: {error}") from None
     return operands
+
+
+def _lists_tensors(value: object) -> bool:
+    return isinstance(value, list | tuple) and any(
+        isinstance(x, Tensor | np.ndarray) for x in value
+    )
 
 
 def _holds_optional(schema: Schema, at: int) -> bool:

@@ -70,7 +70,7 @@ def zeros(
     denotation: str | None = None,
 ) -> Tensor:
     """A Tensor of zeros."""
-    zero = "" if read_dtype(dtype) == dtypes.STRING else 0
+    zero = "" if _read_beside(shape, dtype) == dtypes.STRING else 0
     return full(shape, zero, dtype, axes=axes, denotation=denotation)
 
 
@@ -82,6 +82,7 @@ def ones(
     denotation: str | None = None,
 ) -> Tensor:
     """A Tensor of ones."""
+    _read_beside(shape, dtype)
     return full(shape, 1, dtype, axes=axes, denotation=denotation)
 
 
@@ -105,6 +106,13 @@ def full(
     return tensor(result, axes=axes, denotation=denotation)
 
 
+def _read_beside(shape: Shape, dtype: DTypeLike) -> DType:
+    """In `zeros(2, 3)`, the second size would pass for ONNX's number of a dtype."""
+    if isinstance(shape, int | Expr) and isinstance(dtype, int | Expr):
+        raise ShapeError(f"write the shape as one tuple, such as ({shape}, {dtype})")
+    return read_dtype(dtype)
+
+
 def _sizes(sizes: tuple[object, ...]) -> list[int]:
     found = [index(size) for size in sizes if isinstance(size, SupportsIndex)]
     if len(found) != len(sizes) or min(found, default=0) < 0 or len(found) > MAX_RANK:
@@ -122,6 +130,10 @@ def _converted(array: Array, dtype: DType) -> Array:
 
 
 def _read(data: Any, dtype: DType | None) -> Array:
+    if type(data).__name__ == "TensorProto":
+        from shapeful.runtime.protos import from_proto
+
+        data = from_proto(data)
     if not isinstance(data, list | tuple | range | int | float | complex | str | bytes):
         only_dlpack = hasattr(data, "__dlpack__") and not hasattr(data, "__array__")
         array = np.from_dlpack(data) if only_dlpack else np.asarray(data)

@@ -240,6 +240,18 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
     def __rxor__(self, other: TensorLike) -> Tensor:
         return lowering.bitwise("BitwiseXor", self, (other, self))
 
+    def __lshift__(self, other: TensorLike) -> Tensor:
+        return eager.apply("BitShift", (self, other), {"direction": "LEFT"})
+
+    def __rlshift__(self, other: TensorLike) -> Tensor:
+        return eager.apply("BitShift", (other, self), {"direction": "LEFT"})
+
+    def __rshift__(self, other: TensorLike) -> Tensor:
+        return eager.apply("BitShift", (self, other), {"direction": "RIGHT"})
+
+    def __rrshift__(self, other: TensorLike) -> Tensor:
+        return eager.apply("BitShift", (other, self), {"direction": "RIGHT"})
+
     def __lt__(self, other: TensorLike) -> Tensor:
         return eager.apply("Less", (self, other))
 
