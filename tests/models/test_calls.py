@@ -229,3 +229,12 @@ def test_denotations_are_read_enforced_and_given():
 def test_the_engine_may_still_refuse():
     with pytest.raises(sf.EngineError):
         load(samples.add(None, None, None))(ones(2), ones(3))
+
+
+def test_a_proto_with_the_opset_that_onnx_writes_by_default():
+    model = sf.Model(helper.make_model(samples.add().graph))
+    assert model(ones(1, 3), ones(1, 3)).tolist() == [[2, 2, 2]]
+    assert model.opsets == {"": 29}
+    changed = build([node("Log1p", ["x"], ["y"])], [value("x", [1])], [value("y", [1])])
+    with pytest.raises(sf.EngineError, match="29"):
+        sf.Model(helper.make_model(changed.graph))

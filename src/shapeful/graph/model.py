@@ -20,8 +20,10 @@ from shapeful.graph.loading import Source, all_nodes, name_of, read_model, read_
 from shapeful.graph.names import identifiers, listed
 from shapeful.graph.promises import differences, merged, prove
 from shapeful.graph.signature import signature_of, type_text
+from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import TRACER
 from shapeful.runtime.tensor import Tensor, with_key
+from shapeful.runtime.wire import IR_VERSION
 
 if TYPE_CHECKING:
     import onnx
@@ -48,7 +50,7 @@ class Model:
 
     def __init__(
         self,
-        path_or_bytes: Source | bytearray | memoryview,
+        path_or_bytes: Source | bytearray | memoryview | onnx.ModelProto,
         *,
         engine: str = "onnxruntime",
         providers: Sequence[Any] | None = None,
@@ -56,6 +58,8 @@ class Model:
     ) -> None:
         given = path_or_bytes
         source = bytes(given) if isinstance(given, bytearray | memoryview) else given
+        if hasattr(source, "opset_import"):
+            source = source.SerializeToString()  # type: ignore[union-attr]
         if not isinstance(source, str | bytes | os.PathLike):
             raise TypeError(f"Model takes a path or bytes, not {type(source).__name__}")
         if isinstance(providers, str):
@@ -170,6 +174,8 @@ class _Loaded:
         self._verdicts: dict[Hashable, Call] = {}
         # A provider or an option may look for other files beside the model's.
         again = self._origin.source if providers or options else self.again()
+        if _is_only_stamped_too_new(model):
+            again = _restamped(read_model(again))
         try:
             self._compute: Callable[[Mapping[str, Any]], list[Any]] = engines.compile_model(
                 again, engine=engine, providers=providers, session_options=options
@@ -349,6 +355,24 @@ def _received(identity: bytes, kind: type[Model], *way_to_load: Any) -> _Loaded:
     copy = object.__new__(_Loaded)
     vars(copy).update(vars(first))
     return copy
+
+
+def _is_only_stamped_too_new(model: onnx.ModelProto) -> bool:
+    """onnx writes an opset that engines refuse, even where no operator has changed in it."""
+    opset, accepted = protos.opsets_of(model).get(""), DEFAULT_OPSETS[""]
+    if opset != accepted + 1 or contents.has_external_data(model):
+        return False
+    names = {node.op_type for node in all_nodes(model) if node.domain in ("", "ai.onnx")}
+    schemas = (find_schema(name, "", opset) for name in names)
+    return all(each and each.version <= accepted for each in schemas)
+
+
+def _restamped(model: onnx.ModelProto) -> bytes:
+    model.ir_version = min(model.ir_version, IR_VERSION)
+    for each in (*model.opset_import, *(i for f in model.functions for i in f.opset_import)):
+        if each.domain in ("", "ai.onnx"):
+            each.version = min(each.version, DEFAULT_OPSETS[""])
+    return model.SerializeToString()
 
 
 def _refuse_closed(title: str, _: object) -> list[Any]:
