@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from mmap import mmap
 from typing import Final
 
+from shapeful.varints import read_varint, write_varint
+
 _LARGE: Final = 4096
 """Smaller tensors stay whole: they hold the shapes and axes that inference follows."""
 _WAY_TO_TENSORS: Final = (7, 5)
@@ -25,7 +27,7 @@ def _emptied(data: bytes | mmap, at: int, end: int, way: tuple[int, ...]) -> byt
     for tag, start, body, stop in _fields(data, at, end):
         if way and tag == way[0] << 3 | _SIZED and stop - body > _LARGE:
             inner = _emptied(data, body, stop, way[1:])
-            kept += _varint_bytes(tag) + _varint_bytes(len(inner)) + inner
+            kept += write_varint(tag) + write_varint(len(inner)) + inner
         elif way or tag >> 3 not in _NUMBERS:
             kept += data[start:stop]
     return bytes(kept)
@@ -34,31 +36,15 @@ def _emptied(data: bytes | mmap, at: int, end: int, way: tuple[int, ...]) -> byt
 def _fields(data: bytes | mmap, at: int, end: int) -> Iterator[tuple[int, int, int, int]]:
     """Each field's tag, and where it starts, where its contents start and where it stops."""
     while at < end:
-        tag, body = _varint(data, at, end)
+        tag, body = read_varint(data, at, end)
         if tag & 7 == _SIZED:
-            length, body = _varint(data, body, end)
+            length, body = read_varint(data, body, end)
             stop = body + length
         elif tag & 7 == _VARINT:
-            stop = _varint(data, body, end)[1]
+            stop = read_varint(data, body, end)[1]
         else:
             stop = body + _FIXED_BYTES.get(tag & 7, end)
         if stop > end or tag < 8:
             raise ValueError("a field is malformed")
         yield tag, at, body, stop
         at = stop
-
-
-def _varint(data: bytes | mmap, at: int, end: int) -> tuple[int, int]:
-    number = shift = 0
-    while at < end and shift < 70:
-        byte = data[at]
-        number |= (byte & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-        if byte < 0x80:
-            return number, at
-    raise ValueError("a number is cut short")
-
-
-def _varint_bytes(number: int) -> bytes:
-    *low, top = (number >> shift & 0x7F for shift in range(0, number.bit_length() or 1, 7))
-    return bytes([*(digit | 0x80 for digit in low), top])

@@ -8,6 +8,7 @@ import numpy as np
 from shapeful.algebra.types import MapType, SequenceType, TensorType, ValueType
 from shapeful.rules.schema import DEFAULT_OPSETS, Schema
 from shapeful.runtime.arrays import onnx_number
+from shapeful.varints import write_varint
 
 IR_VERSION: Final = 13
 _ATTRIBUTE_FIELDS: Final = {
@@ -18,24 +19,14 @@ _ATTRIBUTE_FIELDS: Final = {
 """For each kind, its number in `AttributeProto.type` and the field that holds its value."""
 
 
-def _varint(number: int) -> bytes:
-    number &= 2**64 - 1
-    data = bytearray()
-    while number > 127:
-        data.append(number & 127 | 128)
-        number >>= 7
-    data.append(number)
-    return bytes(data)
-
-
 def _field(number: int, value: int | float | str | bytes) -> bytes:
     if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
+        return write_varint(number << 3) + write_varint(value)
     if isinstance(value, float):
         with np.errstate(over="ignore"):
-            return _varint(number << 3 | 5) + np.array(value, "<f4").tobytes()
+            return write_varint(number << 3 | 5) + np.array(value, "<f4").tobytes()
     data = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(data)) + data
+    return write_varint(number << 3 | 2) + write_varint(len(data)) + data
 
 
 def _fields(number: int, values: Sequence[int | float | str | bytes]) -> bytes:
