@@ -55,9 +55,7 @@ def write_stub(model: onnx.ModelProto, name: str, file_name: str) -> str:
 
 def _sealed(source: str) -> str:
     checksum = zlib.crc32(source.encode())
-    return (
-        f"# `shapeful stub` replaces this file only while its checksum is {checksum:08x}.\n{source}"
-    )
+    return f"# `shapeful stub` replaces this only if unedited (checksum {checksum:08x}).\n{source}"
 
 
 def is_as_written(source: str) -> bool:
