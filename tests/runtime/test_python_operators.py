@@ -146,3 +146,14 @@ def test_shifts(shift):
     a = np.uint8([1, 2, 5])
     assert_same(shift(sf.tensor(a), 1), shift(a, 1))
     assert_same(shift(7, sf.tensor(a)), shift(7, a))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "beyond"), [(np.float16, 65520), (np.float16, -1e9), (np.float32, 1e39)]
+)
+def test_a_number_that_would_become_infinite_does_not_fit(dtype, beyond):
+    x, largest = sf.ones(1, dtype), float(np.finfo(dtype).max)
+    for number in (*range(20), *(at / 2 for at in range(20)), largest, -np.inf):
+        assert (x * number).item() == number
+    with pytest.raises(DTypeError, match="cannot hold"):
+        x * beyond

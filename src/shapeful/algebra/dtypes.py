@@ -3,6 +3,7 @@
 One name is a known dtype, several are a family such as `Float`, and all of them are "unknown".
 """
 
+from functools import cache
 from typing import Final, TypeAlias
 
 DType: TypeAlias = frozenset[str]
@@ -68,7 +69,12 @@ def describe(dtype: DType) -> str:
 
 def holding(value: int) -> DType:
     """The dtypes that a Python int fits."""
+    bits = min(64, (value if value >= 0 else ~value).bit_length()) + (abs(value) >= 1 << 64)
+    return _holding(-1 << bits if value < 0 else (1 << bits) - 1)
 
+
+@cache
+def _holding(value: int) -> DType:
     def fits(name: str) -> bool:
         bits = int(name.rpartition("t")[2])
         return 0 <= value < 1 << bits if name in UINT else -1 << bits - 1 <= value < 1 << bits - 1

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Final, NamedTuple, TypeAlias
+from itertools import chain
+from math import inf
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
@@ -16,6 +18,12 @@ MAX_RANK: Final = 64
 """NumPy's limit too."""
 MAX_VALUES: Final = 128
 """The contents of a tensor with more elements than this are not followed."""
+_NUMBERS: Final = frozenset((int, float))
+_INEXACT: Final = dtypes.FLOAT | dtypes.COMPLEX
+_FLOAT16_END, _FLOAT32_END = 2**16 - 2**4, 2**128 - 2**103
+"""The least numbers that round to infinity."""
+_BEYOND_FLOAT16: Final = dtypes.ANY - {"float16"}
+_BEYOND_FLOAT32: Final = _BEYOND_FLOAT16 - {"bfloat16", "float32", "complex64"}
 
 Element: TypeAlias = Size | float | str
 
@@ -144,35 +152,39 @@ def map_tensors(value: ValueType, change: Callable[[TensorType], TensorType]) ->
 def literal_type(data: object) -> TensorType:
     """The type of a Python number or string, or of nested tuples and lists of them."""
     shape: list[int] = []
-    level = [data]
-    while any(isinstance(item, tuple | list) for item in level):
-        rows = [item for item in level if isinstance(item, tuple | list)]
-        if len(rows) != len(level) or len(set(map(len, rows))) > 1:
+    level: list[Any] = [data]
+    while not (kinds := set(map(type, level))) <= _NUMBERS and any(
+        issubclass(kind, tuple | list) for kind in kinds
+    ):
+        if not all(issubclass(k, tuple | list) for k in kinds) or len(set(map(len, level))) > 1:
             raise ShapeError(f"the rows on axis {len(shape)} of a nested list differ in length")
         if len(shape) == MAX_RANK:
             raise ShapeError(f"a nested list has more than {MAX_RANK} axes")
-        shape.append(len(rows[0]))
-        level = [item for row in rows for item in row]
+        shape.append(len(level[0]))
+        level = [*chain.from_iterable(level)]
     dtype = dtypes.ANY
-    elements: list[Element] = []
-    for item in level:
+    # The two ends of the integers decide for all of them.
+    for item in (min(level), max(level)) if kinds == {int} else level:
         if not isinstance(item, int | float | str | Expr):
             raise DTypeError(f"{type(item).__name__} is not a tensor, a number or a string")
-        dtype &= _dtypes_for(item)
-        elements.append(item)
+        dtype = _narrowed(dtype, _dtypes_for(item))
     if not dtype:
         raise DTypeError("a list mixes numbers, booleans and strings")
-    return TensorType(dtype, tuple(shape), value=tuple(elements), literal=True)
+    return TensorType(dtype, tuple(shape), (), None, tuple(level), True)
 
 
-@lru_cache(maxsize=1024, typed=True)
+_narrowed: Final = lru_cache(maxsize=256)(frozenset.intersection)
+"""It gives the same object each time, which keeps its hash."""
+
+
 def _dtypes_for(element: Element) -> DType:
     if isinstance(element, bool):
         return dtypes.BOOL
-    if isinstance(element, int):
-        return dtypes.holding(element)
-    if isinstance(element, float):
-        return dtypes.FLOAT | dtypes.COMPLEX
+    if isinstance(element, int | float):
+        found = dtypes.holding(element) if isinstance(element, int) else _INEXACT
+        if -_FLOAT16_END < element < _FLOAT16_END or not abs(element) < inf:
+            return found
+        return _narrowed(found, _BEYOND_FLOAT16 if abs(element) < _FLOAT32_END else _BEYOND_FLOAT32)
     return dtypes.STRING if isinstance(element, str) else dtypes.NUMBER
 
 
