@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from jaxtyping import Float32
+import numpy as np
+from jaxtyping import Float32, Float64
 
 import shapeful as sf
 from shapeful import PoolShape, Tensor, op, reveal_shape
@@ -156,3 +157,51 @@ def rebinding(a: Float32[Tensor, "h w"], b: Float32[Tensor, "3"], more: Float32[
     i = 7
     for i in range(2):
         reveal_shape(sf.zeros(i))  # N: Float32[Tensor, "_"]
+
+
+def stored(x: Float32[Tensor, "n 4"], size: int = -1) -> None:
+    shape = list(x.shape)
+    shape[-1] = 2
+    reveal_shape(sf.zeros(shape))  # N: Float32[Tensor, "n 2"]
+    reveal_shape(x.reshape(size, 2))  # N: Float32[Tensor, "2*n 2"]
+    seen = {x}
+    seen.add(x.T)
+    x[:, :1] - op.ReduceSum(x, (1,), keepdims=False)  # E: outer-broadcast
+
+
+def first_turn(x: Float32[Tensor, "n 4"], a: Float32[Tensor, "4 8"], b: Float32[Tensor, "8 8"]) -> None:
+    y = x
+    for turn in range(3):
+        x = x @ a if turn == 0 else x @ b
+        if turn == 0:
+            y = y @ a
+            continue
+        y = y @ b
+
+
+def closures(x: Float32[Tensor, "n 4"], a: Float32[Tensor, "4 8"], k: int) -> Float32[Tensor, "n 8"]:
+    hidden = x
+
+    def step() -> None:
+        nonlocal hidden
+        hidden = hidden @ a
+
+    def later() -> Tensor:
+        return x @ a.T
+
+    def repeat(z: Float32[Tensor, "r d"]) -> Float32[Tensor, "r*{k} d"]:
+        return op.Tile(z, (k, 1))
+
+    x = x @ a
+    reveal_shape(repeat(x))  # N: Float32[Tensor, "n*{k} 8"]
+    step()
+    return hidden
+
+
+def beside_numpy(x: Float32[Tensor, "n d"], wide: Float64[Tensor, ""]) -> None:
+    d = x.shape[1]
+    reveal_shape(x / np.sqrt(d))  # N: Float32[Tensor, "n d"]
+    reveal_shape(op.Mul(1 / np.sqrt(d), x))  # N: Float32[Tensor, "n d"]
+    reveal_shape(np.ones(d, np.float32) * x)  # N: Float32[Tensor, "n d"]
+    np.ones(d) * x  # E: dtype
+    x * wide  # E: dtype

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypedDict, TypeVar
 
+import numpy as np
 from jaxtyping import Float, Float32
 
 import shapeful as sf
@@ -116,3 +117,34 @@ def only_in_the_result(x: Float32[Tensor, "n d"]) -> tuple[Float32[Tensor, "k d"
 def misspelt(x: Float32[Tensor, "n {haeds}"], heads: int) -> None: ...  # E: shape mentions haeds
 def misnamed(x: Tensor) -> Reverse[Tensor, "y"]:  # E: shape mentions y
     return x
+
+
+@dataclass
+class Heads(Generic[D, O]):
+    out: Float32[Tensor, "D D"]
+    count: O
+
+    def __post_init__(self) -> None:
+        if len(self.out) % self.count:
+            raise ValueError
+
+    def merge(self, x: Float32[Tensor, "t O D//O"]) -> Float32[Tensor, "t D"]:
+        return x.reshape(len(x), -1) @ self.out
+
+
+Array = TypeVar("Array", np.ndarray, Tensor)
+
+
+class Outputs(NamedTuple, Generic[Array]):
+    scores: Float32[Array, "n t"]
+    pooled: Float32[Array, "n t//2"]
+
+
+def stubs(net: "Net", x: Float32[Tensor, "b 8"], array: Float32[np.ndarray, "2 s"]) -> None:
+    reveal_shape(net(x).pooled)  # N: Float32[Tensor, "b 4"]
+    reveal_shape(net(array).pooled)  # N: Float32[np.ndarray, "2 s//2"]
+
+
+class Net(sf.Model):
+    def __call__(self, x: Float32[Array, "n t"]) -> Outputs[Array]:
+        return self.forward(x=x)

@@ -1,12 +1,16 @@
 """The expressions that a hooked call or operator was given."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from mypy import nodes
 from mypy.nodes import ARG_STAR, ARG_STAR2, Expression
 from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 
+from shapeful.algebra import dtypes
+from shapeful.algebra.types import TensorType
+from shapeful_mypy.encoding import is_array
 from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import Many, Value
@@ -22,6 +26,23 @@ class Arguments(NamedTuple):
     """Positional arguments of unknown number, which take the place of all from the first `*`."""
     complete: bool = True
     """False if `**keywords` may hold more."""
+
+
+_FLOAT64: Final = TensorType(dtypes.FLOAT64, ())
+
+
+def with_plain_floats(scope: Scope, call: Arguments) -> Arguments:
+    """`np.sqrt(d)` is a Python float too, and so takes the dtype of the tensor that it meets."""
+    values = call.positional
+    if _FLOAT64 not in values or not any(type(x) is TensorType and x != _FLOAT64 for x in values):
+        return call
+    evaluator = scope.evaluator
+    if any(
+        is_array(evaluator.type_of(each)) and evaluator.value(each) == _FLOAT64
+        for each in call.expressions
+    ):
+        return call
+    return call._replace(positional=[math.nan if each == _FLOAT64 else each for each in values])
 
 
 def read_call(scope: Scope, call: nodes.CallExpr, receiver: Expression | None = None) -> Arguments:

@@ -26,7 +26,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr, product, symbol
 from shapeful.algebra.types import TensorType, join
 from shapeful_mypy import python_values as python
-from shapeful_mypy.encoding import is_array
+from shapeful_mypy.encoding import erase_shapes, is_array
 from shapeful_mypy.flow import Assignment, start_of
 from shapeful_mypy.iteration import comprehension, grown
 from shapeful_mypy.nested import alternatives
@@ -48,6 +48,9 @@ _CONSTANTS: Final[dict[str, Value]] = {
     "builtins.bool": DTypeOf(dtypes.BOOL), "builtins.str": DTypeOf(dtypes.STRING),
     "builtins.complex": DTypeOf(dtypes.BY_NAME["complex128"]), "sys.maxsize": 2**63 - 1,
     "numpy.bool_": DTypeOf(dtypes.BOOL), "numpy.str_": DTypeOf(dtypes.STRING),
+    "numpy.intp": DTypeOf(dtypes.INT64), "numpy.int_": DTypeOf(dtypes.INT64),
+    "numpy.intc": DTypeOf(dtypes.INT32), "numpy.half": DTypeOf(dtypes.BY_NAME["float16"]),
+    "numpy.single": DTypeOf(dtypes.BY_NAME["float32"]), "numpy.double": DTypeOf(dtypes.FLOAT64),
 }  # fmt: skip
 _PROTO_NAMES: Final = {"float": "float32", "double": "float64"} | {
     name.replace("_", ""): name for name in dtypes.ONNX_NUMBERS
@@ -136,7 +139,10 @@ class Evaluator:
             return None
         if type(expression) is nodes.TempNode:
             return get_proper_type(expression.type)
-        return get_proper_type(self._scope.checker.lookup_type_or_none(expression))
+        typ = self._scope.checker.lookup_type_or_none(expression)
+        if typ and type(expression) is NameExpr and self.flow.is_rebound_out_of_sight(expression):
+            typ = erase_shapes(typ)
+        return get_proper_type(typ)
 
     def of_type(self, typ: Type) -> Value:
         proper = get_proper_type(typ)
@@ -203,7 +209,15 @@ class Evaluator:
             return OPAQUE
         if isinstance(found.value, nodes.Argument):
             typ = self.type_of(expression) or node.type
-            return OPAQUE if typ is None or self._foreign else self.of_parameter(name, typ)
+            # A default of -1 shows that it need not be a size.
+            signed = isinstance(found.value.initializer, nodes.UnaryExpr)
+            if (
+                typ is None
+                or self._foreign
+                or (signed and f"{{{name}}}" not in self._scope.mentioned)
+            ):
+                return OPAQUE
+            return self.of_parameter(name, typ)
         if self.bound and found.place.loops and found.since > start_of(expression):
             return OPAQUE  # It is from an earlier turn.
         value = self.follow(found)

@@ -17,7 +17,7 @@ from mypy.types import CallableType, UninhabitedType, get_proper_type
 
 Position: TypeAlias = tuple[int, int]
 _END: Final = (1 << 60, 0)
-ADDERS: Final = ("append", "appendleft", "extend", "insert", "setdefault", "update")
+ADDERS: Final = ("append", "appendleft", "add", "extend", "insert", "setdefault", "update")
 _EXITS: Final = (nodes.RaiseStmt, nodes.ReturnStmt, nodes.ContinueStmt, nodes.BreakStmt)
 
 
@@ -86,11 +86,12 @@ class Flow:
         self.global_assignments: Final[dict[str, list[Assignment]]] = defaultdict(list)
         """By name, which serves before mypy has resolved names. A `global` statement counts."""
         self._assignments: dict[Var, list[Assignment]] = defaultdict(list)
-        self._changed_in_place: set[object] = set()
+        self._changed_in_place: Counter[object] = Counter()
         self._stored_into: set[str] = set()
         self.initialisers: Final[dict[str, list[Assignment]]] = defaultdict(list)
         """What is stored in each attribute when its object is made."""
         self.unpackings: Final[list[nodes.AssignmentStmt]] = []
+        self._has_closures = False
         self.functions: Final[set[nodes.FuncItem]] = set()
         self.single_returns: Final[dict[nodes.FuncItem, Expression]] = {}
         """For each function whose last statement is its only `return`, what that returns."""
@@ -157,11 +158,43 @@ class Flow:
         return any(variable in each for each in changed)
 
     def appends_to(self, variable: Var) -> dict[Statement, Expression] | None:
-        """The statements that append to the list, if nothing else can change it."""
+        """The statements that append or store an item, if nothing else can change the list."""
         appends = self._appends[variable]
-        if variable in self._changed_in_place or variable in self._handed_on:
-            return None
-        return appends if len(appends) == self._method_calls[variable] else None
+        changes = self._method_calls[variable] + self._changed_in_place[variable]
+        return appends if len(appends) == changes and variable not in self._handed_on else None
+
+    def invariants_for(self, method: nodes.FuncItem) -> Iterator[Condition]:
+        """What an object's constructor has made sure of."""
+        for name in ("__init__", "__post_init__") if method.info else ():
+            maker = method.info.get_method(name)
+            if not isinstance(maker, nodes.FuncDef) or maker not in self.conditions:
+                continue
+            # A parameter of the same name would be taken for the constructor's.
+            if (
+                start_of(maker) < start_of(method)
+                and len({*maker.arg_names} & {*method.arg_names}) < 2
+            ):
+                end = self.place_of(maker.body.body[0]).block_end
+                for each in self.conditions[maker]:
+                    place = self.place_of(each.test)
+                    if (
+                        each.end == end
+                        and place.block is maker.body.body
+                        and _outlasts(each, place)
+                    ):
+                        yield each
+
+    def is_rebound_out_of_sight(self, name: NameExpr) -> bool:
+        """Whether another function, or code that mypy has yet to reach, assigns the variable."""
+        found = self._assignments.get(name.node) if isinstance(name.node, Var) else None
+        if not found or len(found) == 1 or not (self._has_closures or name.kind == nodes.GDEF):
+            return False
+        home, here = found[0].place.function, self.place_of(name).function
+        return any(
+            each.place.function is not here
+            and (each.place.function is not home or each.since > start_of(name))
+            for each in found
+        )
 
     def counters_at(self, node: Context) -> Iterator[tuple[Var, nodes.CallExpr]]:
         """The variable and the `range` of each such loop around the node."""
@@ -273,7 +306,7 @@ class Flow:
                 total = nodes.OpExpr(sign, target, value)
                 total.set_line(statement)
                 self._assign(target, Assignment(after, place, total))
-                self._changed_in_place.add(getattr(target, "node", None))
+                self._changed_in_place[getattr(target, "node", None)] += 1
             case nodes.AssertStmt(expr=test):
                 conditions.append(Condition(after, place.block_end, test, True))
             case nodes.IfStmt(expr=[test, *_], body=[body, *_], else_body=otherwise):
@@ -347,6 +380,7 @@ class Flow:
                 self._block([*items, *filter(None, [implementation])], after, place)
             case nodes.Decorator(func=function) | (nodes.FuncDef() as function):
                 self.functions.add(function)
+                self._has_closures |= place.function is not None
                 inside = Place(statement, after, function, (), False)
                 for argument in getattr(function, "arguments", ()):
                     self._assignments[argument.variable].append(Assignment(start, inside, argument))
@@ -406,7 +440,10 @@ class Flow:
         elif isinstance(target, nodes.MemberExpr):
             self._store(target, assignment)
         elif isinstance(target, nodes.IndexExpr):
-            self._changed_in_place.add(getattr(target.base, "node", None))
+            variable, statement = getattr(target.base, "node", None), assignment.place.statement
+            self._changed_in_place[variable] += 1
+            if isinstance(statement, nodes.AssignmentStmt) and statement.lvalues == [target]:
+                self._appends[variable][statement] = statement.rvalue
             if isinstance(target.base, nodes.MemberExpr):
                 self._stored_into.add(target.base.name)
         elif isinstance(target, nodes.TupleExpr | nodes.ListExpr):
@@ -430,6 +467,15 @@ _BRANCHING: Final = frozenset(
     (nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr, nodes.GeneratorExpr)
 )
 _BY_NAME: Final = frozenset(("setattr", "__setattr__", "__dict__", "vars"))
+
+
+def _outlasts(condition: Condition, place: Place) -> bool:
+    """Whether it holds after the statement that tests it, whichever way that ends."""
+    match place.statement:
+        case nodes.IfStmt(body=[nodes.Block(body=[*_, nodes.RaiseStmt()])]):
+            return not condition.holds
+        case statement:
+            return isinstance(statement, nodes.AssertStmt)
 
 
 def _leaves(block: nodes.Block | None) -> bool:

@@ -66,7 +66,7 @@ def comprehension(
 
 
 def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) -> Value:
-    """The list where the name stands, if only `append`s that surely run have changed it."""
+    """The list where the name stands, if only appends and stores that surely run have changed it."""
     flow = evaluator.flow
     appends = flow.appends_to(name.node) if isinstance(name.node, Var) else None
     here = flow.place_of(name)
@@ -74,14 +74,17 @@ def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) 
         return OPAQUE
     block = made.place.block
     before = [each for each in block if made.since <= start_of(each) <= start_of(here.statement)]
-    parts, counted = [first], set()
+    parts = [first]
+    counted: set[Statement] = set()
     for statement in before[:-1]:
         body: Sequence[Statement] = [statement]
         if isinstance(statement, nodes.ForStmt) and statement not in flow.loops_left_early:
             body = statement.body.body
         added = {each: appends[each] for each in body if each in appends}
         counted |= added.keys()
-        if added and isinstance(statement, nodes.ForStmt):
+        if any(isinstance(each, nodes.AssignmentStmt) for each in added):
+            parts = [_stored(evaluator, python.concatenated(parts), statement)]
+        elif added and isinstance(statement, nodes.ForStmt):
             parts.append(repeated(evaluator, statement.index, statement.expr, [*added.values()]))
         elif added:
             parts.append([evaluator.value(added[statement])])
@@ -90,6 +93,18 @@ def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) 
         return OPAQUE
     found = python.concatenated(parts)
     return list(found) if is_sequence(found) else found
+
+
+def _stored(evaluator: Evaluator, items: Value, statement: Statement) -> Value:
+    """After `shape[-1] = 2`."""
+    match statement:
+        case nodes.AssignmentStmt(lvalues=[nodes.IndexExpr(index=index)]) if is_sequence(items):
+            at = evaluator.value(index)
+            if isinstance(at, int) and python.subscripted(items, at) is not OPAQUE:
+                changed = list(items)
+                changed[at] = evaluator.value(statement.rvalue)
+                return changed
+    return OPAQUE
 
 
 def at_both_ends(evaluator: Evaluator, index: Expression) -> list[list[Value]] | None:

@@ -23,7 +23,7 @@ MUTATORS: Final = frozenset(
     f"{container}.{method}"
     for container in (
         "builtins.list", "builtins.dict", "collections.deque", "collections.defaultdict",
-        "collections.OrderedDict",
+        "collections.OrderedDict", "builtins.set",
     )
     for method in (*ADDERS, "__setitem__", "__iadd__")
 )  # fmt: skip

@@ -28,7 +28,7 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.tensor_methods import check_unpacking, row_of
+from shapeful_mypy.tensor_methods import check_unpacking, left_to_tensor, row_of
 from shapeful_mypy.values import OPAQUE, Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
@@ -42,6 +42,8 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     default = (
         ctx.default_attr_type if isinstance(ctx, AttributeContext) else ctx.default_return_type
     )
+    if isinstance(ctx, MethodContext) and (deferred := left_to_tensor(fullname, scope, ctx)):
+        return deferred
     if not scope.flow.opted_in:
         return _forgotten(scope, default, only_ours=True)
     found = _read(fullname, scope, ctx)

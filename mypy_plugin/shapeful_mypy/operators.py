@@ -26,7 +26,7 @@ from shapeful.errors import TensorTypeError
 from shapeful.rules import Operator, UnknownOperator, find_operator
 from shapeful.rules.families.elementwise import broadcasting, unchanged
 from shapeful_mypy import codes
-from shapeful_mypy.arguments import Arguments, read_arguments
+from shapeful_mypy.arguments import Arguments, read_arguments, with_plain_floats
 from shapeful_mypy.conditions import FunctionFacts
 from shapeful_mypy.encoding import ANY, TENSOR
 from shapeful_mypy.inputs import as_attribute, as_input
@@ -109,7 +109,7 @@ def _typed_call(
         and not any(x in ([], ()) for x in arguments.positional)
     ):
         count = _outputs_of_body(schema.name, ctx)
-    values = list(arguments.positional)
+    values = list(with_plain_floats(scope, arguments).positional)
     attributes = {}
     for name, value in keywords.items():
         if name in schema.attributes:

@@ -73,6 +73,9 @@ class Parameters:
         match node:
             case ast.Name(id=name) if name in self._signature.arg_names:
                 return self._argument(self._signature.arg_names.index(name))
+            case ast.Name(id=name) if self._is_local():
+                scope = self._scope
+                return scope.value(scope.flow.name_at(name, self._ctx.context, scope.functions))
             case ast.Call(args=[inner]):
                 return length(self._evaluate(inner))
             case ast.Subscript(value=inner, slice=index):
@@ -84,6 +87,12 @@ class Parameters:
                 holder = self._written(inner)
                 return OPAQUE if holder is None else self._scope.evaluator.attribute(holder, name)
         return OPAQUE
+
+    def _is_local(self) -> bool:
+        """Whether the callee is defined in the calling function, and so sees its variables."""
+        function, scope = self._signature.definition, self._scope
+        body = scope.functions[-1].body.body if scope.functions else []
+        return any(function in (each, getattr(each, "func", each)) for each in body)
 
     def _written(self, node: ast.expr) -> Expression | None:
         """`self.config` as the caller would write it."""

@@ -98,7 +98,7 @@ def is_borne_out(
 
 def _fields(record: ProperType | None) -> dict[object, Type | None]:
     if isinstance(record, TypedDictType):
-        return {**record.items}
+        return dict(record.items.items())
     return dict(enumerate(record.items)) if isinstance(record, TupleType) else {}
 
 
@@ -127,12 +127,13 @@ def _keeps_sizes(scope: Scope, declared: Type | None, actual: Type | None, given
         for each in (declared, actual)
     )
     for promise, tensor in zip_longest(wanted, found):
-        for axis, size in enumerate(promise.shape if promise else ()):
+        sizes = promise.shape if promise else ()
+        for axis, size in enumerate(sizes):
             decided = any(
                 name in given or name[0] == "{" for name in (str(size), *symbols_of(size))
             )
             if decided and not (
-                tensor and tensor.rank == promise.rank and tensor.shape[axis] == size
+                tensor and tensor.rank == len(sizes) and tensor.shape[axis] == size
             ):
                 return False
     return True

@@ -5,6 +5,7 @@ from typing import Final
 
 from mypy import nodes
 from mypy.checker import TypeChecker
+from mypy.constant_fold import constant_fold_expr
 from mypy.nodes import Context, Expression
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import AnyType, UnionType
@@ -101,9 +102,14 @@ def check_broadcast(scope: Scope, node: Context, name: str, operands: Sequence[V
 def _writes_an_axis(node: nodes.Node) -> bool:
     return any(
         (isinstance(part, nodes.NameExpr | nodes.MemberExpr) and part.name in _WRITES_AN_AXIS)
-        or (isinstance(part, nodes.CallExpr) and "keepdims" in part.arg_names)
+        or (isinstance(part, nodes.CallExpr) and _keeps_dims(part))
         for part in get_subexpressions(node)
     )
+
+
+def _keeps_dims(call: nodes.CallExpr) -> bool:
+    keywords = dict(zip(call.arg_names, call.args, strict=True))
+    return "keepdims" in keywords and constant_fold_expr(keywords["keepdims"], "") != 0
 
 
 def is_lost(value: Value) -> bool:

@@ -10,7 +10,16 @@ from mypy import errorcodes
 from mypy.checker import TypeChecker
 from mypy.errorcodes import ErrorCode
 from mypy.errors import ErrorInfo
-from mypy.nodes import Context, FuncItem, LambdaExpr, MypyFile, OpExpr, TypeInfo
+from mypy.nodes import (
+    AssertStmt,
+    Context,
+    FuncItem,
+    LambdaExpr,
+    MypyFile,
+    OpExpr,
+    TypeInfo,
+    WhileStmt,
+)
 from mypy.types import CallableType, TypeVarLikeType
 
 from shapeful.errors import TensorTypeError
@@ -61,6 +70,9 @@ class Scope:
         self._facts: dict[tuple[object, ...], FunctionFacts] = {}
         self._learnt: list[tuple[Position, Position, FunctionFacts]] = []
         self._reported: dict[tuple[object, ...], ErrorInfo] = {}
+        for condition in flow.invariants_for(self.functions[0]) if self.functions else ():
+            with self._no_facts.in_force():
+                learn(self._no_facts, condition.test, condition.holds, self.evaluator)
 
     def facts_at(self, node: Context) -> FunctionFacts:
         """Shared: copy them before a rule can add to them."""
@@ -161,8 +173,18 @@ class Scope:
 
     def passed(self, node: Context) -> None:
         """A branch in a loop may not run on the first turn, the only one with the first shapes."""
-        if self._reported and (place := self.flow.place_of(node)).loops and place.conditional:
+        if not self._reported or not (place := self.flow.place_of(node)).loops:
+            return
+        loop, here = place.loops[-1][0], start_of(node)
+        if place.conditional or any(
+            loop < each.start <= here < each.end and not self._is_required(each)
+            for each in self._conditions
+        ):
             self._withdraw((node.line, node.column, node.end_line, node.end_column, False))
+
+    def _is_required(self, condition: Condition) -> bool:
+        statement = self.flow.place_of(condition.test).statement
+        return isinstance(statement, AssertStmt | WhileStmt)
 
     def _withdraw(self, key: tuple[object, ...]) -> None:
         errors = self.checker.msg.errors

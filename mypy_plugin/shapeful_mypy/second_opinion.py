@@ -121,12 +121,17 @@ class SecondOpinion:
             return False
         for site in _sites(scope, info):
             actual = site.actual or scope.evaluator.type_of(site.source)
+            name = site.source if isinstance(site.source, nodes.NameExpr) else None
+            if name and actual and scope.flow.is_rebound_out_of_sight(name):
+                self._settled = place if is_subtype(actual, site.declared) else None
             if actual is None or is_subtype(actual, site.declared):
                 continue
             if not _is_about_arrays(scope, actual, site.declared):
                 return False
             self._settled = place
-            fault = _fault(scope, site, actual)
+            # The call hook holds the arguments of a signature with shapes.
+            hooked = any(site.source in getattr(call, "args", ()) for call in scope.signatures)
+            fault = None if hooked and _is_protocol(site.declared) else _fault(scope, site, actual)
             if fault is not None:
                 function = scope.functions[-1] if scope.functions else None
                 owner = f"{function.info.name}." if function and function.info else ""
@@ -151,6 +156,11 @@ def _tests_an_annotation(scope: Scope, info: ErrorInfo) -> bool:
         and (info.line, info.column) <= start_of(part) < (info.end_line, info.end_column)
     ]
     return any(is_shaped(each) or (type(each) is Instance and not each.args) for each in targets)
+
+
+def _is_protocol(typ: Type) -> bool:
+    proper = get_proper_type(typ)
+    return isinstance(proper, Instance) and proper.type.is_protocol
 
 
 def _is_about_arrays(scope: Scope, actual: Type, declared: Type) -> bool:

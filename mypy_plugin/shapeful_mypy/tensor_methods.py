@@ -18,9 +18,9 @@ from shapeful.rules.indexing import Index, indexed
 from shapeful.rules.python_operators import BINARY, COMPARISONS, ON_BOOL, UNARY
 from shapeful_mypy import codes
 from shapeful_mypy.annotations import MARKER_MODULES, declared_type
-from shapeful_mypy.arguments import Arguments, read_arguments
+from shapeful_mypy.arguments import Arguments, read_arguments, with_plain_floats
 from shapeful_mypy.constants import with_values
-from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, is_array
+from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, erase_shapes, is_array
 from shapeful_mypy.inputs import as_tensor, dtype_number
 from shapeful_mypy.iteration import at_both_ends
 from shapeful_mypy.nested import alternatives
@@ -44,7 +44,7 @@ def _apply(
 
 
 def _operator(name: str, scope: Scope, node: nodes.Context, call: Arguments) -> TensorType | None:
-    operands = call.positional
+    operands = with_plain_floats(scope, call).positional
     if None in operands:
         return None
     if OPAQUE in operands and len(operands) == len(call.expressions):
@@ -285,6 +285,17 @@ def tensor_call(name: str, scope: Scope, ctx: Context) -> Type:
         return scope.codec.instance("typing.Iterator", scope.codec.write(result))
     check_lost(scope, ctx.context, name.strip("_"), call.expressions, result)
     return scope.codec.write(result, NDARRAY if name == "numpy" else TENSOR)
+
+
+def left_to_tensor(fullname: str, scope: Scope, ctx: MethodContext) -> Type | None:
+    """With a Tensor on its right, NumPy leaves an operator to that."""
+    node, method = ctx.context, fullname.rpartition(".")[2]
+    if not isinstance(node, nodes.OpExpr | nodes.ComparisonExpr) or method not in METHODS:
+        return None
+    other = get_proper_type(ctx.arg_types[0][0]) if ctx.arg_types and ctx.arg_types[0] else None
+    if not is_array(other) or other.type.fullname != TENSOR:
+        return None
+    return tensor_call(method, scope, ctx._replace(default_return_type=erase_shapes(other)))
 
 
 def builtin_abs(scope: Scope, ctx: FunctionContext) -> Type:
