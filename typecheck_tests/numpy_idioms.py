@@ -40,6 +40,12 @@ def loops(x: Float32[np.ndarray, "n 6"], ids: Int64[np.ndarray, "n"]) -> None:
         print(LABELS[label])
     for label in np.unique(ids):
         reveal_shape(label)  # N: Int64[np.ndarray, ""]
+    for row in 2 * x:
+        reveal_shape(row)  # N: Float32[np.ndarray, "6"]
+    first, last = x[[0, -1]]
+    reveal_shape(last)  # N: Float32[np.ndarray, "6"]
+    for flags in x > 0:
+        reveal_shape(flags)  # N: Bool[np.ndarray, "6"]
     for *box, score, kind in x:
         pass
     for x1, y1, x2, y2, score in x:  # E: shape has 6 on axis 1, but is unpacked into 5 names

@@ -147,9 +147,9 @@ def _in_dead_branch(scope: Scope, node: nodes.Context) -> Type | None:
 
 def _read(fullname: str, scope: Scope, ctx: Context) -> tuple[str, Arguments] | None:
     """The call's name in the table, and its arguments."""
-    node = ctx.context
     owner, _, member = fullname.rpartition(".")
-    # In `for x in np.unique(y)`, mypy gives `__iter__` the call as its context.
+    # In `for x in a * b`, mypy gives `__iter__` the product as its context.
+    node = None if member == "__iter__" else ctx.context
     implied = member.startswith("__") and member != "__call__"
     callee = node.callee if isinstance(node, nodes.CallExpr) and not implied else None
     receiver = None if isinstance(ctx, FunctionContext) else get_proper_type(ctx.type)
@@ -195,7 +195,7 @@ def _is_scalar(typ: ProperType | None) -> bool:
     return isinstance(typ, Instance) and typ.type.has_base("numpy.generic")
 
 
-def _as_written(node: nodes.Context, method: str) -> str:
+def _as_written(node: nodes.Context | None, method: str) -> str:
     """The operands come in the order written, so the method must be the left one's."""
     if isinstance(node, nodes.OpExpr):
         return op_methods.get(node.op, method)
