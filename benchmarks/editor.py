@@ -1,7 +1,7 @@
 """From an edit to its diagnostic, beside Pyrefly's server, and memory over many edits.
 
 Both servers get the GPT-2 example and the same edits. Pyrefly checks no shapes there, so each edit
-also misspells a name, which both report.
+makes two mistakes: a wrong shape for us, and a misspelt name for Pyrefly.
 """
 
 import shutil
@@ -25,7 +25,7 @@ def layer(x: Float32[Tensor, "n {size}"], k: Float32[Tensor, "{size} m"]) -> Flo
     return op.Relu(x @ k)
 """
 _IN_A_BODY: Final = ("keys.transpose(0, 1, 3, 2)", "keys.transpose(0, 1, 2, 3) * misspelt")
-_OUTSIDE: Final = ("HEADS = 12", "HEADS = 12\nEXTRA = misspelt")
+_OUTSIDE: Final = ("HEADS = 12", "HEADS = 12\nEXTRA = sf.ones((2,)) @ sf.ones((3,)) * misspelt")
 
 
 def measure() -> Iterator[Row]:
@@ -37,10 +37,10 @@ def measure() -> Iterator[Row]:
         small = _project(Path(scratch, "small"), {EXAMPLE.name: source})
         large = _project(Path(scratch, "large"), {EXAMPLE.name: large_source, **layers})
         pyrefly = (shutil.which("pyrefly", path=Path(sys.executable).parent) or "pyrefly", "lsp")
-        settings, environment = {"diagnostics": "all"}, {"XDG_CACHE_HOME": scratch}
+        environment = {"XDG_CACHE_HOME": scratch}
         peer = stack.enter_context(Editor(small, pyrefly))
         ours, ours_large = (
-            stack.enter_context(Editor(folder, settings=settings, environment=environment))
+            stack.enter_context(Editor(folder, environment=environment))
             for folder in (small, large)
         )
         runs = ((ours, source), (peer, source), (ours_large, large_source))
@@ -77,9 +77,9 @@ def _editing(editor: Editor, source: str, right: str, wrong: str) -> Callable[[]
 
     def edit_twice() -> None:
         editor.send(EXAMPLE.name, source.replace(right, wrong))
-        editor.diagnostics(EXAMPLE.name, lambda found: "misspelt" in str(found))
+        editor.diagnostics(EXAMPLE.name, until=bool)
         editor.send(EXAMPLE.name, source)
-        editor.diagnostics(EXAMPLE.name, lambda found: "misspelt" not in str(found))
+        editor.diagnostics(EXAMPLE.name, until=lambda found: not found)
 
     return edit_twice
 

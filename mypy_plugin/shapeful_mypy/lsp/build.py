@@ -1,6 +1,5 @@
 """One fine-grained mypy build, holding some open files and all that they import."""
 
-import gc
 import os
 import re
 import sys
@@ -74,8 +73,6 @@ class Build:
         self._files.overlay.update({path: text.source for path, text in self._sound.items()})
         self._watch = Watch(self._files)
         sys.setrecursionlimit(RECURSION_LIMIT)
-        gc.unfreeze()
-        gc.collect()
         self._watch.add(
             [os.path.join(root, name) for name in (*CONFIGURATIONS, ".venv/pyvenv.cfg")]
         )
@@ -83,7 +80,6 @@ class Build:
         self._plugin.graph = self._fine.graph
         self._ids = {state.abspath: name for name, state in self._fine.graph.items()}
         self._watch_graph()
-        gc.freeze()
 
     def check(self, path: str, text: Text) -> Module:
         """Bring an open file up to the text. If it is blocked, the last sound text stands."""

@@ -48,7 +48,6 @@ class Workspace:
         self._imports: dict[str, frozenset[str]] = {}
         self._outdated: set[str] = set()
         self._build: Build | None = None
-        self._has_garbage = False
 
     def hold(self, texts: Mapping[str, str]) -> None:
         """These are the open files now."""
@@ -110,9 +109,6 @@ class Workspace:
                 self._outdate(path)
         except (Exception, SystemExit):
             self._drop()
-        if self._has_garbage:
-            self._has_garbage = False
-            gc.collect()
 
     def _drop(self) -> None:
         self._build = None
@@ -132,6 +128,14 @@ class Workspace:
             return self._look(self._build, path)
         except OutgrownError:
             raise UnusableError("the files changed while they were read") from None
+        finally:
+            # What is left lasts as long as the build. With it set aside, all the garbage of
+            # edits can be collected often and quickly.
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
+            gc.collect()  # Finds nothing, but Python paces itself by the size of the last heap.
+            gc.set_threshold(100_000, 1, 1)
 
     def _offers(self, paths: list[str]) -> dict[str, list[Text]]:
         return {
@@ -139,7 +143,6 @@ class Workspace:
         }
 
     def _look(self, build: Build, path: str) -> View:
-        self._has_garbage = True
         for other, text in self._texts.items():
             if other != path:
                 with suppress(BlockedError):
