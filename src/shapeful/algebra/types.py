@@ -140,6 +140,33 @@ def sequence_of(items: Sequence[TensorType]) -> SequenceType:
     return SequenceType(join(items), len(items), tuple(items))
 
 
+def tensor_in(value: ValueType) -> TensorType:
+    """The tensor type itself, or that at the bottom of a sequence, an optional or a map."""
+    return value if isinstance(value, TensorType) else tensor_in(value.element)
+
+
+def has_dtype(value: ValueType) -> bool:
+    """Whether it has just one. ONNX has no way to write a type that has not."""
+    return len(tensor_in(value).dtype) == 1
+
+
+def map_sizes(
+    value: ValueType, change: Callable[[Expr], Size], *, only_vague: bool = False
+) -> ValueType:
+    """The value with every symbolic size changed, in shapes, contents and lengths."""
+
+    def changed(item: Any) -> Any:
+        return change(item) if type(item) is Expr and (item.vague or not only_vague) else item
+
+    def tensor(x: TensorType) -> TensorType:
+        shape, items = tuple(map(changed, x.shape)), x.value and tuple(map(changed, x.value))
+        return x if (shape, items) == (x.shape, x.value) else x._replace(shape=shape, value=items)
+
+    if isinstance(value, SequenceType):
+        value = value._replace(length=changed(value.length))
+    return map_tensors(value, tensor)
+
+
 def map_tensors(value: ValueType, change: Callable[[TensorType], TensorType]) -> ValueType:
     """The value with every tensor in it changed."""
     if isinstance(value, TensorType):

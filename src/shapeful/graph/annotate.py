@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from shapeful.algebra.types import TensorType, ValueType
+from shapeful.algebra.types import TensorType, ValueType, has_dtype
 from shapeful.graph.inference import Report
 from shapeful.graph.loading import subgraphs_of
 from shapeful.graph.protos import text_of, write_type
@@ -30,21 +30,16 @@ def _annotate_graph(
         _merge(info, values)
     for node in graph.node:
         for name in node.output:
-            if name not in listed and name in values and _has_dtype(values[name]):
+            if name not in listed and name in values and has_dtype(values[name]):
                 graph.value_info.add(name=name, type=write_type(values[name]))
         for subgraph in subgraphs_of(node):
             _annotate_graph(subgraph, inner, inner)
 
 
-def _has_dtype(value: ValueType) -> bool:
-    """ONNX has no way to write a shape without one."""
-    return len(value.dtype) == 1 if isinstance(value, TensorType) else _has_dtype(value.element)
-
-
 def _merge(info: onnx.ValueInfoProto, values: Mapping[str, ValueType]) -> None:
     """What was inferred replaces what the file says, and the file fills the gaps."""
     value = values.get(text_of(info.name))
-    if value is None or not _has_dtype(value):
+    if value is None or not has_dtype(value):
         return
     if not isinstance(value, TensorType):
         if not info.type.WhichOneof("value"):

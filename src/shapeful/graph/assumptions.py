@@ -6,7 +6,7 @@ well be fed equal sizes under two names, so here they do, and the need is writte
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from math import gcd
 from typing import Final, NamedTuple, Self
@@ -15,7 +15,6 @@ from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import (
     UNKNOWN,
     Atom,
-    Expr,
     Size,
     atoms_of,
     substitute,
@@ -23,7 +22,7 @@ from shapeful.algebra.size import (
     symbols_of,
     terms_of,
 )
-from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
+from shapeful.algebra.types import TensorType, ValueType, map_sizes
 
 # Each fact slows every later comparison, and leaving one out only loses precision.
 _MAX_EQUATIONS: Final = 256
@@ -128,7 +127,9 @@ class DataSizes:
         """The value as it leaves its subgraph, whose symbols hold for only one run of it."""
         own = self._own
         return map_sizes(
-            self.resolved(value), lambda s: s if own.isdisjoint(s.symbols) else UNKNOWN
+            self.resolved(value),
+            lambda s: s if own.isdisjoint(s.symbols) else UNKNOWN,
+            only_vague=True,
         )
 
     def named(self, value: ValueType) -> ValueType:
@@ -151,7 +152,7 @@ class DataSizes:
                 return
 
     def resolved(self, value: ValueType) -> ValueType:
-        return map_sizes(value, self._resolved) if self._solved else value
+        return map_sizes(value, self._resolved, only_vague=True) if self._solved else value
 
     def _resolved(self, size: Size) -> Size:
         known = self._solved
@@ -164,20 +165,3 @@ class DataSizes:
 
 def without_data_sizes(value: ValueType) -> ValueType:
     return map_sizes(value, lambda size: UNKNOWN if "?" in size.text else size)
-
-
-def map_sizes(value: ValueType, change: Callable[[Expr], Size]) -> ValueType:
-    """Apply `change` to each vague size, in shapes and in contents."""
-
-    def changed(size: Size) -> Size:
-        return change(size) if isinstance(size, Expr) and size.vague else size
-
-    def tensor(x: TensorType) -> TensorType:
-        if not any(type(each) is Expr and each.vague for each in (*x.shape, *(x.value or ()))):
-            return x
-        items = x.value and tuple(changed(i) if isinstance(i, Expr) else i for i in x.value)
-        return x._replace(shape=tuple(map(changed, x.shape)), value=items)
-
-    if isinstance(value, SequenceType):
-        value = value._replace(length=changed(value.length))
-    return map_tensors(value, tensor)

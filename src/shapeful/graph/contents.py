@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shapeful.algebra.size import UNKNOWN
-from shapeful.algebra.types import TensorType, ValueType
+from shapeful.algebra.types import TensorType, ValueType, tensor_in
 from shapeful.engines import file_stamp
 from shapeful.errors import ModelError
 from shapeful.graph import protos
@@ -22,7 +22,7 @@ from shapeful.graph.loading import (
     external_span,
     name_of,
 )
-from shapeful.graph.signature import tensor_in, type_text
+from shapeful.graph.signature import type_text
 from shapeful.runtime.arrays import to_numpy_dtype
 from shapeful.runtime.tensor import Tensor, wrap
 
@@ -135,9 +135,7 @@ class Parameters(Mapping[str, Tensor]):
         if name not in self._sparse:
             return stored_tensor(self._dense[name], self._source)
         sparse = self._sparse[name]
-        values, at = (
-            stored_tensor(x, self._source)._data for x in (sparse.values, sparse.indices)
-        )
+        values, at = (stored_tensor(x, self._source)._data for x in (sparse.values, sparse.indices))
         dense = np.zeros(tuple(sparse.dims), values.dtype)
         dense.flat[at if at.ndim == 1 else np.ravel_multi_index(tuple(at.T), dense.shape)] = values
         return wrap(dense)

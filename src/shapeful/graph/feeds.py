@@ -8,9 +8,16 @@ from typing import Any, Final
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import (
+    MapType,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    tensor_in,
+)
 from shapeful.errors import DTypeError, TensorTypeError
-from shapeful.graph.signature import Signature, tensor_in
+from shapeful.graph.signature import Signature
 from shapeful.runtime.arrays import Array, clean, from_numpy_dtype, onnx_number
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.creation import tensor

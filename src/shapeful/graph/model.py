@@ -372,7 +372,7 @@ def _restamped(model: onnx.ModelProto) -> bytes:
     for each in (*model.opset_import, *(i for f in model.functions for i in f.opset_import)):
         if each.domain in ("", "ai.onnx"):
             each.version = min(each.version, DEFAULT_OPSETS[""])
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _refuse_closed(title: str, _: object) -> list[Any]:

@@ -17,18 +17,25 @@ from shapeful.algebra.size import (
     symbol,
     symbols_of,
 )
-from shapeful.algebra.types import Dim, MapType, SequenceType, TensorType, ValueType, tensor_of
+from shapeful.algebra.types import (
+    Dim,
+    MapType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    map_tensors,
+    tensor_in,
+    tensor_of,
+)
 from shapeful.errors import TensorTypeError
 from shapeful.graph.names import listed
 from shapeful.graph.protos import write_type
 from shapeful.graph.signature import (
     Signature,
-    changed,
     names_in,
     nesting,
     shapeless,
     signature_of,
-    tensor_in,
     type_text,
 )
 
@@ -71,16 +78,16 @@ def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
 
 def _proved(declared: ValueType, found: ValueType, known: frozenset[str]) -> ValueType:
     if declared == TensorType():
-        declared = changed(found, lambda x: TensorType(x.dtype))
+        declared = map_tensors(found, lambda x: TensorType(x.dtype))
     x = tensor_in(found)
     if list(nesting(declared)) != list(nesting(found)) or x.variadic_at is not None:
-        return changed(declared, shapeless)
+        return map_tensors(declared, shapeless)
 
     def sayable(size: Size) -> bool:
         return symbols_of(size) <= known and not is_vague(size) and len(str(size)) <= _MAX_SIZE_TEXT
 
     shape = [size if sayable(size) else UNKNOWN for size in x.shape]
-    return changed(declared, lambda wanted: with_labels(wanted.with_dims(shape), wanted))
+    return map_tensors(declared, lambda wanted: with_labels(wanted.with_dims(shape), wanted))
 
 
 def with_labels(x: TensorType, other: TensorType) -> TensorType:
@@ -98,7 +105,7 @@ def merged(stub: Signature, file: Signature) -> Signature:
     def merge(ours: ValueType, theirs: ValueType) -> ValueType:
         x, other = tensor_in(ours), tensor_in(theirs)
         both = with_labels(x.with_dtype(x.dtype & other.dtype), other)
-        return changed(ours if theirs == TensorType() else theirs, lambda _: both)
+        return map_tensors(ours if theirs == TensorType() else theirs, lambda _: both)
 
     inputs = {name: merge(value, file.inputs[name]) for name, value in stub.inputs.items()}
     declared = dict(file.outputs)
@@ -126,9 +133,9 @@ def differences(stub: Signature, model: onnx.ModelProto, *, thorough: bool = Fal
 
     if found:
         # With other inputs nothing can be proved, so only the plainest differences are listed.
-        plain = [(name, ours, changed(declared[name], shapeless)) for name, ours in outputs]
+        plain = [(name, ours, map_tensors(declared[name], shapeless)) for name, ours in outputs]
         return found + [_difference(f"output {n!r}", a, b) for n, a, b in plain if not gives(b, a)]
-    bound = {name: changed(value, binding.apply) for name, value in declared.items()}
+    bound = {name: map_tensors(value, binding.apply) for name, value in declared.items()}
     if not thorough and all(_confirms(bound[name], ours) for name, ours in outputs):
         return []
     proof = prove(model, merged(stub._replace(outputs=()), file).inputs)
@@ -227,6 +234,6 @@ def _unproved(declared: ValueType, proved: ValueType) -> ValueType:
     if sure.variadic_at is not None:
         return declared
     if (x.rank, x.variadic_at) != (sure.rank, None):
-        return changed(declared, shapeless)
+        return map_tensors(declared, shapeless)
     shape = [a if b is UNKNOWN else UNKNOWN for a, b in zip(x.shape, sure.shape, strict=True)]
-    return changed(declared, lambda _: x.with_dims(shape))
+    return map_tensors(declared, lambda _: x.with_dims(shape))

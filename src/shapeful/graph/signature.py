@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, symbols_of
-from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import (
+    MapType,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    map_tensors,
+    tensor_in,
+)
 from shapeful.graph import protos
 
 if TYPE_CHECKING:
@@ -59,23 +67,11 @@ def _binding_part(value: ValueType) -> ValueType:
     """No engine looks at the shapes declared inside a sequence or a map, so they may be wrong."""
     if isinstance(value, OptionalType):
         return OptionalType(_binding_part(value.element))
-    return value if isinstance(value, TensorType) else changed(value, shapeless)
+    return value if isinstance(value, TensorType) else map_tensors(value, shapeless)
 
 
 def shapeless(x: TensorType) -> TensorType:
     return x.with_dims([ANY_AXES])
-
-
-def tensor_in(value: ValueType) -> TensorType:
-    """The tensor type itself, or that at the bottom of a sequence, an optional or a map."""
-    return value if isinstance(value, TensorType) else tensor_in(value.element)
-
-
-def changed(value: ValueType, change: Callable[[TensorType], TensorType]) -> ValueType:
-    """The same nesting around another tensor type."""
-    if isinstance(value, TensorType):
-        return change(value)
-    return value._replace(element=changed(value.element, change))
 
 
 def names_in(values: Iterable[ValueType]) -> frozenset[str]:

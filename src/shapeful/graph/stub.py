@@ -12,10 +12,18 @@ from typing import TYPE_CHECKING, Final
 from shapeful import annotations as own_markers
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, symbol
-from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import (
+    MapType,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    map_tensors,
+    tensor_in,
+)
 from shapeful.graph.names import identifiers
 from shapeful.graph.promises import prove
-from shapeful.graph.signature import SCALARS, Signature, changed, names_in, signature_of, tensor_in
+from shapeful.graph.signature import SCALARS, Signature, names_in, signature_of
 
 if TYPE_CHECKING:
     import onnx
@@ -82,7 +90,7 @@ def _proved(model: onnx.ModelProto, file: Signature) -> tuple[Signature, list[st
                 symbol(names[name, axis]) if names.get((name, axis)) in wanted else size
                 for axis, size in enumerate(tensor_in(value).shape)
             )
-            return changed(value, lambda x: x._replace(shape=shape))
+            return map_tensors(value, lambda x: x._replace(shape=shape))
 
         return {name: named(name, value) for name, value in file.inputs.items()}
 

@@ -9,10 +9,17 @@ from types import NoneType, UnionType
 from typing import Any, Final, NamedTuple, get_args, get_origin
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.types import MapType, OptionalType, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import (
+    MapType,
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    map_tensors,
+)
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.names import identifiers
-from shapeful.graph.signature import SCALARS, Signature, changed
+from shapeful.graph.signature import SCALARS, Signature
 from shapeful.runtime.checks.arrays import declared_by, is_jaxtyping
 from shapeful.runtime.tensor import Denoting, Tensor
 
@@ -92,7 +99,7 @@ def _value_type(hint: Any, depth: int) -> ValueType:
         members = [_value_type(each, depth + 1) for each in arguments if each is not NoneType]
         # An ndarray has no denotation, and so may stand beside a Tensor that has one.
         found = max(members, key=lambda each: bool(getattr(each, "denotation", None)))
-        if len({changed(each, lambda x: x._replace(denotation=None)) for each in members}) > 1:
+        if len({map_tensors(each, lambda x: x._replace(denotation=None)) for each in members}) > 1:
             raise ModelError("a union of different types cannot be held against a file")
         return OptionalType(found) if NoneType in arguments else found
     if origin is typing.Annotated:

@@ -14,6 +14,7 @@ from shapeful.algebra.types import (
     ValueType,
     default_dtype,
     map_tensors,
+    tensor_in,
 )
 from shapeful.errors import DTypeError, ShapeError
 from shapeful.rules.ranks import Inputs
@@ -100,11 +101,10 @@ def _allowed_for(parameter: Parameter, kind: str) -> DType:
 
 def check_container(parameter: Parameter, value: ValueType) -> None:
     allowed = _allowed_for(parameter, _KINDS[type(value)])
-    while not isinstance(value, TensorType):
-        value = value.element
-    if not value.dtype & allowed:
+    dtype = tensor_in(value).dtype
+    if not dtype & allowed:
         raise DTypeError(
-            f"{parameter.name} holds {dtypes.describe(value.dtype)}, but must hold "
+            f"{parameter.name} holds {dtypes.describe(dtype)}, but must hold "
             f"{dtypes.describe(allowed)}"
         )
 

@@ -30,7 +30,6 @@ from shapeful.algebra.types import Element, TensorType, ValueType
 READS_VALUE: Final = "reads value"
 ANY_RANK: Final = "any rank"
 
-Rank0: TypeAlias = Annotated[TensorType, 0]
 Rank1: TypeAlias = Annotated[TensorType, 1]
 Rank2: TypeAlias = Annotated[TensorType, 2]
 Rank3: TypeAlias = Annotated[TensorType, 3]

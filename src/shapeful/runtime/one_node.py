@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Final
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, has_dtype
 from shapeful.engines import compile_model
 from shapeful.errors import EngineError
 from shapeful.rules.schema import DEFAULT_OPSETS
@@ -47,10 +47,6 @@ def _declared(call: calls.Call, shapes: bool) -> tuple[ValueType | None, ...]:
     return tuple([each and declare(each) for each in call.inputs])
 
 
-def _has_dtype(type: ValueType) -> bool:
-    return len(type.dtype) == 1 if isinstance(type, TensorType) else _has_dtype(type.element)
-
-
 def _newest_opset(name: str, attributes: Iterable[Any]) -> int:
     """The last at which the engine runs this operator, and all those in its graphs."""
     nested = (
@@ -71,7 +67,7 @@ def model_of(call: calls.Call, *, complete: bool = False) -> bytes:
         seed = int.from_bytes(os.urandom(3))
         attributes = {**attributes, "seed": seed if schema.name == "Dropout" else float(seed)}
     inputs = _declared(call, complete or schema.name in NEED_SHAPES)
-    outputs = [each if complete and _has_dtype(each) else None for each in call.results]
+    outputs = [each if complete and has_dtype(each) else None for each in call.results]
     return one_node_model(schema, opset, inputs, attributes, outputs)
 
 

@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapeful.algebra.size import UNKNOWN, Expr
-from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_sizes, map_tensors
 from shapeful.errors import ShapeError, TensorTypeError
-from shapeful.graph.tracing.guards import Comparison, with_sizes
+from shapeful.graph.tracing.guards import Comparison
 from shapeful.graph.tracing.numbers import Condition
 from shapeful.graph.tracing.recording import Graph
 from shapeful.graph.tracing.values import Container, Traced
@@ -159,7 +159,7 @@ def _with_dtypes_of_empty_lists(trace: Trace, call: calls.Call, body: _Body) -> 
     inputs = list(call.inputs)
     for at, each in enumerate(inputs):
         if isinstance(each, SequenceType) and each.length == 0:
-            typed = with_sizes(body.results[at - 1], lambda _: UNKNOWN)
+            typed = map_sizes(body.results[at - 1], lambda _: UNKNOWN)
             inputs[at] = trace.recording.types[body.graph.inputs[at]] = typed
     return call._replace(inputs=tuple(inputs))
 

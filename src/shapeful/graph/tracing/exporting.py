@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
-from shapeful.algebra.types import TensorType, ValueType
+from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import TraceError
 from shapeful.graph.names import identifiers
 from shapeful.graph.tracing.blueprint import Blueprint
-from shapeful.graph.tracing.guards import Requirement, symbols_in, with_sizes
+from shapeful.graph.tracing.guards import Requirement, symbols_in
 from shapeful.graph.tracing.opsets import NEWEST_OPSET, OLDEST_OPSET, converted
 from shapeful.graph.tracing.recording import Graph
 from shapeful.graph.tracing.variants import Variants
@@ -67,7 +67,7 @@ def draft_of(blueprint: Blueprint, opset: int | None, *, with_measured: bool) ->
         return substitute(size, names) if size.symbols <= names.keys() else UNKNOWN
 
     types.update((name, each.type) for name, each in zip(outputs, blueprint.outputs, strict=False))
-    declared: dict[str, ValueType] = {n: with_sizes(each, spelt) for n, each in types.items()}
+    declared: dict[str, ValueType] = {n: map_sizes(each, spelt) for n, each in types.items()}
     needs = [x for x in blueprint.guards if isinstance(x, Requirement)]
     metadata = {"requires": "; ".join(dict.fromkeys(map(str, needs)))} if needs else {}
     return Draft(written, opsets, blueprint.title, declared, metadata)

@@ -14,9 +14,8 @@ from numpy import ndarray
 
 from shapeful import engines
 from shapeful.algebra.size import Size
-from shapeful.algebra.types import TensorType
+from shapeful.algebra.types import TensorType, tensor_in
 from shapeful.errors import EngineError, TensorTypeError
-from shapeful.graph.signature import tensor_in
 from shapeful.graph.tracing import trees
 from shapeful.graph.tracing.blueprint import Blueprint, Output
 from shapeful.graph.tracing.exporting import draft_of

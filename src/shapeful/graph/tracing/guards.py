@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple, Self, TypeAlias
 
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbols_of
-from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_tensors
+from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules import find_operator
 from shapeful.runtime import calls, detours
@@ -28,21 +28,6 @@ def put_in(size: Size, sizes: Sizes) -> Size:
     return substitute(size, sizes) if symbols_of(size) <= sizes.keys() else UNKNOWN
 
 
-def with_sizes(value: ValueType, change: Callable[[Expr], Size]) -> ValueType:
-    """Apply `change` to each symbolic size, in shapes, contents and lengths."""
-
-    def changed(item: Any) -> Any:
-        return change(item) if type(item) is Expr else item
-
-    def tensor(x: TensorType) -> TensorType:
-        items = x.value and tuple(map(changed, x.value))
-        return x._replace(shape=tuple(map(changed, x.shape)), value=items)
-
-    if isinstance(value, SequenceType):
-        value = value._replace(length=changed(value.length))
-    return map_tensors(value, tensor)
-
-
 def symbols_in(values: Iterable[ValueType | None]) -> frozenset[str]:
     names: set[str] = set()
 
@@ -51,7 +36,7 @@ def symbols_in(values: Iterable[ValueType | None]) -> frozenset[str]:
         return size
 
     for value in filter(None, values):
-        with_sizes(value, note)
+        map_sizes(value, note)
     return frozenset(names)
 
 
@@ -197,7 +182,7 @@ class Replay(NamedTuple):
 
     def given(self, sizes: Sizes) -> Self:
         def sized(value: Any) -> Any:
-            return value and with_sizes(value, lambda size: put_in(size, sizes))
+            return value and map_sizes(value, lambda size: put_in(size, sizes))
 
         return self._replace(
             inputs=tuple(map(sized, self.inputs)),

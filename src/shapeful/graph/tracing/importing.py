@@ -11,11 +11,10 @@ import onnx
 from onnx import AttributeProto, helper
 
 from shapeful.algebra.size import UNKNOWN
-from shapeful.algebra.types import TensorType
+from shapeful.algebra.types import TensorType, map_sizes
 from shapeful.errors import ModelError
 from shapeful.graph import contents, protos
 from shapeful.graph.loading import Source
-from shapeful.graph.tracing.guards import with_sizes
 from shapeful.graph.tracing.recording import Graph, Node, Recording
 from shapeful.rules.schema import DEFAULT_OPSETS
 from shapeful.runtime.protos import to_proto
@@ -57,7 +56,7 @@ class Importer:
         found.nodes += self._copies(sources, outputs)
         for name, each in zip([*found.inputs, *outputs], [*inputs, *graph.output], strict=True):
             if (declared := protos.read_type(each.type)) != TensorType():
-                recording.types[name] = with_sizes(declared, lambda _: UNKNOWN)
+                recording.types[name] = map_sizes(declared, lambda _: UNKNOWN)
         return found
 
     def call(

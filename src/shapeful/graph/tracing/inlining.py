@@ -8,15 +8,21 @@ from typing import Any
 import numpy as np
 
 from shapeful.algebra.size import UNKNOWN, Expr, Size, symbol
-from shapeful.algebra.types import OptionalType, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import (
+    OptionalType,
+    SequenceType,
+    TensorType,
+    ValueType,
+    map_sizes,
+    tensor_in,
+)
 from shapeful.errors import ShapeError
 from shapeful.graph.feeds import Ports
 from shapeful.graph.loading import Source, read_model, read_outline
 from shapeful.graph.promises import prove, with_labels
 from shapeful.graph.protos import opsets_of
-from shapeful.graph.signature import tensor_in
 from shapeful.graph.tracing.blueprint import Blueprint, of_kind
-from shapeful.graph.tracing.guards import Requirement, put_in, with_sizes
+from shapeful.graph.tracing.guards import Requirement, put_in
 from shapeful.graph.tracing.importing import Importer
 from shapeful.graph.tracing.numbers import Condition, Real
 from shapeful.graph.tracing.trace import running_trace
@@ -66,7 +72,7 @@ def inline_model(
     # A model file can spell only plain names for sizes.
     aliases: dict[Expr, Size] = {}
     spelt = {
-        name: with_sizes(type, lambda size: aliases.setdefault(size, symbol(f"s{len(aliases)}")))
+        name: map_sizes(type, lambda size: aliases.setdefault(size, symbol(f"s{len(aliases)}")))
         for name, type in types.items()
     }
     proof = prove(read_outline(source), spelt)
@@ -78,7 +84,7 @@ def inline_model(
     scope.graph.nodes += importer.nodes(model.graph, names)
     results, made = [], given.blank()
     for name, port in zip(outputs, ports.outputs, strict=True):
-        type = with_sizes(proof.outputs[name], lambda size: put_in(size, sizes))
+        type = map_sizes(proof.outputs[name], lambda size: put_in(size, sizes))
         if isinstance(type, TensorType) and isinstance(port.type, TensorType):
             if type.variadic_at is not None and port.type.variadic_at is None:
                 type = type.with_dims([UNKNOWN] * port.type.rank)
@@ -102,7 +108,7 @@ def inline_blueprint(
     names |= {name: outer.constant(array) for name, array in inner.constants.items()}
 
     def sized(type: ValueType) -> ValueType:
-        return with_sizes(type, lambda size: put_in(size, sizes))
+        return map_sizes(type, lambda size: put_in(size, sizes))
 
     def rename(name: str) -> str:
         if name not in names:

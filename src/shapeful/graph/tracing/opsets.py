@@ -11,13 +11,13 @@ import onnx
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import Expr
-from shapeful.algebra.types import SequenceType, TensorType
+from shapeful.algebra.types import SequenceType, TensorType, tensor_in
 from shapeful.errors import TensorTypeError, TraceError
 from shapeful.graph.assumptions import GraphFacts
 from shapeful.graph.calls import OLDEST_OPSET as OLDEST_READ
 from shapeful.graph.calls import call_rule, operator_for
 from shapeful.graph.protos import write_type
-from shapeful.graph.signature import nesting, tensor_in
+from shapeful.graph.signature import nesting
 from shapeful.graph.tracing.importing import Importer
 from shapeful.graph.tracing.recording import Graph, Node, Recording
 from shapeful.graph.tracing.rewrites import REWRITES

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.types import SequenceType, TensorType, ValueType
-from shapeful.graph.signature import tensor_in
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.graph.tracing.recording import Graph, Node
 from shapeful.rules.corners import written_windows
 from shapeful.runtime.arrays import onnx_number, to_numpy_dtype

@@ -13,7 +13,7 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
-from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType
+from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, map_sizes
 from shapeful.errors import EngineError, TensorTypeError, TraceError
 from shapeful.graph.tracing import branching, control_flow
 from shapeful.graph.tracing.guards import (
@@ -23,7 +23,6 @@ from shapeful.graph.tracing.guards import (
     Requirement,
     TraceFacts,
     symbols_in,
-    with_sizes,
 )
 from shapeful.graph.tracing.numbers import Condition, Real, Whole
 from shapeful.graph.tracing.recording import Graph, Node, Recording
@@ -354,7 +353,7 @@ class Trace:
     def outside(self, value: ValueType) -> ValueType:
         """A body's result, without the sizes that hold for only one run of the body."""
         visible = self.scope.sources.keys()
-        return with_sizes(value, lambda size: size if size.symbols <= visible else UNKNOWN)
+        return map_sizes(value, lambda size: size if size.symbols <= visible else UNKNOWN)
 
 
 def running_trace() -> Trace:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Final, NoReturn
 import numpy as np
 
 from shapeful.algebra.size import UNKNOWN, Expr
-from shapeful.algebra.types import SequenceType, TensorType, ValueType
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.errors import TraceError
-from shapeful.graph.signature import tensor_in, type_text
+from shapeful.graph.signature import type_text
 from shapeful.runtime import eager
 from shapeful.runtime.arrays import Array
 from shapeful.runtime.interning import TypeKey

@@ -13,13 +13,11 @@ from onnx import AttributeProto, helper
 
 from shapeful import __version__
 from shapeful.algebra.size import UNKNOWN
-from shapeful.algebra.types import TensorType, ValueType
+from shapeful.algebra.types import TensorType, ValueType, map_sizes, tensor_in
 from shapeful.errors import ModelError
 from shapeful.graph.loading import MAX_FILE_BYTES
 from shapeful.graph.protos import write_type
 from shapeful.graph.saving import write_whole
-from shapeful.graph.signature import tensor_in
-from shapeful.graph.tracing.guards import with_sizes
 from shapeful.graph.tracing.recording import Graph, Node, Recording
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import tracing
@@ -62,7 +60,7 @@ def _graph(
     for side, names in ((proto.input, graph.inputs), (proto.output, graph.outputs)):
         for name in names:
             # A name in a subgraph would tell the engine that a size is the same in every turn.
-            own = with_sizes(recording.types.get(name, TensorType()), lambda _: UNKNOWN)
+            own = map_sizes(recording.types.get(name, TensorType()), lambda _: UNKNOWN)
             type = declared.get(name, own)
             side.add(name=name, type=write_type(type) if len(tensor_in(type).dtype) == 1 else None)
     return proto
