@@ -192,8 +192,8 @@ def broadcast_sizes(a: Size, b: Size) -> Size | None:
 def broadcast(*tensors: TensorType, skip: int = 0) -> TensorType:
     """NumPy's broadcasting, of all but the last `skip` axes of each. The dtype is the first's."""
     first = tensors[0]
-    if not skip and all(each[1:4] == first[1:4] for each in tensors):
-        return first
+    if not skip and all(each[1:4] in (first[1:4], ((), (), None)) for each in tensors):
+        return first if first.value is None else first.with_dtype(first.dtype)
     dims = []
     for axis in range(-max(each.rank for each in tensors), -skip):
         size: Size = 1
@@ -201,13 +201,13 @@ def broadcast(*tensors: TensorType, skip: int = 0) -> TensorType:
         for each in tensors:
             if each.rank < -axis:
                 continue
-            merged = broadcast_sizes(size, each.shape[axis])
+            merged = broadcast_sizes(size, each.shape[axis]) if sized else each.shape[axis]
             if each.labels and each.labels[axis]:
                 same_label(labelled or each, axis, each, axis)
                 labelled = each
             if merged is None:
                 raise _mismatch(sized or first, axis, each, axis, "")
-            if merged != size:
+            if not sized or (merged is not size and merged != size):
                 size, sized = merged, each
         dims.append(Dim(size, labelled.labels[axis] if labelled else None))
     return tensor_of(dims, first.dtype, same_denotation(tensors))

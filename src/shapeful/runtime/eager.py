@@ -3,7 +3,7 @@
 A call is looked up three ways, from the cheapest:
 
 1. As it was written, by its tensors' types: the plan is ready.
-2. By its family, which leaves sizes out: only the bare rule has to run.
+2. By its family, which leaves sizes out: only the bare rule has to run, or a shortcut for it.
 3. Not at all: the attributes, the dtypes and then the sizes are checked.
 
 Keys are made with `marshal`, which tells 1 from 1.0 and True, and 0.0 from -0.0, at C speed.
@@ -152,14 +152,15 @@ def _call_anew(
             inputs = [wrap(each) if type(each) is np.ndarray else each for each in inputs]
         if np.ndarray not in map(type, inputs):
             return call(callee, inputs, attributes, outputs)
-    kin = written and _family_key(written, inputs)
+    values: list[Any] = []
+    kin = written and _family_key(written, inputs, values)
     family = _FAMILIES.get(kin) if kin else None
-    if written and family and (plan := family.plan_for(inputs, written[_FIRST_INPUT:])):
+    if written and family and (plan := family.plan_for(inputs, values)):
         # Keeping a plan costs more than making it, and would push out those that are reused.
-        if (digest := hash(written)) in _SEEN_ONCE:
-            _PLANS.put(written, plan)
-        else:
+        if (digest := hash(written)) not in _SEEN_ONCE:
             _SEEN_ONCE.put(digest, None)
+        elif not family.read:
+            _PLANS.put(written, plan)
         return plan.run(inputs)
     operator, opset = calls.resolve(callee)
     operands = calls.read_operands(operator, inputs)
@@ -177,10 +178,11 @@ def _call_anew(
         found = calls.check(operator, opset, operands, checked, outputs)
         plan = plans.Family(found, _engine(), outputs).first_plan()
         _PLANS.put(normal, plan, _weight(plan, normal))
-    if written and _stands_for_itself(plan, inputs, attributes):
+    if written and _is_plain(plan, inputs, attributes):
         weight = _weight(plan, normal)
-        _PLANS.put(written, plan, weight)
-        if kin and weight < 4096 and _may_be_resized(plan):
+        if not plan.family.read:
+            _PLANS.put(written, plan, weight)
+        if kin and not family and weight < 4096 and _may_be_resized(plan.family):
             _FAMILIES.put(kin, plan.family)
     return plan.run(operands)
 
@@ -188,15 +190,16 @@ def _call_anew(
 def _weight(plan: plans.Plan, key: _Key) -> int:
     """Roughly the bytes that the plan's literals, sequences and attributes hold."""
     contents = (
-        getattr(each, "value", ()) or getattr(each, "items", ()) for each in plan.call.inputs
+        getattr(each, "value", ()) or getattr(each, "items", ()) for each in plan.family.call.inputs
     )
     written = sum(len(part) for part in key if isinstance(part, bytes))
     return _BYTES_PER_ELEMENT * sum(map(len, filter(None, contents))) + 4 * written
 
 
-def _family_key(written: _Key, inputs: Sequence[Any]) -> _Key | None:
-    parts = list(written)
-    for at, each in enumerate(inputs, _FIRST_INPUT):
+def _family_key(written: _Key, inputs: Sequence[Any], values: list[Any]) -> _Key | None:
+    """What it leaves out of each literal goes to `values`."""
+    parts, at = list(written), _FIRST_INPUT
+    for each in inputs:
         if type(each) is Tensor:
             parts[at] = each._type.family
         elif each is not None:
@@ -204,6 +207,8 @@ def _family_key(written: _Key, inputs: Sequence[Any]) -> _Key | None:
             if literal is None:
                 return None
             parts[at] = literal[:2]
+            values.append(literal.value)
+        at += 1
     return tuple(parts)
 
 
@@ -229,23 +234,20 @@ def _normal_part(operand: calls.Operand, reads_value: bool) -> object:
     return calls.operand_type(operand) if isinstance(operand, dict) else dumps(operand, 2)
 
 
-def _stands_for_itself(plan: plans.Plan, inputs: Sequence[Any], attributes: object) -> bool:
-    """Whether any call that is written the same, on tensors of the same types, has this plan."""
-    reads_value = plan.call.operator.reads_value
+def _is_plain(plan: plans.Plan, inputs: Sequence[Any], attributes: object) -> bool:
+    """Whether the key of the call as written tells all of it but the tensors' contents."""
     return (
         plan.family.all_tensors
         and calls.is_plain(attributes)
-        and all(
-            not reads_value(at) if type(each) is Tensor else calls.is_plain(each)
-            for at, each in enumerate(inputs)
-        )
+        and all(type(each) is Tensor or calls.is_plain(each) for each in inputs)
     )
 
 
-def _may_be_resized(plan: plans.Plan) -> bool:
-    schema = plan.call.operator.schema
-    has_protos = not calls.is_plain(plan.call.attributes)
-    return not (has_protos or schema.name in one_node.NEED_SHAPES)
+def _may_be_resized(family: plans.Family) -> bool:
+    call = family.call
+    if family.read and (not family.native or call.operator.schema.name == "Split"):
+        return False  # Split's input decides how many outputs there are.
+    return calls.is_plain(call.attributes) and call.operator.schema.name not in one_node.NEED_SHAPES
 
 
 def _callee(name: str, domain: str, opset: int | None) -> str:

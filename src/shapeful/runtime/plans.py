@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from math import prod
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from shapeful.algebra.size import CannotTell
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, literal_type
 from shapeful.engines import Program
 from shapeful.errors import EngineError, TensorTypeError
-from shapeful.runtime import calls, detours, one_node
+from shapeful.runtime import calls, detours, one_node, shortcuts
 from shapeful.runtime.arrays import NUMPY_OWN, Array, from_numpy_dtype, to_numpy_dtype
 from shapeful.runtime.interning import TypeKey, intern_type
 from shapeful.runtime.kernels import Kernel, Table
+from shapeful.runtime.shortcuts import Rows, Shortcut
 from shapeful.runtime.tensor import Tensor, with_key, wrap
 from shapeful.runtime.wire import input_name
 
@@ -32,138 +32,200 @@ _CONTRACTIONS: Final = (
 )  # fmt: skip
 _STEPS_IN_CONTRACTION: Final = 32
 
-_SMALL_LITERAL: Final = 32
+USES_BEFORE_SHORTCUT: Final = 16
+"""Writing one costs about as much as running the rule this often."""
+_MAX_SHORTCUTS: Final = 32
+_FEW: Final = 32
+"""The most elements of a literal, or of an input that the rule reads, in a family's calls."""
 _MAX_ELEMENTS: Final = 1 << 56
 
 _LITERALS: Final[Table[object, TensorType]] = Table(4096)
-_SETTLED: Final[Table[object, tuple[TensorType, Array]]] = Table(4096)
-_new_tuple: Final = tuple.__new__
 
 
 def small_literal(data: object, key: object) -> TensorType | None:
     """The type of a few Python numbers, such as a shape. None for anything else."""
     literal = _LITERALS.get(key)
     if literal is None and calls.is_plain(data):
-        with suppress(TensorTypeError):
+        try:
             found = literal_type(data)
-            if found.dtype != dtypes.STRING and len(found.value or ()) <= _SMALL_LITERAL:
-                literal = _LITERALS.put(key, found)
+        except TensorTypeError:
+            return None
+        if found.dtype != dtypes.STRING and len(found.value or ()) <= _FEW:
+            return _LITERALS.put(key, found)
     return literal
 
 
+class _Way(NamedTuple):
+    """What the sizes and the values of a call decide about how it is run."""
+
+    route: detours.Route | None
+    watch: detours.Route | None
+    large: bool
+    kernel: Kernel
+
+
 class Family:
-    """What calls have in common if they differ only in sizes, labels and their literals' values."""
+    """What calls have in common if they differ only in sizes and in their literals' values."""
 
     def __init__(self, call: calls.Call, engine: str, outputs: int | None) -> None:
-        schema = call.operator.schema
+        operator, schema = call.operator, call.operator.schema
         self.call: Final = call
         self.engine: Final = engine
         self.outputs: Final = outputs
         given = [(input_name(at), at, each) for at, each in enumerate(call.inputs) if each]
-        self.literals: Final = [(n, at) for n, at, each in given if getattr(each, "literal", False)]
-        self.fed: Final = [(n, at) for n, at, _ in given if (n, at) not in self.literals]
-        self.kernels: Final[dict[bool, Kernel]] = {}
+        self.literals: Final = [
+            (name, at, to_numpy_dtype(each.dtype), each.shape)
+            for name, at, each in given
+            if getattr(each, "literal", False)
+        ]
+        self.fed: Final = [(n, at) for n, at, each in given if not getattr(each, "literal", False)]
+        self.read: Final = [at for _, at in self.fed if operator.reads_value(at)]
+        """The tensors whose contents decide the result's type."""
         types = [*(each for *_, each in given), *call.results]
         self.all_tensors: Final = all(type(each) is TensorType for each in types)
         self.native: Final = self.all_tensors and all(each.dtype <= NUMPY_OWN for each in types)
         self.bare: Final = len(call.results) == 1 and schema.name != "Split"
         """Whether the result is one value, and not a tuple."""
         self.seeded: Final = "seed" in call.attributes
-        self.guarded: Final = schema.name in detours.DETOURS or schema.name in detours.WATCHES
         steps = _STEPS_IN_CONTRACTION if schema.name in _CONTRACTIONS else 1
-        self.threaded_from: Final = THREADED_WORK // steps
-        self.rule: Final = call.operator.bound(len(call.inputs), call.attributes, outputs)
-
-    def plan_for(self, operands: Sequence[Any], parts: Sequence[object]) -> Plan | None:
-        """For a new call, whose inputs have these keys. None if it needs the full check."""
-        operator, opset, known, attributes, results = self.call
-        inputs = list(known)
-        for _, at in self.fed:
-            inputs[at] = operands[at]._type.type
-        constants = {}
-        for name, at in self.literals:
-            key = parts[at], known[at].dtype, known[at].shape
-            settled = _SETTLED.get(key)
-            if settled is None:
-                literal = known[at]._replace(value=literal_type(operands[at]).value)
-                settled = _SETTLED.put(key, (literal, _constant(literal)))
-            inputs[at], constants[name] = settled
-        try:
-            found = self.rule(*inputs)
-        except (TensorTypeError, CannotTell):
-            return None
-        typed = []
-        for new, old in zip([found] if type(found) is TensorType else found, results, strict=False):
-            fields = old.dtype, new.shape, new.labels, new.denotation, None, False, ""  # type: ignore[union-attr]
-            typed.append(_new_tuple(TensorType, fields))
-        call = _new_tuple(calls.Call, (operator, opset, tuple(inputs), attributes, tuple(typed)))
-        return Plan(self, call, constants)
+        self._threaded_from: Final = THREADED_WORK // steps
+        self._kernels: Final[dict[bool, Kernel]] = {}
+        self._rule: Final = operator.bound(len(call.inputs), call.attributes, outputs)
+        self._shortcuts: Final[list[tuple[Shortcut, Plan]]] = []
+        self._uses = 0
 
     def first_plan(self) -> Plan:
-        constants = {name: _constant(self.call.inputs[at]) for name, at in self.literals}
-        return Plan(self, self.call, constants)
+        values = [self.call.inputs[at].value for _, at, *_ in self.literals]
+        return self._plan(self.call, values)
+
+    def plan_for(self, operands: Sequence[Any], values: Rows) -> Plan | None:
+        """For a new call, whose literals have these values. None if it needs the full check."""
+        rows: list[Sequence[Any]] = []
+        for _, at in self.fed:
+            rows.append(operands[at]._type.type.shape)
+        rows += values
+        for at in self.read:
+            if (data := operands[at]._data).size > _FEW:
+                return None
+            rows.append(data.ravel().tolist())
+        for shortcut, like in self._shortcuts:
+            if shapes := shortcut(rows):
+                keys = list(map(TypeKey.resized, like.keys, shapes))
+                return Plan(self, like.way, like.results, keys, values)
+        if (call := self._call(rows)) is None:
+            return None
+        plan = self._plan(call, values)
+        self._uses += 1
+        tries, rest = divmod(self._uses, USES_BEFORE_SHORTCUT)
+        if not rest and tries <= _MAX_SHORTCUTS and all(plan.keys):
+            found = shortcuts.write(self._shapes, rows, len(self.fed))
+            if found and found(rows) == [key.type.shape for key in plan.keys]:
+                self._shortcuts.append((found, plan))
+        return plan
+
+    def _call(self, rows: Rows) -> calls.Call | None:
+        """The rows hold the tensors' shapes, the literals' values, and the values that are read."""
+        operator, opset, known, attributes, results = self.call
+        inputs, row = list(known), iter(rows)
+        for _, at in self.fed:
+            old = known[at]
+            inputs[at] = TensorType(old.dtype, tuple(next(row)), old.labels, old.denotation)
+        for at in (*(at for _, at, *_ in self.literals), *self.read):
+            inputs[at] = inputs[at]._replace(value=tuple(next(row)))
+        try:
+            found: Any = self._rule(*inputs)
+        except (TensorTypeError, CannotTell):
+            return None
+        typed = [
+            new.with_dtype(old.dtype)
+            for new, old in zip(
+                [found] if type(found) is TensorType else found, results, strict=False
+            )
+        ]
+        if len(typed) != len(results):
+            return None
+        return calls.Call(operator, opset, tuple(inputs), attributes, tuple(typed))
+
+    def _shapes(self, rows: Rows) -> Rows | None:
+        """What a shortcut stands for: the results' shapes, and each step that decides the way."""
+        call = self._call(rows)
+        if call is None or any(self._way(call)[:2]):
+            return None
+        return [each.shape for each in call.results]
+
+    def _way(self, call: calls.Call) -> _Way:
+        route, watch = detours.route_for(call), detours.watch_for(call)
+        counts = list(map(_count, call.results))
+        written = sum(count for count in counts if count is not None)
+        if written > _MAX_ELEMENTS:
+            name = call.operator.schema.name
+            raise MemoryError(f"{name}: the result {call.results[0]} is larger than any memory")
+        large = written >= LARGE_OUTPUT and self.native and None not in counts
+        read = (prod(each.shape) for each in call.inputs if type(each) is TensorType)
+        threaded = any(count >= self._threaded_from for count in (written, *read))
+        if threaded not in self._kernels:
+            self._kernels[threaded] = one_node.kernel_for(self.call, self.engine, threaded)
+        return _Way(route, watch, large, self._kernels[threaded])
+
+    def _plan(self, call: calls.Call, values: Rows) -> Plan:
+        keys = [None if _count(each) is None else intern_type(each) for each in call.results]
+        return Plan(self, self._way(call), call.results, keys, values)
+
+
+def _count(result: Any) -> Any:
+    """The number of elements, or None if the rule leaves anything open."""
+    exact = type(result) is TensorType and len(result.dtype) == 1
+    return prod(result.shape) if exact and all(isinstance(s, int) for s in result.shape) else None
 
 
 class Plan:
     """All that the repeat of a call needs."""
 
-    __slots__ = (
-        "call", "constants", "family", "fed", "kernel", "key", "keys", "large", "route", "watch",
-    )  # fmt: skip
+    __slots__ = ("constants", "family", "fed", "kernel", "key", "keys", "results", "way")
 
-    def __init__(self, family: Family, call: calls.Call, constants: dict[str, Array]) -> None:
+    def __init__(
+        self, family: Family, way: _Way, results: Sequence[Any], keys: list[Any], values: Rows
+    ) -> None:
         self.family: Final = family
-        self.call: Final = call
         self.fed: Final = family.fed
+        self.way: Final = way
+        self.kernel: Final = way.kernel
+        self.keys: Final = keys
+        """Each output's `TypeKey`, or None if the rule leaves something open."""
+        self.results: Final = results
+        """Each output's type, if it has no key."""
         self.key: TypeKey | None = None
         """The result's type, once a run has shown that the bare kernel gives just that."""
-        self.route: Final = detours.route_for(call) if family.guarded else None
-        self.watch: Final = detours.watch_for(call) if family.guarded else None
-        self.constants: Final = constants
-        self.keys: Final[list[Any]] = []
-        """Each output's `TypeKey`, or None if the rule leaves something open."""
-        work: Any = 0
-        for each in call.results:
-            single = type(each) is TensorType and len(each.dtype) == 1
-            count: Any = prod(each.shape) if single else None
-            exact = type(count) is int and (count or all(type(s) is int for s in each.shape))
-            self.keys.append(intern_type(each) if exact else None)
-            work += count if exact else 0
-        if work > _MAX_ELEMENTS:
-            name = call.operator.schema.name
-            raise MemoryError(f"{name}: the result {call.results[0]} is larger than any memory")
-        self.large: Final = work >= LARGE_OUTPUT and family.native and all(self.keys)
-        for each in call.inputs:
-            if type(each) is TensorType and (count := prod(each.shape)) > work:
-                work = count
-        threaded = work >= family.threaded_from
-        if threaded not in family.kernels:
-            family.kernels[threaded] = one_node.kernel_for(call, family.engine, threaded)
-        self.kernel: Final = family.kernels[threaded]
+        self.constants: Final[dict[str, Array]] = {}
+        if values:
+            for (name, _, dtype, shape), row in zip(family.literals, values, strict=True):
+                array = np.array(row, dtype)
+                self.constants[name] = array if len(shape) == 1 else array.reshape(shape)
 
     def run(self, operands: Sequence[calls.Operand]) -> Any:
         family = self.family
-        if self.route is not None:
-            found = self.route(*operands[: len(self.call.inputs)])
+        route, watch, large, kernel = self.way
+        if route is not None:
+            found = route(*operands[: len(family.call.inputs)])
             values = [_raw(each) for each in (found if isinstance(found, tuple) else (found,))]
         else:
             feeds = self.constants.copy()
             for name, at in self.fed:
                 feeds[name] = operands[at]._data if family.all_tensors else _raw(operands[at])
-            if self.watch is not None:
-                self.watch(*[feeds.get(input_name(at)) for at in range(len(self.call.inputs))])
+            if watch is not None:
+                watch(*[feeds.get(input_name(at)) for at in range(len(family.call.inputs))])
             try:
-                if self.large:
+                if large:
                     values = [np.empty(each.type.shape, each.dtype) for each in self.keys]
                     self._program().run_into(feeds, values)
                 else:
-                    values = (self._program() if family.seeded else self.kernel).run(feeds)
+                    values = (self._program() if family.seeded else kernel).run(feeds)
             except EngineError as error:
                 raise self.explained(error, operands) from None
         if not family.bare:
-            return tuple(map(self._typed, values, self.call.results, self.keys))
-        result = self._typed(values[0], self.call.results[0], self.keys[0])
-        if family.all_tensors and not (self.route or self.watch or self.large or family.seeded):
+            return tuple(map(self._typed, values, self.results, self.keys))
+        result = self._typed(values[0], self.results[0], self.keys[0])
+        if family.all_tensors and not (route or watch or large or family.seeded):
             self.key = self.keys[0]
         return result
 
@@ -172,14 +234,17 @@ class Plan:
         return self.kernel.compile() if self.family.seeded else self.kernel.open()
 
     def _typed(self, value: Any, type: Any, key: TypeKey | None) -> Any:
-        if key is not None and value.shape == key.type.shape and value.dtype == key.dtype:
-            return with_key(value, key)
+        if key is not None:
+            type = key.type
+            if value.shape == type.shape and value.dtype == key.dtype:
+                return with_key(value, key)
         if isinstance(value, np.ndarray):
             while not isinstance(type, TensorType):
                 type = type.element
             if not _fits(value, type):
+                family = self.family
                 raise EngineError(
-                    f"{self.call.operator.schema.name}: {self.family.engine} gives {value.dtype} "
+                    f"{family.call.operator.schema.name}: {family.engine} gives {value.dtype} "
                     f"{TensorType(shape=value.shape)}, where the specification gives "
                     f"{dtypes.describe(type.dtype)} {type}"
                 )
@@ -194,21 +259,15 @@ class Plan:
 
     def explained(self, error: EngineError, inputs: Sequence[object]) -> Exception:
         """The engine's complaint, in terms of the call."""
-        operator, opset, _, attributes, _ = self.call
+        operator, opset, _, attributes, _ = self.family.call
         engine, operands = self.family.engine, calls.read_operands(operator, inputs)
         try:
             # The rule can word some faults in the data, such as an index that is out of range.
             calls.check(operator, opset, operands, attributes, self.family.outputs, all_values=True)
         except TensorTypeError as fault:
             return fault
-        reason = one_node.missing_kernel(self.call, engine)
+        reason = one_node.missing_kernel(self.family.call, engine)
         return EngineError(f"{operator.schema.name}: {reason or f'{engine} refuses: {error}'}")
-
-
-def _constant(literal: Any) -> Array:
-    """A literal's array, once its dtype is settled."""
-    array: Array = np.array(literal.value, to_numpy_dtype(literal.dtype)).reshape(literal.shape)
-    return array
 
 
 def _raw(operand: calls.Operand) -> Any:

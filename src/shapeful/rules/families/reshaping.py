@@ -57,6 +57,8 @@ def _regrouped(x: TensorType, shape: Sequence[Size], kept: Sequence[int] = ()) -
 
 def _cancel(old: list[Size], new: list[Size]) -> None:
     """Drop the sizes that both sides have, so that what is left says more."""
+    if all(isinstance(size, int) for size in (*old, *new)):
+        return
     for size in list(new):
         if size is not UNKNOWN and size != 0 and size in old:
             old.remove(size)

@@ -39,7 +39,7 @@ def sliced_size(
     if step == 0:
         raise ShapeError("the step of a slice cannot be 0")
     if (
-        isinstance(size, int)
+        type(size) is int  # A range would hide the arithmetic from `runtime.shortcuts`.
         and isinstance(start, int | None)
         and isinstance(stop, int | None)
         and isinstance(step, int)
@@ -48,7 +48,7 @@ def sliced_size(
     if size == 0:
         return 0
     facts = current_facts()
-    if size is not UNKNOWN and not facts.at_least(size, 0):
+    if size is not UNKNOWN and not at_least(size, 0):
         facts = facts.copy()
         facts.assume_at_least(size, 0)
     with facts.in_force():
