@@ -205,3 +205,14 @@ def beside_numpy(x: Float32[Tensor, "n d"], wide: Float64[Tensor, ""]) -> None:
     reveal_shape(np.ones(d, np.float32) * x)  # N: Float32[Tensor, "n d"]
     np.ones(d) * x  # E: dtype
     x * wide  # E: dtype
+
+
+def counting_axes(x: Float32[Tensor, "*b t d"]) -> None:
+    last = x.ndim - 1
+    reveal_shape(op.ReduceSum(x, (last,), keepdims=False))  # N: Float32[Tensor, "*b t"]
+    reveal_shape(op.Softmax(x, axis=len(x.shape) - 1))  # N: Float32[Tensor, "*b t d"]
+    reveal_shape(x.transpose(*range(last - 1), last, last - 1))  # N: Float32[Tensor, "*b d t"]
+    order = list(range(x.ndim))
+    order[-1], order[-2] = order[-2], order[-1]
+    reveal_shape(op.Transpose(x, perm=order))  # N: Float32[Tensor, "..."]
+    x @ x  # E: shape

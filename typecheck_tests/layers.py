@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypedDict, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypedDict, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Float32
@@ -20,6 +20,10 @@ class Dense(Generic[I, O]):
 
     def __init__(self, inputs: I, outputs: O) -> None:
         self.weight = sf.zeros((inputs, outputs))
+
+    @classmethod
+    def of(cls, inputs: I, outputs: O) -> Self:
+        return cls(inputs, outputs)
 
     def __call__(self, x: Float32[Tensor, "*b I"]) -> Float32[Tensor, "*b O"]:
         return x @ self.weight
@@ -45,6 +49,7 @@ class Residual(Generic[D]):
 
 
 def nested() -> None:
+    reveal_shape(Dense.of(2, 3).weight)  # N: Float32[Tensor, "2 3"]
     reveal_shape(Mlp(4).up.weight)  # N: Float32[Tensor, "4 16"]
     Residual(Dense(4, 8))  # E: shape layer.weight "4 8" has 8 on axis 1, but "D D" needs D (D = 4 from layer.weight)
 

@@ -8,6 +8,7 @@ from mypy.nodes import Expression
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, Variadic, atoms_of, symbols_of
 from shapeful_mypy.evaluation import Evaluator
+from shapeful_mypy.flow import is_rank
 from shapeful_mypy.iteration import turns
 from shapeful_mypy.python_values import is_sequence, is_size
 from shapeful_mypy.values import DTypeOf, Value
@@ -75,7 +76,7 @@ def learn(facts: FunctionFacts, test: Expression, holds: bool, evaluator: Evalua
                 learn(facts, right if trials[0].impossible else left, holds, evaluator)
         case nodes.ComparisonExpr() if holds or len(test.operators) == 1:
             for sign, left, right in test.pairwise():
-                facts.rank_tested |= _is_rank(left) or _is_rank(right)
+                facts.rank_tested |= is_rank(left) or is_rank(right)
                 _compare(facts, sign if holds else _OPPOSITE[sign], value(left), value(right))
         case nodes.ComparisonExpr():
             pass
@@ -94,13 +95,6 @@ def _test_in(name: nodes.NameExpr, evaluator: Evaluator) -> Expression | None:
         ):
             return test
     return None
-
-
-def _is_rank(expression: Expression) -> bool:
-    match expression:
-        case nodes.MemberExpr(name="ndim") | nodes.CallExpr(args=[nodes.MemberExpr(name="shape")]):
-            return True
-    return False
 
 
 def _compare(facts: FunctionFacts, sign: str, left: Value, right: Value) -> None:

@@ -23,7 +23,7 @@ from mypy.types import (
 )
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import UNKNOWN, Expr, product, symbol
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, product, symbol
 from shapeful.algebra.types import TensorType, join
 from shapeful_mypy import python_values as python
 from shapeful_mypy.encoding import erase_shapes, is_array
@@ -72,6 +72,10 @@ class Evaluator:
         self.objects: Final = Objects(self)
         self.bound: Mapping[Var, Known] = {}
         """The variables of the loops and calls that are being followed."""
+        self.counted: Size | None = None
+        """The last `*batch` whose sizes or number of axes were asked for."""
+        self.run: tuple[Size, ...] | None = None
+        """The axes that are being tried in its place."""
         self.sequences: Final[dict[nodes.Context, Value]] = {}
         """The items of the lists that operators have returned."""
 
@@ -86,12 +90,19 @@ class Evaluator:
                 return held
         typ = self.type_of(expression)
         if is_array(typ):
-            return self._scope.codec.read(typ)
+            array = self._scope.codec.read(typ)
+            return array if self.run is None else self._with_run(array)
         found = _HANDLERS[kind](self, expression) if kind in _HANDLERS else OPAQUE
         if (found is OPAQUE or found is UNKNOWN) and typ is not None:
             general = self.of_type(typ)
             return found if general is OPAQUE else general
         return found
+
+    def _with_run(self, x: TensorType | None) -> TensorType | None:
+        if x is None or self.run is None or self.counted not in x.shape:
+            return x
+        at = x.shape.index(self.counted)
+        return x.with_dims([*x.dims[:at], *self.run, *x.dims[at + 1 :]])
 
     @contextmanager
     def deeper(self) -> Iterator[bool]:
@@ -249,6 +260,9 @@ class Evaluator:
             array = self.value(base)
             if isinstance(array, TensorType):
                 definite = array.variadic_at is None
+                if array.variadic_at is not None and name != "dtype" and self.run is None:
+                    star = array.shape[array.variadic_at]
+                    self.counted = None if star == ANY_AXES else star
                 if name == "dtype":
                     return DTypeOf(array.dtype)
                 if name == "shape":

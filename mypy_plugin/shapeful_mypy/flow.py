@@ -215,6 +215,10 @@ class Flow:
         return names
 
     @cached_property
+    def counts_axes(self) -> bool:
+        return any(map(is_rank, self._expressions))
+
+    @cached_property
     def sets_attributes_by_name(self) -> bool:
         return any(
             isinstance(each, NameExpr | nodes.MemberExpr) and each.name in _BY_NAME
@@ -467,6 +471,13 @@ _BRANCHING: Final = frozenset(
     (nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr, nodes.GeneratorExpr)
 )
 _BY_NAME: Final = frozenset(("setattr", "__setattr__", "__dict__", "vars"))
+
+
+def is_rank(expression: Expression) -> bool:
+    """Whether it is `x.ndim` or `len(x.shape)`."""
+    if type(expression) is nodes.CallExpr and getattr(expression.callee, "name", "") == "len":
+        return [getattr(each, "name", "") for each in expression.args] == ["shape"]
+    return type(expression) is nodes.MemberExpr and expression.name == "ndim"
 
 
 def _outlasts(condition: Condition, place: Place) -> bool:

@@ -15,7 +15,8 @@ from mypy.types import Type
 from shapeful_mypy import calls, codes, containers, operators, tensor_methods
 from shapeful_mypy.annotations import MARKER_MODULES, analyze_marker, analyze_named
 from shapeful_mypy.attributes import field, note_changing_attributes
-from shapeful_mypy.encoding import ANY, NDARRAY, NUMBERS, TENSOR, has_shapes, variables_in
+from shapeful_mypy.batch_ranks import for_every_rank
+from shapeful_mypy.encoding import ANY, NDARRAY, NUMBERS, SIZES, TENSOR, has_shapes, variables_in
 from shapeful_mypy.flow import Flow, opts_in
 from shapeful_mypy.mutation import MUTATORS, widen_container
 from shapeful_mypy.narrowing import ndim_attribute
@@ -38,6 +39,9 @@ _FUNCTIONS: Final[dict[str, Handler]] = {
         f"{TENSOR}.{name}": partial(tensor_methods.tensor_call, name)
         for name in tensor_methods.METHODS
     },
+    f"{TENSOR}.transpose": partial(
+        for_every_rank, partial(tensor_methods.tensor_call, "transpose")
+    ),
     f"{TENSOR}.shape": shape_attribute,
     f"{TENSOR}.ndim": ndim_attribute,
     f"{NDARRAY}.shape": shape_attribute,
@@ -176,7 +180,8 @@ class Hooks:
             # A local variable or function, which only its signature can tell about.
             return fullname.replace(".", "").isidentifier()
         if isinstance(node, nodes.Decorator):
-            return has_shapes(node.func.type) or has_shapes(node.var.type)
+            makes_sized = node.func.is_class and SIZES in node.func.info.metadata
+            return makes_sized or has_shapes(node.func.type) or has_shapes(node.var.type)
         if isinstance(node, nodes.OverloadedFuncDef):
             items = [
                 each.func if isinstance(each, nodes.Decorator) else each for each in node.items
@@ -233,7 +238,8 @@ def _operator(fullname: str) -> Handler | None:
         return None
     *_, module, name = fullname.split(".")
     domain = _DOMAINS.get(module) or _DOMAINS.get(name, "")
-    return partial(operators.operator_call, name, domain) if name[0].isupper() else None
+    handler = partial(operators.operator_call, name, domain)
+    return partial(for_every_rank, handler) if name[0].isupper() else None
 
 
 def _default(ctx: Any) -> Type:

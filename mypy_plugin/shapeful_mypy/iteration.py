@@ -66,7 +66,7 @@ def comprehension(
 
 
 def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) -> Value:
-    """The list where the name stands, if only appends and stores that surely run have changed it."""
+    """The list where the name stands, if only appends and stores that surely run change it."""
     flow = evaluator.flow
     appends = flow.appends_to(name.node) if isinstance(name.node, Var) else None
     here = flow.place_of(name)

@@ -162,7 +162,7 @@ class Objects:
 
     def _of_class(self, info: TypeInfo, name: str) -> Known:
         for each in info.mro:
-            if each.module_name != self._flow.tree.fullname or each.is_enum:
+            if each.module_name != self._flow.tree.fullname or _is_plain_enum(each):
                 return OPAQUE
             if name in each.names:
                 values = [
@@ -204,6 +204,10 @@ class Objects:
 
 def as_value(known: Known) -> Value:
     return OPAQUE if isinstance(known, Made) else known
+
+
+def _is_plain_enum(info: TypeInfo) -> bool:
+    return info.is_enum and not info.has_base("builtins.int")
 
 
 def _default_in(value: Expression) -> Expression:

@@ -1,6 +1,6 @@
 """mypy's errors about functions whose signatures differ only in their shapes."""
 
-from mypy import errorcodes, nodes
+from mypy import errorcodes, message_registry, nodes
 from mypy.errors import ErrorInfo
 from mypy.maptype import map_instance_to_supertype
 from mypy.server.subexpr import get_subexpressions
@@ -11,7 +11,7 @@ from mypy.typevars import fill_typevars
 from shapeful.algebra.size import symbol, variadic
 from shapeful.algebra.types import Dim
 from shapeful.errors import TensorTypeError
-from shapeful_mypy.encoding import erase_shapes, has_shapes
+from shapeful_mypy.encoding import SIZES, erase_shapes, has_shapes
 from shapeful_mypy.flow import start_of
 from shapeful_mypy.matching import Match
 from shapeful_mypy.scope import Scope
@@ -24,6 +24,10 @@ def is_needless(scope: Scope, info: ErrorInfo) -> bool:
         return isinstance(statement, nodes.FuncDef | nodes.Decorator) and _may_override(
             scope, statement.name, statement.info
         )
+    if info.message == message_registry.FUNCTION_PARAMETER_CANNOT_BE_COVARIANT.value:
+        # It was we who made the class's sizes covariant.
+        classes = [each for each in scope.checker.scope.stack if isinstance(each, nodes.TypeInfo)]
+        return any(SIZES in each.metadata for each in classes)
     type_of = scope.evaluator.type_of
     for call in get_subexpressions(statement):
         match call:

@@ -64,6 +64,8 @@ class Scope:
         )
         self.signatures: Final[dict[Context, list[CallableType]]] = {}
         """For each call, the signatures whose shapes were hidden from mypy."""
+        self.is_trying = False
+        """While it is set, a fault is raised and not reported, and nothing is learnt."""
         self.last_operation: OpExpr | None = None
         """The `x + y` that mypy last made up for an `x += y`, or any that came after."""
         self._no_facts = FunctionFacts(self.mentioned, self.annotated)
@@ -106,7 +108,8 @@ class Scope:
         place = self.flow.place_of(node)
         start = start_of(place.statement)
         here = start_of(node)
-        if not any(start < each.start <= here < each.end for each in self._conditions):
+        branching = any(start < each.start <= here < each.end for each in self._conditions)
+        if not branching and not self.is_trying:
             self._learnt.append((start, place.block_end, facts))
 
     @contextmanager
@@ -126,6 +129,10 @@ class Scope:
 
     def report(self, node: Context, message: str, code: ErrorCode, note: bool = False) -> None:
         """One message for each place, though mypy visits a loop or an overload many times."""
+        if self.is_trying:
+            if code in (codes.SHAPE, codes.DTYPE, codes.DENOTATION):
+                raise TensorTypeError(message)
+            return
         checker, errors = self.checker, self.checker.msg.errors
         key = (node.line, node.column, node.end_line, node.end_column, code is codes.UNKNOWN_SHAPE)
         if checker.binder.is_unreachable():
