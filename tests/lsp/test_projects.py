@@ -87,9 +87,9 @@ CRASHING = """from mypy.plugin import Plugin
 
 class Crashing(Plugin):
     def get_function_hook(self, fullname):
-        if fullname == "builtins.divmod":
+        if fullname == "builtins.chr":
             print("noise")
-            raise RuntimeError("no divmod")
+            raise RuntimeError("no chr")
 
 def plugin(version):
     return Crashing
@@ -117,8 +117,8 @@ def test_configuration_environment_and_a_crash(tmp_path, environment):
         assert untyped.code == "no-untyped-def"
         assert "absent.mypy" in editor.messages[0]
 
-        assert errors(text + "divmod(1, 2)\n") == []
-        assert "no divmod" in editor.messages[-1]
+        assert errors(text + "chr(1)\n") == []
+        assert "no chr" in editor.messages[-1]
         assert len(errors(text)) == 2
         assert errors(text + "(")[0].code == "syntax"
 

@@ -74,7 +74,7 @@ class Module:
             if f'"{name}"' in info.message:
                 python = self.state.options.python_executable
                 message = f"{name} is not installed for {python}, so no shape can be followed"
-                return problem._replace(message=message, about_tensors=True)
+                return Problem(self.text.whole_line(info.line), message, problem.code, False, True)
         return problem
 
 
