@@ -72,3 +72,14 @@ def test_stft_takes_the_whole_signal_by_default(step):
 def test_normalising_equal_values_gives_zeros(dtype):
     x = sf.tensor([[5, 5], [1, 3]], dtype)
     assert op.MeanVarianceNormalization(x, axes=(1,)).tolist() == [[0, 0], [-1, 1]]
+
+
+def test_strings_are_normalised_whatever_locales_are_installed():
+    found = op.StringNormalizer(["the", "café"], case_change_action="UPPER", stopwords=["THE"])
+    assert found.tolist() == ["CAFÉ"]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.uint8])
+def test_a_string_that_is_no_number(dtype):
+    with pytest.raises(EngineError, match="a string is not a number"):
+        op.Cast(["x"], to=dtype)

@@ -146,6 +146,7 @@ def _refusal(error: Exception) -> Exception:
     text = re.sub(
         r"\S+\.(?:cc|h|cpp):\d+ (?:[^()]*\(.*?\)(?: const)?(?: \[with .*?\])? )?", "", text, count=1
     )
+    text = re.sub(r"\bsto(d|u?ll)$", "a string is not a number of that dtype", text)
     return EngineError(" ".join(text.split()))
 
 

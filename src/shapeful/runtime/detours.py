@@ -18,7 +18,7 @@ A *watch* sees the arrays before every run, and raises on values that would kill
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from math import ceil
 from typing import Any, Final, TypeAlias
@@ -29,7 +29,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import CannotTell
 from shapeful.errors import EngineError
 from shapeful.rules.families.linear_algebra import parse_equation
-from shapeful.runtime import calls, eager
+from shapeful.runtime import calls, eager, one_node
 from shapeful.runtime.arrays import NUMPY_OWN, Array, onnx_number
 
 Route: TypeAlias = Callable[..., Any]
@@ -135,6 +135,22 @@ def one_frame_of_the_whole_signal(call: calls.Call) -> Route | None:
         return eager.call_op("STFT", signal, step, None, length, **call.attributes)
 
     return route
+
+
+@detour("StringNormalizer")
+def locale_that_is_installed(call: calls.Call) -> Route | None:
+    """The default is en_US or its like. onnxruntime insists on en_US, which small images lack."""
+    if call.attribute("locale") or _has_english():
+        return None
+    attributes = {**call.attributes, "locale": "C.UTF-8"}
+    return partial(eager.call_op, "StringNormalizer", **attributes)
+
+
+@cache
+def _has_english() -> bool:
+    operator, opset = calls.resolve("StringNormalizer")
+    probe = calls.check(operator, opset, [("a",)], {"case_change_action": "UPPER"}, None)
+    return one_node.compiles(probe, "onnxruntime")
 
 
 @detour("Cast", "CastLike")
