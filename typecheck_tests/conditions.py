@@ -70,3 +70,10 @@ def hints(x: Float32[Tensor, "h w"]) -> Float32[Tensor, "w h//2"] | None:
     if x[0, 0] > 0:
         return x[1::2]  # E: shape Transpose it with perm=(1, 0)
     return x[::2].T  # E: shape They agree if h is a multiple of 2: assert that it is
+
+
+def two_batches(x: Float32[Tensor, "*b d"], y: Float32[Tensor, "*c d"]) -> Float32[Tensor, "*b d"]:
+    x + y  # E: shape "*b d" has *b, but "*c d" has *c
+    if x.shape == y.shape:
+        return x + y
+    return y  # E: shape

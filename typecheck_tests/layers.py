@@ -153,3 +153,8 @@ def stubs(net: "Net", x: Float32[Tensor, "b 8"], array: Float32[np.ndarray, "2 s
 class Net(sf.Model):
     def __call__(self, x: Float32[Array, "n t"]) -> Outputs[Array]:
         return self.forward(x=x)
+
+
+def weigh(batch: Batch, x: Float32[Tensor, "2 3"]) -> None:
+    weigh(Batch(rows=x, weights=x[:, 0]), x)
+    weigh(Batch(rows=x, weights=x[0]), x)  # E: shape

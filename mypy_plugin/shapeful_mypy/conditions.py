@@ -8,9 +8,9 @@ from mypy.nodes import Expression
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, Variadic, atoms_of, symbols_of
 from shapeful_mypy.evaluation import Evaluator
-from shapeful_mypy.flow import is_rank
 from shapeful_mypy.iteration import turns
 from shapeful_mypy.python_values import is_sequence, is_size
+from shapeful_mypy.syntax import is_rank
 from shapeful_mypy.values import DTypeOf, Value
 
 _OPPOSITE: Final = {"==": "!=", "<": ">=", ">": "<=", "in": "not in", "is": "is not"}
@@ -27,7 +27,7 @@ class FunctionFacts(Facts):
         self.impossible = False
         """Whether the code cannot be reached with these shapes."""
         self.rank_tested = False
-        """Whether a condition has asked how many axes a `*batch` has."""
+        """Whether a condition has asked which axes, or how many, a `*batch` has."""
 
     def key(self) -> object:
         return super().key(), self._mentioned, self._annotated
@@ -109,6 +109,7 @@ def _compare(facts: FunctionFacts, sign: str, left: Value, right: Value) -> None
         facts.impossible |= all(is_size(each) and _differ(left, each) for each in right)
     elif is_sequence(left) and is_sequence(right) and sign in ("==", "!="):
         if any(isinstance(each, Variadic) for each in (*left, *right)):
+            facts.rank_tested = True
             return
         if sign == "!=":
             facts.impossible |= left == right and all(is_size(s) and s is not UNKNOWN for s in left)

@@ -294,7 +294,9 @@ class Codec:
         if isinstance(size, Variadic):
             if not isinstance(declared, TypeVarTupleType):
                 rest = UnpackType(self._any_tuple)
-                declared = TypeVarTupleType(*name, self._any_tuple, self._any_tuple, rest)
+                # With a bound of Any, mypy would let `*a` pass for `*b`.
+                bound = self.instance("builtins.tuple", self._int)
+                declared = TypeVarTupleType(*name, bound, self._any_tuple, rest)
             return UnpackType(declared)
         if isinstance(declared, TypeVarType):
             return declared

@@ -13,12 +13,12 @@ from typing import Final, NamedTuple, TypeAlias
 from mypy import nodes, patterns
 from mypy.nodes import Context, Expression, MypyFile, NameExpr, Statement, Var
 from mypy.server.subexpr import get_subexpressions
-from mypy.types import CallableType, UninhabitedType, get_proper_type
+
+from shapeful_mypy.syntax import insists, is_rank, leaves
 
 Position: TypeAlias = tuple[int, int]
 _END: Final = (1 << 60, 0)
 ADDERS: Final = ("append", "appendleft", "add", "extend", "insert", "setdefault", "update")
-_EXITS: Final = (nodes.RaiseStmt, nodes.ReturnStmt, nodes.ContinueStmt, nodes.BreakStmt)
 
 
 def start_of(node: Context) -> Position:
@@ -180,7 +180,7 @@ class Flow:
                     if (
                         each.end == end
                         and place.block is maker.body.body
-                        and _outlasts(each, place)
+                        and insists(place.statement, each.holds)
                     ):
                         yield each
 
@@ -319,9 +319,9 @@ class Flow:
                     conditions.append(Condition(start_of(body.body[0]), middle, test, True))
                 conditions.append(Condition(middle, after, test, False))
                 for block, holds in ((body, False), (otherwise, True)):
-                    if _leaves(block):
+                    if leaves(block):
                         conditions.append(Condition(after, place.block_end, test, holds))
-                only_way_on = otherwise if _leaves(body) else None
+                only_way_on = otherwise if leaves(body) else None
                 self._blocks(
                     [body, otherwise], after, place._replace(conditional=True), only_way_on
                 )
@@ -471,37 +471,6 @@ _BRANCHING: Final = frozenset(
     (nodes.AssignmentExpr, nodes.ConditionalExpr, nodes.OpExpr, nodes.GeneratorExpr)
 )
 _BY_NAME: Final = frozenset(("setattr", "__setattr__", "__dict__", "vars"))
-
-
-def is_rank(expression: Expression) -> bool:
-    """Whether it is `x.ndim` or `len(x.shape)`."""
-    if type(expression) is nodes.CallExpr and getattr(expression.callee, "name", "") == "len":
-        return [getattr(each, "name", "") for each in expression.args] == ["shape"]
-    return type(expression) is nodes.MemberExpr and expression.name == "ndim"
-
-
-def _outlasts(condition: Condition, place: Place) -> bool:
-    """Whether it holds after the statement that tests it, whichever way that ends."""
-    match place.statement:
-        case nodes.IfStmt(body=[nodes.Block(body=[*_, nodes.RaiseStmt()])]):
-            return not condition.holds
-        case statement:
-            return isinstance(statement, nodes.AssertStmt)
-
-
-def _leaves(block: nodes.Block | None) -> bool:
-    """Whether the code after the block is never reached through it."""
-    match block.body[-1] if block and block.body else None:
-        case nodes.ExpressionStmt(expr=nodes.CallExpr(callee=nodes.RefExpr(node=function))):
-            signature = getattr(function, "type", None)
-            result = signature.ret_type if isinstance(signature, CallableType) else None
-            return isinstance(get_proper_type(result), UninhabitedType)
-        case nodes.AssertStmt(expr=NameExpr(name="False")):
-            return True
-        case nodes.IfStmt(body=[body], else_body=otherwise):
-            return _leaves(body) and _leaves(otherwise)
-        case last:
-            return isinstance(last, _EXITS)
 
 
 def _since(assignment: Assignment) -> Position:

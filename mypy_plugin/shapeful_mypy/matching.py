@@ -297,6 +297,12 @@ def _displayed(
     name: str, wanted: ProperType, source: nodes.Expression | None
 ) -> list[tuple[str, Type, nodes.Expression]] | None:
     """The items of a display, each with the type that is declared for it."""
+    if isinstance(wanted, TypedDictType) and isinstance(source, nodes.CallExpr):
+        fields = dict(zip(source.arg_names, source.args, strict=True))
+        if isinstance(getattr(source.callee, "node", None), nodes.TypeInfo) and None not in fields:
+            return [
+                (f"{name}[{k!r}]", t, fields[k]) for k, t in wanted.items.items() if k in fields
+            ]
     if isinstance(source, nodes.DictExpr):
         keyed = [(key.value, item) for key, item in source.items if isinstance(key, nodes.StrExpr)]
         if isinstance(wanted, TypedDictType):

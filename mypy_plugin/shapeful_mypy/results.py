@@ -88,8 +88,16 @@ def check_reshape(scope: Scope, node: Context, name: str, x: Value, result: Valu
 
 
 def check_broadcast(scope: Scope, node: Context, name: str, operands: Sequence[Value]) -> bool:
-    """Whether it reported `(n, 1)` meeting `(n,)`."""
+    """Whether it reported `(n, 1)` meeting `(n,)`, or one `*name` meeting another."""
     tensors = [each for each in operands if isinstance(each, TensorType) and not each.literal]
+    runs: dict[int, TensorType] = {}
+    for x in tensors:
+        if (at := x.variadic_at) is not None and str(x.shape[at])[1:].isidentifier():
+            other = runs.setdefault(at - x.rank, x)
+            a, b = other.shape[at - x.rank], x.shape[at]
+            if a != b and {str(a), str(b)} <= scope.bound and not scope.facts_at(node).rank_tested:
+                scope.report(node, f"{name}: {other} has {a}, but {x} has {b}", codes.SHAPE)
+                return True
     for column in tensors:
         for vector in tensors if column.shape[1:] == (1,) else ():
             text = outer_broadcast(column, vector)
