@@ -12,7 +12,7 @@ from pygls.lsp.client import LanguageClient
 from pygls.protocol import default_converter
 
 SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
-_PATIENCE: Final = 120
+_PATIENCE: Final = 300
 T = TypeVar("T")
 
 

@@ -16,6 +16,7 @@ from mypy.defaults import CONFIG_NAMES, SHARED_CONFIG_NAMES
 from mypy.main import process_options
 from mypy.modulefinder import get_search_dirs
 from mypy.options import Options
+from mypy.version import __version__ as mypy_version
 
 CONFIGURATIONS: Final = (*CONFIG_NAMES, *SHARED_CONFIG_NAMES)
 _ROOT_MARKS: Final = (*CONFIGURATIONS, ".venv", ".git", ".hg")
@@ -49,6 +50,8 @@ def root_of(path: str, folders: Sequence[str]) -> str:
 
 def options_for(root: str, python: str | None) -> Options:
     """The project's options, less our plugin and all that writes files. Enters the root."""
+    if tuple(map(int, mypy_version.split(".")[:2])) < (2, 5):
+        raise UnusableError(f"this needs mypy 2.5 or later, but {mypy_version} is installed")
     os.chdir(root)
     get_search_dirs.cache_clear()
     complaints = io.StringIO()
