@@ -33,7 +33,7 @@ class Editor:
         self._versions: dict[str, int] = {}
         self._loop = asyncio.new_event_loop()
         self._news = asyncio.Event()
-        converter = default_converter()
+        converter = default_converter()  # type: ignore[no-untyped-call]
         # lsprotocol cannot read what Pyrefly says of notebooks.
         converter.register_structure_hook(types.NotebookDocumentSyncOptions, lambda *_: None)
         self.client: Final = LanguageClient("editor", "1", converter_factory=lambda: converter)
