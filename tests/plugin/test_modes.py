@@ -14,7 +14,7 @@ import pytest
 from shapeful_mypy.environment import SHADOWED
 from tests.plugin.cases import configure, copy_cases, mismatches, run_mypy
 
-LAYERS = """
+LIBRARY = """
 from dataclasses import dataclass
 from typing import Final, Generic, NamedTuple, TypeVar
 import numpy as np
@@ -36,11 +36,11 @@ class Plain(Generic[D]):
     def __init__(self, gain: Float32[Tensor, "D"]) -> None:
         self.gain = gain
 
-class Pair(NamedTuple):
+class Pair(NamedTuple, Generic[D]):
     left: Float32[Tensor, "n 1"]
-    right: Float32[Tensor, "n d"]
+    right: Float32[Tensor, "n D"]
 
-def pair(x: Float32[Tensor, "n d"]) -> Pair:
+def pair(x: Float32[Tensor, "n D"]) -> Pair[D]:
     return Pair(x[:, :1], x)
 
 def halve(x: Float[Tensor, "n h"], k: int) -> Float[Tensor, "n h//{k}"]:
@@ -52,18 +52,20 @@ def flip(x: Tensor) -> Reverse[Tensor, "x"]:
 USER = """
 import numpy as np
 from jaxtyping import Float32
-from layers import HEADS, MEAN, Mlp, Plain, Rows, flip, halve, pair
+from library import HEADS, MEAN, Mlp, Plain, Rows, flip, halve, pair
 from shapeful import Tensor, reveal_shape
 
 def rows(x: Rows) -> Rows:
     return x[0]  # E: shape
 
-def use(x: Float32[Tensor, "t 2"], up: Float32[Tensor, "2 8"], image: Float32[np.ndarray, "3 h w"]) -> None:
+def use(
+    x: Float32[Tensor, "t 2"], up: Float32[Tensor, "2 8"], image: Float32[np.ndarray, "3 h w"]
+) -> None:
     reveal_shape(Mlp(up)(x))  # N: Float32[Tensor, "t 8"]
     reveal_shape(Mlp(up).up)  # N: Float32[Tensor, "2 8"]
     reveal_shape(Plain(x[0]).gain)  # N: Float32[Tensor, "2"]
     reveal_shape(flip(halve(up, HEADS)))  # N: Float32[Tensor, "2 2"]
-    reveal_shape(pair(x).right)  # N: Float32[Tensor, "t 2"]
+    reveal_shape(pair(x).right)  # N: Float32[Tensor, "_ 2"]
     reveal_shape(image - MEAN)  # N: Float32[np.ndarray, "3 h w"]
     Mlp(x)  # E: shape
 """
@@ -71,9 +73,9 @@ def use(x: Float32[Tensor, "t 2"], up: Float32[Tensor, "2 8"], image: Float32[np
 
 def project(folder, plugins="shapeful_mypy"):
     configure(folder, plugins)
-    (folder / "layers.py").write_text(LAYERS)
+    (folder / "library.py").write_text(LIBRARY)
     (folder / "user.py").write_text(USER)
-    return [*copy_cases(folder), "layers.py", "user.py"]
+    return [*copy_cases(folder), "library.py", "user.py"]
 
 
 def assert_as_marked(folder, files, messages):
@@ -114,9 +116,9 @@ def test_under_dmypy_after_edits(tmp_path):
         for name in files:
             edit(tmp_path / name, (tmp_path / name).read_text() + "\n")
         assert check() == first
-        edit(tmp_path / "layers.py", LAYERS.replace("4*D", "2*D"))
+        edit(tmp_path / "library.py", LIBRARY.replace("4*D", "2*D"))
         assert any(file == "user.py" and "2*D" in text for file, _, _, text in check())
-        edit(tmp_path / "layers.py", LAYERS)
+        edit(tmp_path / "library.py", LIBRARY)
         # dmypy drops the notes of a function that it checks again only for another module's sake.
         assert [each for each in check() if each[2]] == [each for each in first if each[2]]
     finally:
@@ -124,8 +126,8 @@ def test_under_dmypy_after_edits(tmp_path):
 
 
 def test_without_the_plugin_correct_code_is_quiet(tmp_path):
-    (tmp_path / "layers.py").write_text(LAYERS)
-    assert run_mypy(tmp_path, "--strict", "layers.py") == []
+    (tmp_path / "library.py").write_text(LIBRARY)
+    assert run_mypy(tmp_path, "--strict", "library.py") == []
 
 
 def test_the_plugin_imports_no_array_library():

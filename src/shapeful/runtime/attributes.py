@@ -62,6 +62,7 @@ _NUMPY_DTYPES: Final = (type, np.dtype)
 _ITEMS: Final = {
     "int": (int, "an integer"), "float": (int | float, "a number"), "string": (str, "a string"),
 }  # fmt: skip
+_EXACT: Final = {"int": int, "float": float}
 _PROTOS: Final = {
     "graph": "GraphProto", "type_proto": "TypeProto", "sparse_tensor": "SparseTensorProto",
 }  # fmt: skip
@@ -172,7 +173,9 @@ def _item(kind: str, value: Any, choices: tuple[str, ...], subject: str = "") ->
         value = value.item()
     if isinstance(value, bytes):
         value = value.decode()
-    if not _accepts(kind, choices)(value):
+    # Importing beartype takes as long as NumPy does, so it is asked only where there is doubt.
+    exact = type(value) is _EXACT.get(kind) or (type(value) is str and value in choices)
+    if not exact and not _accepts(kind, choices)(value):
         wanted = "one of " + ", ".join(map(repr, choices)) if choices else _ITEMS[kind][1]
         raise TensorTypeError(f"{subject}must be {wanted}, not {value!r:.60}")
     if kind == "int" and not -(2**63) <= value < 2**63:

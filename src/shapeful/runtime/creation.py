@@ -174,7 +174,7 @@ def _numbers(data: Any, array: Array, dtype: DType) -> Array:
     """Python's numbers, which NumPy has read as `array`, in the dtype that we give them."""
     if dtype <= dtypes.INTEGER and array.size and array.dtype.kind != "c":
         exact = array if array.dtype.kind in "iub" else np.array(data, object)
-        for bound in (exact.min(), exact.max()):
+        for bound in (exact.min(), exact.max()) if exact.ndim else (exact.item(),):
             if not -1e20 < bound < 1e20 or not dtype <= dtypes.holding(int(bound)):
                 raise DTypeError(f"{bound} does not fit {dtypes.describe(dtype)}")
         return _converted(exact, dtype)

@@ -24,6 +24,7 @@ from shapeful.errors import DTypeError, EngineError, TensorTypeError
 from shapeful.rules import Operator, UnknownOperator
 from shapeful.rules.registry import on_new_rule
 from shapeful.runtime import calls, one_node, plans
+from shapeful.runtime.arrays import NUMPY_OWN
 from shapeful.runtime.kernels import Table, clear_cache
 from shapeful.runtime.tensor import Tensor, wrap
 
@@ -34,6 +35,8 @@ _SEEN_ONCE: Final[Table[int, None]] = Table(8192)
 _FAMILIES: Final[Table[_Key, plans.Family]] = Table(2048)
 _ATTRIBUTES: Final[Table[_Key, tuple[dict[str, Any], bytes]]] = Table(2048)
 _LITERALS: Final = frozenset((int, float, bool, str, tuple, list))
+_ARRAYS: Final = frozenset((np.ndarray, *(np.dtype(name).type for name in NUMPY_OWN - {"float64"})))
+"""What stands for a Tensor as it is. An np.float64 may act as a Python float."""
 _BYTES_PER_ELEMENT: Final = 64
 _FIRST_INPUT: Final = 4
 """Its place in the key of a call as written."""
@@ -147,10 +150,10 @@ def _call_anew(
     """`written` is the key of the call as it stands, if it has one."""
     if not written and (tracer := _tracer()):
         return tracer(callee, inputs, attributes, outputs)
-    if not written and np.ndarray in map(type, inputs):
+    if not written and not _ARRAYS.isdisjoint(map(type, inputs)):
         with suppress(DTypeError):  # The full check words it.
-            inputs = [wrap(each) if type(each) is np.ndarray else each for each in inputs]
-        if np.ndarray not in map(type, inputs):
+            inputs = [wrap(np.asarray(each)) if type(each) in _ARRAYS else each for each in inputs]
+        if _ARRAYS.isdisjoint(map(type, inputs)):
             return call(callee, inputs, attributes, outputs)
     values: list[Any] = []
     kin = written and _family_key(written, inputs, values)

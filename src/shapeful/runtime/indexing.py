@@ -17,7 +17,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import TensorType, literal_type
-from shapeful.errors import DTypeError, TensorTypeError
+from shapeful.errors import DTypeError, EngineError, TensorTypeError
 from shapeful.rules.indexing import indexed
 from shapeful.runtime import creation, eager, lowering
 from shapeful.runtime.kernels import Table
@@ -30,8 +30,6 @@ _Step: TypeAlias = Callable[[Tensor, Sequence[Any]], Tensor]
 _END: Final = 2**63 - 1
 _FAR: Final = 2**62
 """Past the end of any axis, with room to spare for arithmetic in int64."""
-_NEW: Final = object()
-"""In a key, an item that is checked each time."""
 
 
 class _Selection(NamedTuple):
@@ -56,7 +54,7 @@ def select(x: Tensor, index: object) -> Tensor:
         parts.append(part)
         if isinstance(item, Tensor):
             parts.append(x._type)
-    key = None if tracer or _NEW in parts else tuple(parts)
+    key = None if tracer else tuple(parts)
     selection = _SELECTIONS.get(key) if key else None
     if selection is None:
         found = indexed(source, list(map(_typed, items, written)))
@@ -66,7 +64,7 @@ def select(x: Tensor, index: object) -> Tensor:
     try:
         for step in selection.steps:
             x = step(x, items)
-    except TensorTypeError:
+    except (TensorTypeError, EngineError):
         # The steps check the numbers too, but speak of operators that the user did not write.
         indexed(source, list(map(_typed, items, written)))
         raise
@@ -90,7 +88,8 @@ def _read(item: Any) -> tuple[Any, object]:
     array = creation.tensor(item)
     if isinstance(item, Sequence):
         # A list keeps the label of its axis, so it must not be taken for a tensor of its type.
-        return creation.tensor(item, np.int64) if 0 in array.shape else array, _NEW
+        array = creation.tensor(item, np.int64) if 0 in array.shape else array
+        return array, (array._type, type(item), lowering.holds(item, Tensor))
     return array, array._type
 
 
@@ -199,6 +198,9 @@ def _pick(picks: dict[int, int], x: Tensor, items: Sequence[Any]) -> Tensor:
     positions: dict[int, Tensor] = {}
     for place, axis in picks.items():
         item = _unlabelled(creation.tensor(items[place]))
+        if _is_mask(item) and len(picks) == 1 and item.ndim in (1, x.ndim):
+            along = {"axis": axis if item.ndim == 1 else None}
+            return eager.apply("Compress", (_unlabelled(x), item.reshape(-1)), along)
         if _is_mask(item):
             found = eager.apply("NonZero", (item if item.ndim else item.reshape(1),))
             positions.update((axis + row, found[row]) for row in range(max(item.ndim, 1)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
@@ -14,6 +14,8 @@ from shapeful.rules.python_operators import ON_BOOL
 from shapeful.runtime import creation, eager
 from shapeful.runtime.arrays import onnx_number
 from shapeful.runtime.tensor import Tensor, TensorLike
+
+_NUMBERS: Final = frozenset((bool, int, float))
 
 
 def spread(arguments: Sequence[Any]) -> Any:
@@ -62,9 +64,9 @@ def floor_divide(a: Any, b: Any) -> Tensor:
 
 
 def holds(data: object, kinds: type | tuple[type, ...]) -> bool:
-    """Whether nested lists have an item of these kinds."""
+    """Whether nested lists have an item of these kinds, which are not Python's numbers."""
     if isinstance(data, tuple | list):
-        return any(holds(item, kinds) for item in data)
+        return not _NUMBERS.issuperset(map(type, data)) and any(holds(item, kinds) for item in data)
     return isinstance(data, kinds)
 
 

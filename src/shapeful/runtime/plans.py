@@ -161,7 +161,7 @@ class Family:
             name = call.operator.schema.name
             raise MemoryError(f"{name}: the result {call.results[0]} is larger than any memory")
         large = written >= LARGE_OUTPUT and self.native and None not in counts
-        read = (prod(each.shape) for each in call.inputs if type(each) is TensorType)
+        read = (_count(each) or 0 for each in call.inputs)
         threaded = any(count >= self._threaded_from for count in (written, *read))
         if threaded not in self._kernels:
             self._kernels[threaded] = one_node.kernel_for(self.call, self.engine, threaded)

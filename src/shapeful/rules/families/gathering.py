@@ -1,11 +1,12 @@
 """Operators that read or write elements by their indices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import isfinite
+from typing import Any
 
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, product
-from shapeful.algebra.types import Dim, Element, TensorType, size_text, tensor_of
+from shapeful.algebra.types import MAX_VALUES, Dim, Element, TensorType, size_text, tensor_of
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import (
     axis_index,
@@ -37,7 +38,10 @@ def require_in_range(x: TensorType, axis: int, indices: Iterable[Element]) -> No
 
 def require_indices(x: TensorType, axis: int, indices: TensorType) -> None:
     if indices.value is not None:
-        require_in_range(x, axis, indices.value)
+        picked: Sequence[Any] = indices.value
+        if len(picked) > MAX_VALUES and set(map(type, picked)) == {int}:
+            picked = (min(picked), max(picked))  # Of many numbers, the two ends decide.
+        require_in_range(x, axis, picked)
     elif x.shape[axis] == 0 and at_least(product(indices.shape), 1):
         raise ShapeError(f"{x} has no elements on axis {axis} for {indices} to pick")
 

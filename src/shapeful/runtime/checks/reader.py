@@ -23,7 +23,6 @@ from typing import (
 
 import numpy as np
 import typing_extensions as extensions
-from beartype.roar import BeartypeException
 from numpy.typing import NDArray
 from typing_extensions import get_protocol_members, is_protocol, is_typeddict
 
@@ -154,6 +153,8 @@ class Reader:
         return specs.Entries(hint, dict, ANYTHING, self.read(hint))
 
     def _ordinary(self, hint: Any) -> Spec:
+        from beartype.roar import BeartypeException
+
         spec = specs.Ordinary(resolve(hint, self._table))
         try:
             spec.key(None)

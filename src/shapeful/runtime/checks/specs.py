@@ -7,12 +7,10 @@ import reprlib
 from abc import ABCMeta
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 from keyword import iskeyword
 from typing import Any, Final, TypeAlias
-
-from beartype import BeartypeConf
-from beartype.door import is_bearable
 
 from shapeful.algebra.size import Expr
 from shapeful.runtime.checks.matching import Found
@@ -21,7 +19,6 @@ from shapeful.runtime.checks.paths import Path
 Constant: TypeAlias = Callable[[object], str]
 """Gives the name by which generated code can refer to an object."""
 
-_CONF: Final = BeartypeConf(is_pep484_tower=True)
 _IN_MEMORY: Final = (list, tuple, set, frozenset, dict, deque)
 _ABSENT: Final = object()
 
@@ -74,6 +71,15 @@ class Spec:
 ANYTHING: Final = Spec()
 
 
+@cache
+def _beartype() -> Callable[[object, Any], bool]:
+    """Importing it takes as long as NumPy does, and arrays and exact classes do without it."""
+    from beartype import BeartypeConf
+    from beartype.door import is_bearable
+
+    return partial(is_bearable, conf=BeartypeConf(is_pep484_tower=True))
+
+
 class Ordinary(Spec):
     """A hint that beartype judges."""
 
@@ -88,7 +94,7 @@ class Ordinary(Spec):
         return self._fits(value)
 
     def _fits(self, value: object) -> bool:
-        return is_bearable(value, self.hint, conf=_CONF)
+        return _beartype()(value, self.hint)
 
 
 class Instance(Ordinary):
