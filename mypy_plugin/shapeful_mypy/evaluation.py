@@ -150,7 +150,7 @@ class Evaluator:
             return None
         if type(expression) is nodes.TempNode:
             return get_proper_type(expression.type)
-        typ = self._scope.checker.lookup_type_or_none(expression)
+        typ = self._scope.lookup_type(expression)
         if typ and type(expression) is NameExpr and self.flow.is_rebound_out_of_sight(expression):
             typ = erase_shapes(typ)
         return get_proper_type(typ)

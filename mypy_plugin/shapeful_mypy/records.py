@@ -5,6 +5,7 @@ record once shares them, which gives sharper results, where the code bears that 
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import zip_longest
 from typing import Final
 
@@ -52,12 +53,25 @@ def without_names(typ: Type, *, shared: bool = False) -> Type:
         owner = owner_of(variable)
         return not variable.name.isdigit() and (owner is not None if shared else owner == NOBODY)
 
-    def forget(part: ProperType) -> Type | None:
+    def forget(carried: dict[str, Type], part: ProperType) -> Type | None:
         if isinstance(part, UnpackType) and isinstance(part.type, TypeVarTupleType):
             return UnpackType(part.type.tuple_fallback) if is_forgotten(part.type) else None
-        return ANY if isinstance(part, TypeVarType) and is_forgotten(part) else None
+        if isinstance(part, TypeVarType) and is_forgotten(part):
+            return carried.get(part.name, ANY)
+        return None
 
-    return rewrite(typ, lambda part: rewrite(part, forget) if is_record(part) else None)
+    def in_record(part: ProperType) -> Type | None:
+        return rewrite(part, partial(forget, _carried_by(part))) if is_record(part) else None
+
+    return rewrite(typ, in_record)
+
+
+def _carried_by(record: ProperType) -> dict[str, Type]:
+    """The sizes that a generic NamedTuple has as type arguments, which outlive any function."""
+    if not isinstance(record, TupleType):
+        return {}
+    made = record.partial_fallback
+    return dict(zip(made.type.type_vars, made.args, strict=False))
 
 
 def hold_each_alone(scope: Scope, given: Iterable[Given]) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Final
+from functools import partial
+from typing import Final, TypeAlias
 
 from mypy import errorcodes
 from mypy.checker import TypeChecker
@@ -13,6 +14,7 @@ from mypy.errors import ErrorInfo
 from mypy.nodes import (
     AssertStmt,
     Context,
+    Expression,
     FuncItem,
     LambdaExpr,
     MypyFile,
@@ -20,21 +22,26 @@ from mypy.nodes import (
     TypeInfo,
     WhileStmt,
 )
-from mypy.types import CallableType, TypeVarLikeType
+from mypy.types import CallableType, Type, TypeVarLikeType
 
 from shapeful.errors import TensorTypeError
 from shapeful_mypy import codes
 from shapeful_mypy.conditions import FunctionFacts, learn
 from shapeful_mypy.encoding import Codec, has_shapes, names_in, owner_of
 from shapeful_mypy.evaluation import Evaluator
-from shapeful_mypy.flow import Condition, Flow, Position, opts_in, start_of
+from shapeful_mypy.flow import Condition, Flow, Position, end_of, opts_in, start_of
 from shapeful_mypy.swaps import make_simultaneous
+
+_Types: TypeAlias = dict[Expression, Type]
 
 
 class Scope:
-    def __init__(self, checker: TypeChecker, flow: Flow) -> None:
+    def __init__(self, checker: TypeChecker, flow: Flow, kept: _Types | None) -> None:
         self.checker: Final = checker
         self.flow: Final = flow
+        self.lookup_type: Final[Callable[[Expression], Type | None]] = (
+            checker.lookup_type_or_none if kept is None else partial(self._lookup_or_recall, kept)
+        )
         stack = checker.scope.stack
         self.functions: Final = [
             each for each in stack if isinstance(each, FuncItem) and type(each) is not LambdaExpr
@@ -75,6 +82,16 @@ class Scope:
         for condition in flow.invariants_for(self.functions[0]) if self.functions else ():
             with self._no_facts.in_force():
                 learn(self._no_facts, condition.test, condition.holds, self.evaluator)
+
+    def _lookup_or_recall(self, kept: _Types, expression: Expression) -> Type | None:
+        """A daemon checks a function again alone, when it has dropped the types around it."""
+        typ = self.checker.lookup_type_or_none(expression)
+        own = self.functions[0] if self.functions else None
+        if own is None or expression.line < 0 or own.line <= expression.line <= end_of(own)[0]:
+            return typ
+        if typ is not None:
+            kept[expression] = typ
+        return kept.get(expression)
 
     def facts_at(self, node: Context) -> FunctionFacts:
         """Shared: copy them before a rule can add to them."""
@@ -212,6 +229,7 @@ class Scopes:
         self._flow: Flow | None = None
         self._scopes: dict[object, Scope] = {}
         self._outermost: object = None
+        self._kept: dict[str, tuple[object, _Types]] = {}
 
     def forget(self) -> None:
         self._flow = self._outermost = None
@@ -234,5 +252,14 @@ class Scopes:
             self._outermost, self._scopes = outermost, {}
         scope = self._scopes.get(innermost)
         if scope is None:
-            scope = self._scopes[innermost] = Scope(checker, self.flow_of(checker.tree))
+            tree = checker.tree
+            kept = self._kept_for(tree) if checker.options.fine_grained_incremental else None
+            scope = self._scopes[innermost] = Scope(checker, self.flow_of(tree), kept)
         return scope
+
+    def _kept_for(self, tree: MypyFile) -> _Types:
+        """The types that a module's functions took from outside them, until it is parsed anew."""
+        parse = tree.imports  # mypy keeps the tree's identity over edits, but not this list's.
+        if tree.fullname not in self._kept or self._kept[tree.fullname][0] is not parse:
+            self._kept[tree.fullname] = parse, {}
+        return self._kept[tree.fullname][1]
