@@ -121,10 +121,11 @@ def analyze_marker(marker: str, ctx: AnalyzeTypeContext) -> Type:
                 if is_shaped(kind):
                     inner = _codec(analyzer, semantic, ()).read_with(kind, as_written)
                 declared = declared_type(marker, inner, text, kind.type.fullname)
-                declared = with_values(declared, partial(constant, semantic))
-                call = shape_call_in(declared)
-                used = shape_functions.parameters_used(*call) if call else ()
-                check_mentioned(semantic, declared, used)
+                if inner or "{" in text or marker in shape_functions.NAMES:
+                    declared = with_values(declared, partial(constant, semantic))
+                    call = shape_call_in(declared)
+                    used = shape_functions.parameters_used(*call) if call else ()
+                    check_mentioned(semantic, declared, used)
                 codec = _codec(analyzer, semantic, declared.shape)
                 kind = codec.write(declared, kind.type.fullname)
                 kind.set_line(ctx.context)

@@ -16,7 +16,7 @@ from shapeful_mypy.scope import Scope
 def for_every_rank(handler: Callable[[Scope, Any], Type], scope: Scope, ctx: Any) -> Type:
     """Read the call anew for each number of axes, and keep what all the results agree on."""
     evaluator = scope.evaluator
-    if not scope.flow.counts_axes or not any(name[0] == "*" for name in scope.bound):
+    if not scope.has_batch or not scope.flow.counts_axes:
         return handler(scope, ctx)
 
     def attempt(inputs: Inputs) -> Sequence[TensorType]:

@@ -9,7 +9,7 @@ name that leaks out of a function can never give a wrong shape.
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Final, TypeAlias, TypeGuard
 
 from mypy.maptype import map_instance_to_supertype
@@ -98,7 +98,10 @@ def size_places(typ: ProperType) -> list[int]:
 
 
 def has_shapes(typ: Type | None) -> bool:
-    return typ is not None and any(is_shaped(part) or size_places(part) for part in within(typ))
+    for part in within(typ) if typ is not None else ():
+        if type(part) is Instance and part.args and (is_shaped(part) or size_places(part)):
+            return True
+    return False
 
 
 def owner_of(variable: TypeVarLikeType) -> str | None:
@@ -178,6 +181,27 @@ def as_written(size: Size, variable: TypeVarLikeType) -> Size:
     return size
 
 
+class _Basics:
+    """The types that all functions have in common. Made anew for each, they would fill memory."""
+
+    def __init__(self, builtins: MypyFile) -> None:
+        self.int: Final = _instance(builtins, "int")
+        self.str: Final = _instance(builtins, "str")
+        self.any_tuple: Final = _instance(builtins, "tuple", ANY)
+        self.numpy_bound: Final = UnionType([self.int, LiteralType(-1, self.int)])
+        self.number: Final = lru_cache(4096)(partial(LiteralType, fallback=self.int))
+        self.word: Final = lru_cache(4096)(partial(LiteralType, fallback=self.str))
+
+
+_basics_of: Final = lru_cache(maxsize=1)(_Basics)
+
+
+def _instance(module: MypyFile, name: str, *args: Type) -> Instance:
+    info = module.names[name].node
+    assert isinstance(info, TypeInfo)
+    return Instance(info, args)
+
+
 class Codec:
     """Converts within one function. `declared` holds the user's own TypeVars there, by name."""
 
@@ -190,19 +214,15 @@ class Codec:
         self._modules = modules
         self.owner: Final = owner
         self.declared: Final = declared or {}
-        self._int = self.instance("builtins.int")
-        self._numpy_bound = UnionType([self._int, LiteralType(-1, self._int)])
-        self._str = self.instance("builtins.str")
-        self._any_tuple = self.instance("builtins.tuple", ANY)
+        self._basics = basics = _basics_of(modules["builtins"])
+        self._int, self._any_tuple = basics.int, basics.any_tuple
         self._items: dict[Size, Type] = {}
         self._written: dict[tuple[TensorType, str], Instance] = {}
         self._read: dict[Type, TensorType | None] = {}
 
     def instance(self, fullname: str, *args: Type) -> Instance:
         module, _, name = fullname.rpartition(".")
-        info = self._modules[module].names[name].node
-        assert isinstance(info, TypeInfo)
-        return Instance(info, args)
+        return _instance(self._modules[module], name, *args)
 
     def for_owner(self, owner: str) -> "Codec":
         return Codec(self._modules, owner)
@@ -229,9 +249,10 @@ class Codec:
 
     def write_with(self, tensor: TensorType, kind: str, axis: Callable[[Size], Type]) -> Instance:
         item = partial(self._write_numpy_axis, axis) if kind == NDARRAY else axis
-        shape: Type = self.tuple_of([item(size) for size in tensor.shape])
+        shape: Type = TupleType(list(map(item, tensor.shape)), self._any_tuple)
+        rankless = len(tensor.shape) == 1 and tensor.shape[0] == ANY_AXES
         if kind == NDARRAY:
-            if tensor.shape == (ANY_AXES,):
+            if rankless:
                 shape = self._any_tuple
             scalar = self.write_scalar(tensor.dtype)
             # mypy joins two dtypes as `object`, and `[ids, image]` with them, but not two unions.
@@ -257,23 +278,21 @@ class Codec:
             contents = self.tuple_of([axis(size) for size in sizes])
         elif tensor.value and all(type(item) is float for item in tensor.value):
             contents = self._word(" ".join(map(repr, tensor.value)))
-        elif tensor.rank > 1 and ANY_AXES in tensor.shape:
+        elif not rankless and Variadic in map(type, tensor.shape) and ANY_AXES in tensor.shape:
             # Or mypy would take "... h w" for no more than "h w", and drop it from a union.
             contents = self.instance("builtins.object")
-        shape = nothing if tensor.shape == (ANY_AXES,) else shape
+        shape = nothing if rankless else shape
         return self.instance(TENSOR, denotation, shape, dtype, labels, contents)
 
     def _write_numpy_axis(self, axis: Callable[[Size], Type], size: Size) -> Type:
         """mypy joins `int` with a variable as `object`, which an ndarray's shape cannot hold, so a
         list of ndarrays would become a list of objects. Variables bound to a union join safely.
         """
+        bound = self._basics.numpy_bound
         if isinstance(size, int):
-            number = TypeVarId(-1, namespace=str(size))
-            return TypeVarType(str(size), _OURS, number, [], self._numpy_bound, ANY)
+            return TypeVarType(str(size), _OURS, TypeVarId(-1, namespace=str(size)), [], bound, ANY)
         item = axis(size)
-        return (
-            item.copy_modified(upper_bound=self._numpy_bound) if type(item) is TypeVarType else item
-        )
+        return item.copy_modified(upper_bound=bound) if type(item) is TypeVarType else item
 
     def write_axis(self, size: Size) -> Type:
         item = self._items.get(size)
@@ -283,13 +302,13 @@ class Codec:
 
     def write_size(self, size: Size) -> Type:
         if isinstance(size, int):
-            return LiteralType(int(size), self._int)
+            return self._basics.number(int(size))
         if size is UNKNOWN:
             return ANY
-        if size == ANY_AXES:
+        if size.text == ANY_AXES.text:
             return UnpackType(self._any_tuple)
         text = size.text.removeprefix("*")
-        name = (text, _OURS + self.owner, TypeVarId(-1, namespace=f"{self.owner}:{size}"))
+        name = (text, _OURS + self.owner, TypeVarId(-1, namespace=f"{self.owner}:{size.text}"))
         declared = self.declared.get(text)
         if isinstance(size, Variadic):
             if not isinstance(declared, TypeVarTupleType):
@@ -396,7 +415,7 @@ class Codec:
         return tuple(self.read_size(item, resolve) for item in shape.items)
 
     def _word(self, text: str | None) -> Type:
-        return ANY if text is None else LiteralType(text, self._str)
+        return ANY if text is None else self._basics.word(text)
 
 
 def _read_word(typ: Type) -> str | None:

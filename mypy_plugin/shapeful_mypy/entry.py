@@ -17,6 +17,8 @@ class ShapefulPlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._redefines = options.allow_redefinition
+        # In a daemon, any annotation that is analysed is the sign that code has changed.
+        self._is_daemon = options.fine_grained_incremental
         environment.prepare(options)
         self._hooks: Hooks | None = None
 
@@ -38,7 +40,9 @@ class ShapefulPlugin(Plugin):
 
     def get_type_analyze_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()
-        return hooks.for_annotation(fullname) if hooks else None
+        if not hooks or (fullname in hooks.plain_types and not self._is_daemon):
+            return None
+        return hooks.for_annotation(fullname)
 
     def get_customize_class_mro_hook(self, fullname: str) -> None:
         """Claims nothing: it is only the one call that mypy makes for every class."""

@@ -7,7 +7,7 @@ following a name back to the expression that was assigned to it.
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Final, NamedTuple, TypeAlias
 
 from mypy import nodes, patterns
@@ -31,13 +31,18 @@ def end_of(node: Context) -> Position:
 
 def opts_in(tree: MypyFile) -> bool:
     """Whether the module imports shapeful or jaxtyping, and so wants its NumPy calls followed."""
-    for each in tree.imports:
-        names = [name for name, _ in each.ids] if isinstance(each, nodes.Import) else []
-        if isinstance(each, nodes.ImportFrom | nodes.ImportAll) and not each.relative:
-            names = [each.id]
-        if any(name.partition(".")[0] in ("shapeful", "jaxtyping") for name in names):
-            return tree.fullname.partition(".")[0] not in ("shapeful", "jaxtyping")
-    return False
+    return not _is_ours(tree.fullname) and any(map(_imports_us, tree.imports))
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] in ("shapeful", "jaxtyping")
+
+
+@lru_cache(maxsize=1024)
+def _imports_us(statement: nodes.ImportBase) -> bool:
+    if isinstance(statement, nodes.ImportFrom | nodes.ImportAll):
+        return not statement.relative and _is_ours(statement.id)
+    return isinstance(statement, nodes.Import) and any(_is_ours(name) for name, _ in statement.ids)
 
 
 class Place(NamedTuple):

@@ -71,7 +71,8 @@ class Hooks:
         self, modules: dict[str, nodes.MypyFile], options: Options, *, redefines: bool
     ) -> None:
         self._modules, self._options = modules, options
-        self._plain_types: set[str] = set()
+        self.plain_types: Final[set[str]] = set()
+        """Names that never have shapes, and that mypy asks about a hundred thousand times."""
         self._scopes = Scopes()
         self._second_opinion = SecondOpinion(self._scopes.current, redefines=redefines)
         self._calls: dict[str, Hook | None] = {}
@@ -87,10 +88,8 @@ class Hooks:
     def for_annotation(self, fullname: str) -> Hook | None:
         if self._calls or self._signatures:
             self.forget()
-        if fullname in self._plain_types:
-            return None
-        if fullname.startswith(_WITHOUT_ANNOTATIONS):
-            self._plain_types.add(fullname)
+        if fullname in self.plain_types or fullname.startswith(_WITHOUT_ANNOTATIONS):
+            self.plain_types.add(fullname)
             return None
         if fullname.startswith(MARKER_MODULES):
             marker = fullname.rpartition(".")[2]
@@ -102,7 +101,7 @@ class Hooks:
         target = None
         tree = self._modules.get(fullname.rpartition(".")[0])
         if tree is not None and tree.is_typeshed_file(self._options):
-            self._plain_types.add(fullname)
+            self.plain_types.add(fullname)
         elif isinstance(node, nodes.TypeAlias):
             target = node.target
         elif isinstance(node, nodes.TypeInfo):

@@ -69,7 +69,7 @@ def _passed_through(operator: Operator, scope: Scope, ctx: FunctionContext) -> T
     x = scope.codec.read(given)
     if x is None or x.value is not None or is_lost(x) or not _keeps(operator, x.dtype):
         return None
-    return scope.codec.write(x)
+    return given
 
 
 @cache

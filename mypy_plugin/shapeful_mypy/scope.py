@@ -57,6 +57,7 @@ class Scope:
             *(names_in(argument) for each in signatures for argument in each.arg_types)
         )
         """The names that have a value once the function is called."""
+        self.has_batch: Final = any(name[0] == "*" for name in self.bound)
         self.mentioned: Final = self.bound.union(*(names_in(each.ret_type) for each in signatures))
         self.annotated: Final = any(map(has_shapes, signatures))
         self.evaluator: Final = Evaluator(self)

@@ -73,6 +73,7 @@ def _quoted(text: str) -> str:
     return '"' + repr(text if len(text) <= 80 else text[:77] + "...")[1:-1] + '"'
 
 
+@lru_cache(maxsize=4096)
 def _parse_axis(token: str) -> Dim:
     if len(token) > MAX_TEXT:
         raise ShapeSyntaxError(f"an axis is longer than {MAX_TEXT} characters")
