@@ -31,7 +31,7 @@ def end_of(node: Context) -> Position:
 
 def opts_in(tree: MypyFile) -> bool:
     """Whether the module imports shapeful or jaxtyping, and so wants its NumPy calls followed."""
-    return not _is_ours(tree.fullname) and any(map(_imports_us, tree.imports))
+    return any(map(_imports_us, tree.imports)) and not _is_ours(tree.fullname)
 
 
 def _is_ours(module: str) -> bool:

@@ -204,7 +204,11 @@ class Hooks:
         self, analyze: Callable[[str, AnalyzeTypeContext], Type], name: str, ctx: AnalyzeTypeContext
     ) -> Type:
         self._second_opinion.watch(ctx.api.api.errors)  # type: ignore[attr-defined]
-        return analyze(name, ctx)
+        try:
+            return analyze(name, ctx)
+        except Exception as error:
+            ctx.api.fail(f"{codes.OUR_BUG}: {error!r}", ctx.context, code=codes.SHAPE)
+            return ANY
 
     def _analyze_named(self, fullname: str, ctx: AnalyzeTypeContext) -> Type:
         self._analysing = fullname

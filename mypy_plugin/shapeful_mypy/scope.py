@@ -36,7 +36,7 @@ _Types: TypeAlias = dict[Expression, Type]
 
 
 class Scope:
-    def __init__(self, checker: TypeChecker, flow: Flow, kept: _Types | None) -> None:
+    def __init__(self, checker: TypeChecker, flow: Flow, kept: _Types | None = None) -> None:
         self.checker: Final = checker
         self.flow: Final = flow
         self.lookup_type: Final[Callable[[Expression], Type | None]] = (
