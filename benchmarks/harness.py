@@ -1,5 +1,6 @@
 """Timing two things side by side."""
 
+import gc
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -32,6 +33,9 @@ def side_by_side(*calls: Callable[[], object], rounds: int = 15, span: float = 0
 
     for call in calls:
         call()
+    # Or each full collection would walk all the libraries that earlier benchmarks have loaded.
+    gc.collect()
+    gc.freeze()
     repeats = [max(1, round(span / timed(call, 1))) for call in calls]
     times = [list(map(timed, calls, repeats)) for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]

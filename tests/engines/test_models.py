@@ -176,3 +176,12 @@ def test_unpickled_copies_share_a_load_but_close_alone(engine):
     assert second(ones(1, 4)).best.tolist() == [1]
     second.close()
     assert program() is None
+
+
+def test_a_pool_keeps_its_fast_kernel():
+    model = load("""g (float[n, 8, h, w] x) => (float[n, 8, a, b] y) {
+        y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)
+    }""")
+    assert model(ones(1, 8, 4, 6)).shape == (1, 8, 2, 3)
+    nodes = model._loaded._compute.__self__._general._model.get_runtime_model().get_ops()
+    assert "Reference" not in [node.get_rt_info()["layerType"].astype(str) for node in nodes]

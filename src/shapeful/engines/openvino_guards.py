@@ -141,6 +141,8 @@ def _integer_checks(node: Any, kind: str) -> Iterator[Check]:
                 continue
             yield _range_check(node, value, value, limit)
     for value in filter(_is_integer, node.outputs()):
+        if not value.get_target_inputs():
+            continue  # Reading MaxPool's unused indices would take it off its fast kernel.
         if converts:
             if not _always_fits(inputs[0], value):
                 yield _range_check(node, inputs[0], value, limit)
