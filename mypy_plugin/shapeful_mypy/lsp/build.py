@@ -247,6 +247,7 @@ class Build:
         assert manager.options._per_module_cache is not None
         manager.options._per_module_cache[name] = options
         was = self.modules.pop(path, None)
+        direct = was and was.state.dependencies_set.copy()
         touched = self._run_update(name, path, text)
         if touched != [name]:
             # The errors and types at hand are those of whatever mypy checked last.
@@ -255,9 +256,11 @@ class Build:
             for other in [each for each, module in self.modules.items() if path in module.imports]:
                 del self.modules[other]
         self._sound[path], self._ids[path] = text, name
-        module = self.modules[path] = Module(
-            fine.graph[name], text, dict(manager.all_types), self._imports_of(name)
+        state = fine.graph[name]
+        imports = (
+            was.imports if was and direct == state.dependencies_set else self._imports_of(name)
         )
+        module = self.modules[path] = Module(state, text, dict(manager.all_types), imports)
         module.add_problems(manager.errors.error_info_map.get(path, ()))
         manager.all_types.clear()
         return module
