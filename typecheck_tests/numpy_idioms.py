@@ -149,3 +149,21 @@ def python_values(x: Float32[np.ndarray, "n 4"], keep: list[int], bits: int, fla
     rows = [[0.5]]
     rows[0].append(1.5)
     reveal_shape(np.array(rows))  # N: Float64[np.ndarray, "_ _"]
+
+
+def were_any(x: Float32[np.ndarray, "n d"], offset: npt.ArrayLike) -> None:
+    rows = []
+    rows.extend(x * 2)
+    ragged = [x[0], []]
+    offset - x.mean(axis=0)
+    unused = []  # E: var-annotated
+
+
+def nested_comprehensions(x: Float32[np.ndarray, "2*h 2*w c"], n: int) -> None:
+    corners = [x[i::2, j::2] for i in range(2) for j in range(2)]
+    reveal_shape(np.stack(corners))  # N: Float32[np.ndarray, "4 h w c"]
+    reveal_shape(np.stack([x[i::2] for i in range(3)]))  # N: Float32[np.ndarray, "3 _ 2*w c"]
+    reveal_shape(np.float32([[1, 2, 3]]))  # N: Float32[np.ndarray, "1 3"]
+    reveal_shape(np.zeros([i + j for i in (1, 3) for j in range(i)]))  # N: Float64[np.ndarray, "1 3 4 5"]
+    reveal_shape(np.stack([x for _ in range(2) for _ in x]))  # N: Float32[np.ndarray, "4*h 2*h 2*w c"]
+    reveal_shape(np.stack([x for _ in x for _ in range(2)]))  # N: Float32[np.ndarray, "_ 2*h 2*w c"]

@@ -60,9 +60,21 @@ def comprehension(
     evaluator: Evaluator, written: nodes.GeneratorExpr | nodes.ListComprehension
 ) -> Value:
     loop = written.generator if isinstance(written, nodes.ListComprehension) else written
-    if len(loop.sequences) > 1 or loop.condlists[0]:
-        return Many(evaluator.value(loop.left_expr))
-    return repeated(evaluator, loop.indices[0], loop.sequences[0], [loop.left_expr])
+    return Many(evaluator.value(loop.left_expr)) if any(loop.condlists) else _from(evaluator, loop)
+
+
+def _from(evaluator: Evaluator, loop: nodes.GeneratorExpr, depth: int = 0) -> Value:
+    """The items that the `for` clauses make, from this one inwards."""
+    target, iterable = loop.indices[depth], loop.sequences[depth]
+    if depth + 1 == len(loop.sequences):
+        return repeated(evaluator, target, iterable, [loop.left_expr])
+    each_turn = turns(evaluator, target, iterable)
+    parts: list[Value] = []
+    for variables in each_turn or ():
+        with evaluator.given(variables), evaluator.deeper() as allowed:
+            parts.append(_from(evaluator, loop, depth + 1) if allowed else Many(OPAQUE))
+    found = python.concatenated(parts) if parts else Many(evaluator.value(loop.left_expr))
+    return list(found) if is_sequence(found) else found
 
 
 def grown(evaluator: Evaluator, name: NameExpr, made: Assignment, first: Value) -> Value:
@@ -137,16 +149,18 @@ def at_both_ends(evaluator: Evaluator, index: Expression) -> list[list[Value]] |
 
 
 def _slice_on_turn(part: slice, turn: dict[str, Size]) -> slice:
-    """Unknown unless it is a window of one width that moves steadily along the axis."""
+    """Unknown unless it starts further along on each turn, and has one width or no end."""
     start, stop = part.start, part.stop
     moving = [symbols_of(each) & turn.keys() for each in (start, stop, part.step) if is_size(each)]
     if not any(moving):
         return part
-    if is_size(start) and is_size(stop) and len(moving[0]) == 1 and not any(moving[2:]):
+    if is_size(start) and len(moving[0]) == 1 and not any(moving[1 + is_size(stop) :]):
         (name,) = moving[0]
-        origin, width = substitute(start, {name: 0}), stop - start
+        origin, now = substitute(start, {name: 0}), substitute(start, turn)
         steady = start == origin + symbol(name) * (substitute(start, {name: 1}) - origin)
-        start = substitute(start, turn)
-        if steady and not symbols_of(width) & turn.keys() and at_least(start, 0):
-            return slice(start, start + width, part.step)
+        if steady and at_least(now, 0):
+            if stop is None:
+                return slice(now, None, part.step)
+            if is_size(stop) and not symbols_of(stop - start) & turn.keys():
+                return slice(now, now + stop - start, part.step)
     return slice(UNKNOWN, UNKNOWN, UNKNOWN)

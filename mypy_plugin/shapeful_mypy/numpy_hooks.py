@@ -28,7 +28,7 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.tensor_methods import check_unpacking, left_to_tensor, row_of
+from shapeful_mypy.tensor_methods import check_unpacking, left_to_tensor, on_every_turn, row_of
 from shapeful_mypy.values import OPAQUE, Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
@@ -63,6 +63,11 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     if name not in numpy_calls.NAMES or not call.complete or call.rest:
         return _forgotten(scope, default)
     result = _result(scope, node, name, call)
+    if name == "ndarray.__getitem__" and isinstance(result, TensorType) and UNKNOWN in result.shape:
+        x = call.positional[0]
+        with scope.facts_at(node).in_force():
+            found = isinstance(x, TensorType) and on_every_turn(scope, x, call.expressions[1])
+        result = found or result
     if result is OPAQUE and isinstance(node, nodes.OpExpr) and _scales_an_array(call):
         # The stubs give Any for `np.asarray(image) / 255`, and nothing after it would be checked.
         return scope.codec.write(TensorType(), NDARRAY)

@@ -8,23 +8,28 @@ from mypy.operators import op_methods
 from mypy.server.subexpr import get_subexpressions
 from mypy.types import Instance, NoneType, Type
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, TensorTypeError
 from shapeful_mypy import codes, numpy_calls
 from shapeful_mypy.encoding import ANY, NDARRAY, erase_shapes, has_shapes, is_array
 from shapeful_mypy.flow import end_of, start_of
-from shapeful_mypy.nested import within
+from shapeful_mypy.nested import alternatives, within
 from shapeful_mypy.scope import Scope
+from shapeful_mypy.values import Many
 
 _OF_CALLS: Final = (errorcodes.ARG_TYPE, errorcodes.CALL_OVERLOAD, errorcodes.TYPE_VAR)
+FROM_SHARPER_TYPES: Final = frozenset((*_OF_CALLS, errorcodes.OPERATOR, errorcodes.VAR_ANNOTATED))
 
 
 def refuse_only_our_types(scope: Scope, info: ErrorInfo) -> bool:
     """Whether the error is one that the stubs would not give if they knew less of the arrays."""
-    if info.code not in (*_OF_CALLS, errorcodes.OPERATOR) or not scope.flow.opted_in:
+    if info.code not in FROM_SHARPER_TYPES or not scope.flow.opted_in:
         return False
     here = nodes.Context(info.line, info.column)
     parts = get_subexpressions(scope.flow.place_of(here).statement)
+    if info.code == errorcodes.VAR_ANNOTATED:
+        return _is_filled_from_an_array(scope, here, parts)
     if info.code != errorcodes.OPERATOR:
         calls = (part for part in parts if isinstance(part, nodes.CallExpr))
         return any(
@@ -33,15 +38,36 @@ def refuse_only_our_types(scope: Scope, info: ErrorInfo) -> bool:
             for places in [call.args if info.code == errorcodes.ARG_TYPE else [call]]
         )
     # mypy points at the operation or at an operand, which may be an operation too.
-    span = start_of(here), (info.end_line, info.end_column)
+    # For an item of a union it gives only the start.
+    start, end = start_of(here), (info.end_line, info.end_column)
+    only_start = end == (info.line, info.column + 1)
     operations = [
         part
         for part in parts
         if isinstance(part, nodes.OpExpr)
-        and span in ((start_of(each), end_of(each)) for each in (part, part.left, part.right))
+        and any(
+            start_of(each) == start and (only_start or end_of(each) == end)
+            for each in (part, part.left, part.right)
+        )
     ]
     with scope.checker.local_type_map, scope.checker.msg.filter_errors():
         return bool(operations) and all(_is_settled(scope, each) for each in operations)
+
+
+def _is_filled_from_an_array(
+    scope: Scope, here: nodes.Context, parts: list[nodes.Expression]
+) -> bool:
+    """mypy finds a type for `rows = []` from `rows.extend(x)` only if x is a list or Any."""
+    names = [each for each in parts if isinstance(each, nodes.NameExpr)]
+    variables = [each.node for each in names if start_of(each) == start_of(here)]
+    sources = [item for each in parts if isinstance(each, nodes.ListExpr) for item in each.items]
+    for each in get_subexpressions(scope.flow.place_of(here).function or scope.flow.tree):
+        match each:
+            case nodes.CallExpr(
+                callee=nodes.MemberExpr(expr=nodes.NameExpr(node=variable), name="extend")
+            ) if variable in variables:
+                sources += each.args
+    return any(is_array(scope.evaluator.type_of(each)) for each in sources)
 
 
 def _is_settled(scope: Scope, operation: nodes.OpExpr) -> bool:
@@ -52,9 +78,11 @@ def _is_settled(scope: Scope, operation: nodes.OpExpr) -> bool:
     operands = [scope.value(operation.left), scope.value(operation.right)]
     if name not in numpy_calls.NAMES or not any(isinstance(x, TensorType) for x in operands):
         return False
-    types = (scope.evaluator.type_of(each) for each in (operation.left, operation.right))
+    types = [scope.evaluator.type_of(each) for each in (operation.left, operation.right)]
     if not all(each and _is_numpys_alone(each) for each in types):
         return False
+    if any(each and _is_array_like(each) for each in types):
+        return True
     try:
         result = numpy_calls.call(name, operands, {})
     except DTypeError as error:
@@ -63,6 +91,14 @@ def _is_settled(scope: Scope, operation: nodes.OpExpr) -> bool:
     except TensorTypeError:
         return False
     return isinstance(result, TensorType) and len(result.dtype) == 1 and bool(result.shape)
+
+
+def _is_array_like(typ: Type) -> bool:
+    """`npt.ArrayLike` admits strings, for which the stubs refuse all arithmetic."""
+    return any(
+        isinstance(each, Instance) and each.type.name == "_NestedSequence"
+        for each in alternatives(typ)
+    )
 
 
 def _is_numpys_alone(typ: Type) -> bool:
@@ -83,6 +119,11 @@ def _passes_without_shapes(scope: Scope, call: nodes.CallExpr) -> bool:
             name = receiver.type.fullname if isinstance(receiver, Instance) else ""
         if not name.startswith("numpy."):
             return False
+        if name.removeprefix("numpy.") in dtypes.BY_NAME and call.args:
+            # `np.float32([1, 2])` is an array.
+            checker.expr_checker.accept(call.args[0])
+            if type(scope.value(call.args[0])) in (list, tuple, Many):
+                return True
         function = checker.expr_checker.accept(callee, is_callee=True)
         # What the table maps, it checks better than the stubs, which want a list for an array.
         mapped = numpy_calls.public_name(name) in numpy_calls.NAMES

@@ -43,7 +43,7 @@ from shapeful_mypy.flow import start_of
 from shapeful_mypy.matching import Match
 from shapeful_mypy.mutation import inferred_variable, retype, without_sizes
 from shapeful_mypy.nested import rewrite
-from shapeful_mypy.numpy_stubs import refuse_only_our_types
+from shapeful_mypy.numpy_stubs import FROM_SHARPER_TYPES, refuse_only_our_types
 from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
 from shapeful_mypy.redefinition import FROM_NARROWING, is_about_an_any
@@ -57,6 +57,7 @@ _REVIEWED: Final = frozenset(
         errorcodes.OPERATOR,
     )
 )  # fmt: skip
+_WATCHED: Final = _REVIEWED | FROM_NARROWING | FROM_SHARPER_TYPES
 
 
 class _Site(NamedTuple):
@@ -87,7 +88,7 @@ class SecondOpinion:
         if info.severity == "note" and info.code in (codes.SHAPE, codes.DTYPE, codes.DENOTATION):
             # It goes with the words of mypy's that ours have replaced.
             return True
-        if not isinstance(checker, TypeChecker) or info.code not in _REVIEWED | FROM_NARROWING:
+        if not isinstance(checker, TypeChecker) or info.code not in _WATCHED:
             return False
         if file in checker.errors.ignored_files:
             return False

@@ -130,14 +130,14 @@ def _getitem(scope: Scope, node: nodes.Context, call: Arguments) -> TensorType |
         try:
             result = indexed(x, [_as_index(item) for item in items])
             if UNKNOWN in result.shape:
-                result = _on_every_turn(scope, x, call.expressions[1]) or result
+                result = on_every_turn(scope, x, call.expressions[1]) or result
             return simplified(scope, node, result)
         except TensorTypeError as error:
             raise type(error)(f"indexing: {error}") from None
     return None
 
 
-def _on_every_turn(scope: Scope, x: TensorType, index: nodes.Expression) -> TensorType | None:
+def on_every_turn(scope: Scope, x: TensorType, index: nodes.Expression) -> TensorType | None:
     ends = at_both_ends(scope.evaluator, index)
     try:
         return join([indexed(x, list(map(_as_index, end))) for end in ends]) if ends else None
