@@ -167,3 +167,8 @@ def nested_comprehensions(x: Float32[np.ndarray, "2*h 2*w c"], n: int) -> None:
     reveal_shape(np.zeros([i + j for i in (1, 3) for j in range(i)]))  # N: Float64[np.ndarray, "1 3 4 5"]
     reveal_shape(np.stack([x for _ in range(2) for _ in x]))  # N: Float32[np.ndarray, "4*h 2*h 2*w c"]
     reveal_shape(np.stack([x for _ in x for _ in range(2)]))  # N: Float32[np.ndarray, "_ 2*h 2*w c"]
+
+
+def counted_by_anything(x: Float32[np.ndarray, "n d"], count: Any) -> None:
+    for i in range(count):
+        reveal_shape(x[i : i + 2])  # N: Float32[np.ndarray, "_ d"]

@@ -129,7 +129,7 @@ def at_both_ends(evaluator: Evaluator, index: Expression) -> list[list[Value]] |
     lasts: dict[str, Size] = {}
     for variable, call in evaluator.flow.counters_at(index):
         bounds = [each for each in map(evaluator.value, call.args) if is_size(each)]
-        start, stop, step = (0, *bounds, 1) if len(call.args) == 1 else (*bounds, 1, 1, 1)[:3]
+        start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1, 1, 1)[:3]
         if len(bounds) == len(call.args) and step != 0 and at_least(step, 1):
             name = f"turn'{len(names)}"
             names[variable] = symbol(name)

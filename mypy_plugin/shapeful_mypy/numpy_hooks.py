@@ -66,8 +66,8 @@ def numpy_call(fullname: str, scope: Scope, ctx: Context) -> Type:
     if name == "ndarray.__getitem__" and isinstance(result, TensorType) and UNKNOWN in result.shape:
         x = call.positional[0]
         with scope.facts_at(node).in_force():
-            found = isinstance(x, TensorType) and on_every_turn(scope, x, call.expressions[1])
-        result = found or result
+            sharper = isinstance(x, TensorType) and on_every_turn(scope, x, call.expressions[1])
+        result = sharper or result
     if result is OPAQUE and isinstance(node, nodes.OpExpr) and _scales_an_array(call):
         # The stubs give Any for `np.asarray(image) / 255`, and nothing after it would be checked.
         return scope.codec.write(TensorType(), NDARRAY)
