@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -24,16 +25,20 @@ def environment(folder, *requirements, python=sys.executable):
 def wheel(folder):
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ROOT]
     subprocess.run(command, check=True)
-    return f"{next(folder.glob('*.whl'))}[examples]"
+    return [f"{next(folder.glob('*.whl'))}[examples]"]
 
 
 def git_url(folder):
-    return f"shapeful[examples] @ git+{ROOT.as_uri()}"
+    # The pip of Python 3.11 refuses `name @ URL` when the URL has no host.
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    return [f"git+{ROOT.as_uri()}", *extras["examples"]]
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_install_checks_and_runs_resnet(source, tmp_path):
-    python = environment(tmp_path, source(tmp_path))
+    python = environment(tmp_path, *source(tmp_path))
     configure(tmp_path)
     text = Path(shutil.copy(ROOT / "examples/resnet18.py", tmp_path)).read_text()
     (tmp_path / "mistake.py").write_text(text.replace("transB=True", "transB=False"))
@@ -52,6 +57,6 @@ def test_an_install_checks_and_runs_resnet(source, tmp_path):
 def test_typing_cases_on_other_versions(python, mypy, tmp_path):
     if not shutil.which(python) or subprocess.run([python, "-V"], check=False).returncode:
         pytest.skip(f"{python} is not on the path")
-    inside = environment(tmp_path, f"{ROOT}[test]", mypy, python=python)
+    inside = environment(tmp_path, ROOT, mypy, "hypothesis", "pydantic", "pytest", python=python)
     tests = ["tests/plugin/test_cases.py", "tests/plugin/test_modes.py"]
     subprocess.run([inside, "-m", "pytest", "-q", *tests], cwd=ROOT, check=True)

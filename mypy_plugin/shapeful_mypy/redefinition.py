@@ -3,11 +3,23 @@
 from typing import Final
 
 from mypy import errorcodes, nodes
+from mypy.erasetype import remove_instance_last_known_values
 from mypy.errors import ErrorInfo
 from mypy.server.subexpr import get_subexpressions
-from mypy.types import AnyType, CallableType, NoneType, get_proper_type
+from mypy.subtypes import is_proper_subtype, is_subtype
+from mypy.types import (
+    AnyType,
+    CallableType,
+    Instance,
+    NoneType,
+    ProperType,
+    TupleType,
+    UnionType,
+    get_proper_type,
+)
 
-from shapeful_mypy.flow import start_of
+from shapeful_mypy.encoding import ANY, has_shapes
+from shapeful_mypy.flow import Assignment, start_of
 from shapeful_mypy.scope import Scope
 
 FROM_NARROWING: Final = frozenset(
@@ -18,36 +30,88 @@ FROM_NARROWING: Final = frozenset(
     )
 )  # fmt: skip
 """The errors that a variable of type Any never gets."""
+_DISPLAYS: Final = (
+    nodes.ListExpr, nodes.SetExpr, nodes.DictExpr, nodes.ListComprehension, nodes.SetComprehension,
+    nodes.DictionaryComprehension,
+)  # fmt: skip
 
 
-def is_about_an_any(scope: Scope, info: ErrorInfo) -> bool:
-    """Whether the error is about a variable that would have stayed Any, whatever it was given."""
-    start, end = (info.line, info.column), (info.end_line, info.end_column)
-    statement = scope.flow.place_of(nodes.Context(*start)).statement
-    return any(
-        isinstance(part, nodes.NameExpr)
-        and start <= start_of(part) < end
-        and isinstance(part.node, nodes.Var)
-        and _began_as_any(scope, part.node)
-        for part in get_subexpressions(statement)
-    )
-
-
-def _began_as_any(scope: Scope, variable: nodes.Var) -> bool:
-    assignments = scope.flow.assignments_to(variable)
-    if len(assignments) < 2 or isinstance(get_proper_type(variable.type), AnyType):
+def comes_of_redefinition(scope: Scope, info: ErrorInfo) -> bool:
+    """Whether the error is about a variable that would have kept its first type, unflagged."""
+    if info.code not in FROM_NARROWING:
         return False
-    first, function = assignments[0].value, assignments[0].place.function
-    if isinstance(first, nodes.Argument) and function is not None:
-        if not isinstance(function.type, CallableType):
+    start, end = (info.line, info.column), (info.end_line, info.end_column)
+    parts = get_subexpressions(scope.flow.place_of(nodes.Context(*start)).statement)
+    about = [part for part in parts if start <= start_of(part) < end]
+    if info.code == errorcodes.ASSIGNMENT:
+        about = parts
+    elif info.code == errorcodes.ARG_TYPE:
+        about += [
+            inner
+            for call in parts
+            if isinstance(call, nodes.CallExpr) and start in map(start_of, call.args)
+            for inner in get_subexpressions(call.callee)
+        ]
+    return any(isinstance(part, nodes.NameExpr) and _is_redefined(scope, part) for part in about)
+
+
+def _is_redefined(scope: Scope, name: nodes.NameExpr) -> bool:
+    variable = name.node
+    if not isinstance(variable, nodes.Var) or isinstance(get_proper_type(variable.type), AnyType):
+        return False
+    assignments = scope.flow.assignments_to(variable)
+    first = _type_given(scope, assignments[0], variable) if len(assignments) > 1 else None
+    if first is None or isinstance(first, AnyType):
+        return first is not None
+    here = get_proper_type(scope.lookup_type(name))
+    # `dict[str, Any] | dict[str, object]` passes for `dict[str, Any]`, but is stricter.
+    fits = is_proper_subtype if isinstance(here, UnionType) and not has_shapes(here) else is_subtype
+    if here is None or fits(here, first):
+        return False
+    return all(_kept(scope, each, variable, first) for each in assignments[1:])
+
+
+def _kept(scope: Scope, assignment: Assignment, variable: nodes.Var, first: ProperType) -> bool:
+    """Whether mypy by itself would have let the assignment pass, and left the type as it was."""
+    statement = assignment.place.statement
+    for line in range(statement.line, assignment.since[0] + 1):
+        ignored = scope.flow.tree.ignored_lines.get(line)
+        if ignored is not None and (not ignored or errorcodes.ASSIGNMENT.code in ignored):
             return True
-        declared = function.type.arg_types[function.arguments.index(first)]
-        return isinstance(get_proper_type(declared), AnyType)
+    given = _type_given(scope, assignment, variable)
+    if given is None:
+        # It is further on, and so has not been checked yet.
+        value = assignment.value
+        return isinstance(value, nodes.Expression) and scope.lookup_type(value) is None
+    if is_subtype(given, first):
+        return True
+    # A new list or dict would have been inferred to fit.
     return (
-        variable.is_inferred
-        and isinstance(first, nodes.Expression)
-        and isinstance(scope.evaluator.type_of(first), AnyType)
+        isinstance(assignment.value, _DISPLAYS)
+        and isinstance(given, Instance)
+        and isinstance(first, Instance)
+        and given.type == first.type
+        and all(map(is_subtype, given.args, first.args))
     )
+
+
+def _type_given(scope: Scope, assignment: Assignment, variable: nodes.Var) -> ProperType | None:
+    value, function = assignment.value, assignment.place.function
+    if isinstance(value, nodes.Argument) and function is not None:
+        if not isinstance(function.type, CallableType):
+            return ANY
+        return get_proper_type(function.type.arg_types[function.arguments.index(value)])
+    if not isinstance(value, nodes.Expression) or not (
+        variable.is_inferred or variable.is_argument
+    ):
+        return None
+    given = scope.evaluator.type_of(value)
+    for step in assignment.path:
+        if isinstance(given, TupleType) and step.star is None and len(given.items) == step.of:
+            given = get_proper_type(given.items[step.at])
+        elif not isinstance(given, AnyType):
+            return None
+    return given and get_proper_type(remove_instance_last_known_values(given))
 
 
 def is_placeholder(variable: nodes.Var) -> bool:

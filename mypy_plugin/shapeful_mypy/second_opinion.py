@@ -46,7 +46,7 @@ from shapeful_mypy.nested import rewrite
 from shapeful_mypy.numpy_stubs import FROM_SHARPER_TYPES, refuse_only_our_types
 from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
-from shapeful_mypy.redefinition import FROM_NARROWING, is_about_an_any
+from shapeful_mypy.redefinition import FROM_NARROWING, comes_of_redefinition
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -103,11 +103,11 @@ class SecondOpinion:
                 return True
             if info.code in _REVIEWED and self._fits(scope, info, place):
                 return True
+            if not self._redefines and comes_of_redefinition(scope, info):
+                self._settled = place
+                return True
         except Exception as error:
             info.message += f" ({codes.OUR_BUG}: {error!r})"
-        if not self._redefines and info.code in FROM_NARROWING and is_about_an_any(scope, info):
-            self._settled = place
-            return True
         return False
 
     def _fits(self, scope: Scope, info: ErrorInfo, place: object) -> bool:

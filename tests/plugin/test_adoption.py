@@ -84,17 +84,78 @@ NOT_OPTED_IN = """
         reveal_type(((len(x),) * 2, len(x) ** 30, 2 ** -len(x), list(zip(x, x.shape))))
         x.missing
 """
+REASSIGNED = """
+    from typing import Any
+
+    import jaxtyping
+    import numpy as np
+
+    def summary() -> dict[str, object]: return {}
+    def pair() -> tuple[dict[str, Any], int]: return {}, 1
+
+    def display(known: bool) -> dict[str, object]:
+        if known:
+            found = summary()
+        else:
+            found = {"name": None, "valid": False}
+        return found
+
+    def unpacked(into: dict[str, dict[str, str]]) -> None:
+        try:
+            found, _ = pair()
+        except OSError:
+            found = {"installed": False, "error": [1]}
+        into["key"] = found
+
+    def silenced(items: list[int], again: bool) -> list[int]:
+        if again:
+            items = ["a"]  # type: ignore
+        return items
+
+    def untyped(value, other: str | int) -> None:
+        value = str(value)
+        value.replace(other, "")
+
+    def flagged_as_before(known: bool) -> None:
+        found = summary()
+        found.missing
+        found = {"name": None}
+"""
+MISTAKEN = """
+    import jaxtyping
+    import numpy as np
+
+    def scalar(again: bool) -> int:
+        found = 1
+        if again:
+            found = "a"
+        return found
+
+    def display(again: bool) -> list[int]:
+        found = [1]
+        if again:
+            found = ["a"]
+        return found
+"""
 
 
 def test_other_code_checks_as_before(tmp_path):
     (tmp_path / "other_arrays.py").write_text(dedent(OTHER_ARRAYS))
     (tmp_path / "not_opted_in.py").write_text(dedent(NOT_OPTED_IN))
+    (tmp_path / "reassigned.py").write_text(dedent(REASSIGNED))
     runs = []
     for plugins in ("", "shapeful_mypy"):
         configure(tmp_path, plugins)
-        runs.append(run_mypy(tmp_path, "other_arrays.py", "not_opted_in.py"))
+        runs.append(run_mypy(tmp_path, "other_arrays.py", "not_opted_in.py", "reassigned.py"))
     assert {"arg-type", "attr-defined", "return-value"} <= {code for _, _, code, _ in runs[0]}
     assert runs[1] == runs[0]
+
+
+def test_a_wrong_reassignment_is_flagged_where_the_variable_is_used(tmp_path):
+    (tmp_path / "mistaken.py").write_text(dedent(MISTAKEN))
+    configure(tmp_path)
+    found = [(line, code) for _, line, code, _ in run_mypy(tmp_path, "mistaken.py")]
+    assert found == [(9, "return-value"), (15, "return-value")]
 
 
 @pytest.mark.slow
