@@ -1,5 +1,6 @@
 """Undoing what mypy's `allow_redefinition`, which the plugin needs, does to code without shapes."""
 
+import sys
 from typing import Final
 
 from mypy import errorcodes, nodes
@@ -19,7 +20,7 @@ from mypy.types import (
 )
 
 from shapeful_mypy.encoding import ANY, has_shapes
-from shapeful_mypy.flow import Assignment, start_of
+from shapeful_mypy.flow import Assignment, Flow, start_of
 from shapeful_mypy.scope import Scope
 
 FROM_NARROWING: Final = frozenset(
@@ -73,11 +74,9 @@ def _is_redefined(scope: Scope, name: nodes.NameExpr) -> bool:
 
 def _kept(scope: Scope, assignment: Assignment, variable: nodes.Var, first: ProperType) -> bool:
     """Whether mypy by itself would have let the assignment pass, and left the type as it was."""
-    statement = assignment.place.statement
-    for line in range(statement.line, assignment.since[0] + 1):
-        ignored = scope.flow.tree.ignored_lines.get(line)
-        if ignored is not None and (not ignored or errorcodes.ASSIGNMENT.code in ignored):
-            return True
+    lines = range(assignment.place.statement.line, assignment.since[0] + 1)
+    if any(_ignores_assignments(scope.flow.tree, line) for line in lines):
+        return True
     given = _type_given(scope, assignment, variable)
     if given is None:
         # It is further on, and so has not been checked yet.
@@ -93,6 +92,26 @@ def _kept(scope: Scope, assignment: Assignment, variable: nodes.Var, first: Prop
         and given.type == first.type
         and all(map(is_subtype, given.args, first.args))
     )
+
+
+def silences_a_redefinition(tree: nodes.MypyFile, line: int) -> bool:
+    """Whether the line's `type: ignore` is one that mypy by itself would have needed."""
+    if not _ignores_assignments(tree, line):
+        return False
+    statement = Flow(tree).place_of(nodes.Context(line, sys.maxsize)).statement
+    return isinstance(statement, nodes.AssignmentStmt) and any(
+        isinstance(part, nodes.NameExpr)
+        and not part.is_new_def
+        and isinstance(part.node, nodes.Var)
+        and (part.node.is_inferred or part.node.is_argument)
+        for target in statement.lvalues
+        for part in getattr(target, "items", [target])
+    )
+
+
+def _ignores_assignments(tree: nodes.MypyFile, line: int) -> bool:
+    ignored = tree.ignored_lines.get(line)
+    return ignored is not None and (not ignored or errorcodes.ASSIGNMENT.code in ignored)
 
 
 def _type_given(scope: Scope, assignment: Assignment, variable: nodes.Var) -> ProperType | None:

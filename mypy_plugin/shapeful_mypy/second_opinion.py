@@ -46,7 +46,11 @@ from shapeful_mypy.nested import rewrite
 from shapeful_mypy.numpy_stubs import FROM_SHARPER_TYPES, refuse_only_our_types
 from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
-from shapeful_mypy.redefinition import FROM_NARROWING, comes_of_redefinition
+from shapeful_mypy.redefinition import (
+    FROM_NARROWING,
+    comes_of_redefinition,
+    silences_a_redefinition,
+)
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -71,9 +75,15 @@ class _Site(NamedTuple):
 
 
 class SecondOpinion:
-    def __init__(self, scope_of: Callable[[TypeChecker], Scope], *, redefines: bool) -> None:
+    def __init__(
+        self,
+        modules: dict[str, nodes.MypyFile],
+        scope_of: Callable[[TypeChecker], Scope],
+        *,
+        redefines: bool,
+    ) -> None:
         """`redefines`: the user has asked for `allow_redefinition`, and so for its errors."""
-        self._scope_of, self._redefines = scope_of, redefines
+        self._modules, self._scope_of, self._redefines = modules, scope_of, redefines
         self._watcher: ErrorWatcher | None = None
         self._settled: object = None
 
@@ -88,6 +98,9 @@ class SecondOpinion:
         if info.severity == "note" and info.code in (codes.SHAPE, codes.DTYPE, codes.DENOTATION):
             # It goes with the words of mypy's that ours have replaced.
             return True
+        if info.code == errorcodes.UNUSED_IGNORE and not self._redefines:
+            trees = (each for each in self._modules.values() if each.path == file)
+            return any(silences_a_redefinition(tree, info.line) for tree in trees)
         if not isinstance(checker, TypeChecker) or info.code not in _WATCHED:
             return False
         if file in checker.errors.ignored_files:

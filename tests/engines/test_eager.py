@@ -67,6 +67,7 @@ REFUSED = {
     "Unique: .* empty": lambda: op.Unique(sf.ones(0)),
     "Attention: .* NaN": lambda: op.Attention(IMAGE * np.nan, IMAGE, IMAGE),
     "Unique with an axis": lambda: op.Unique(IMAGE, axis=0),
+    "Unique with sorted=0": lambda: sf.call_op("Unique", IMAGE, sorted=0, outputs=1),
 }
 
 

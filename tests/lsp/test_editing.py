@@ -126,5 +126,6 @@ def test_a_pause_brings_what_one_body_does_to_another(editor):
 def test_memory_is_flat(editor):
     # Every third edit is outside a function, and no two have the same sizes.
     texts = (WRONG.replace("d // 2", f"d // {n}") + f"N = sf.ones(({n // 3},))\n" for n in count(2))
-    sizes = memory_over_edits(editor, MODEL, texts)
-    assert max(sizes[5:]) < max(sizes[:5]) * 1.03
+    # The first thousand fill the algebra's caches, which are bounded.
+    _, sizes = (memory_over_edits(editor, MODEL, texts) for _ in range(2))
+    assert max(sizes[5:]) < max(sizes[:5]) * 1.01

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Final
 
 from mypy import build
@@ -14,6 +15,7 @@ from mypy.modulefinder import BuildSource
 from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.server.update import FineGrainedBuildManager
+from mypy.typestate import type_state
 
 from shapeful_mypy.entry import ShapefulPlugin
 from shapeful_mypy.lsp.files import SOURCES, Files, Watch
@@ -28,6 +30,7 @@ STAND_IN: Final = Text("from typing import Any\ndef __getattr__(name: str) -> An
 _BLOCKER: Final = re.compile(r"(.+?):(\d+)[:\d]*: error: (.*?)(?:  \[[\w-]+\])?$", re.MULTILINE)
 _FINE_GRAINED: Final = ("fine_grained_incremental", "use_fine_grained_cache", "export_types")
 _PER_FOLDER: Final = frozenset(("conftest", "setup", "__main__", "__init__"))
+_UPDATES_PER_CACHE: Final = 64
 
 
 class OutgrownError(Exception):
@@ -68,6 +71,7 @@ class Build:
         self.modules: Final[dict[str, Module]] = {}
         """The open files whose results are current, by path."""
         self._files = Files()
+        self._updates = count(1)
         self._blocked: dict[str, tuple[Text, list[Problem]]] = {}
         self._sound = {path: texts[0] for path, texts in offers.items()}
         self._files.overlay.update({path: text.source for path, text in self._sound.items()})
@@ -270,6 +274,10 @@ class Build:
         fine = self._fine
         fine.flush_cache()
         fine.manager.all_types.clear()
+        fine.manager.processed_targets.clear()
+        if next(self._updates) % _UPDATES_PER_CACHE == 0:
+            # It would keep every shape that was ever typed.
+            type_state.reset_all_subtype_caches()
         # Each open file keeps its own errors, so mypy need not find them again on every update.
         fine.previous_targets_with_errors = set()
         self._plugin.forget()

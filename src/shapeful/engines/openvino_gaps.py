@@ -94,7 +94,12 @@ _GAPS: Final[dict[str, _Gaps]] = {
     },
     "RoiAlign": {"mode 'max'": lambda use: use.get("mode") == "max"},
     "SpaceToDepth": {"mode 'CRD'": lambda use: use.get("mode") == "CRD"},
-    "Unique": {"an axis": lambda use: use.get("axis") is not None},
+    "Unique": {
+        "an axis": lambda use: use.get("axis") is not None,
+        "sorted=0, unless its inverse indices are a result": (
+            lambda use: use.get("sorted") == 0 and not use.results & set(use.node.output[2:3])
+        ),
+    },
 }
 
 
