@@ -57,7 +57,8 @@ def loops(x: Float32[np.ndarray, "n 6"], ids: Int64[np.ndarray, "n"]) -> None:
 def names(x: Float64[np.ndarray, "h w"], points: Float64[np.ndarray, "n 3"]) -> None:
     h, w = x.shape
     reveal_shape(linalg.norm(blank((h, 2)), axis=1)[:, newaxis])  # N: Float64[np.ndarray, "h 1"]
-    reveal_shape(np.mgrid[:h, 0:1:5j])  # N: Float64[np.ndarray, "2 h 5"]
+    grid = np.mgrid[:h, 0:1:5j]  # type: ignore[misc, unused-ignore]  # older mypy wants ints
+    reveal_shape(grid)  # N: Float64[np.ndarray, "2 h 5"]
     ys, xs = np.ogrid[:h, :w]
     reveal_shape(ys + xs)  # N: Int64[np.ndarray, "h w"]
     reveal_shape(np.c_[points, np.ones(len(points))])  # N: Float64[np.ndarray, "n 4"]

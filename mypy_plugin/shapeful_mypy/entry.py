@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.plugin import Plugin, ReportConfigContext
 
@@ -48,6 +49,12 @@ class ShapefulPlugin(Plugin):
         """Claims nothing: it is only the one call that mypy makes for every class."""
         if hooks := self._hooks or self._wake():
             hooks.note_class(fullname)
+
+    def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
+        """Adds none: it is only the last call before mypy lets go of a module's tree."""
+        if self._hooks:
+            self._hooks.finish(file)
+        return set()
 
     def get_function_hook(self, fullname: str) -> Hook | None:
         hooks = self._hooks or self._wake()

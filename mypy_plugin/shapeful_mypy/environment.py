@@ -4,8 +4,9 @@ import hashlib
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
+from mypy.build import State
 from mypy.modulefinder import get_search_dirs
 from mypy.options import Options
 
@@ -29,10 +30,25 @@ def prepare(options: Options) -> None:
         pairs = ([str(root / name), str(stub)] for root in sorted(roots) if (root / name).is_file())
         shadows += [pair for pair in pairs if pair not in shadows]
     options.shadow_file = shadows
+    if options.native_parser and not hasattr(State, "requires_read"):
+        _shadow_for_the_native_parser(shadows)
     # `x = op.Conv(x, k)` gives x a new type.
     for each in (options, *(options._per_module_cache or {}).values()):
         if each.local_partial_types and not each.allow_redefinition_old:
             each.allow_redefinition = True
+
+
+def _shadow_for_the_native_parser(shadows: list[list[str]]) -> None:
+    """Before mypy 2.4, the parser that `-n` uses reads the real file, and no shape is seen."""
+    import ast_serialize
+
+    parse = ast_serialize.parse
+    stubs = {Path(source).resolve(): stub for source, stub in shadows}
+
+    def parse_shadow(path: str, *args: Any, **kwargs: Any) -> Any:
+        return parse(stubs.get(Path(path).resolve(), path), *args, **kwargs)
+
+    setattr(ast_serialize, "parse", parse_shadow)  # noqa: B010 (mypy refuses an assignment)
 
 
 @cache

@@ -74,7 +74,7 @@ class Hooks:
         self.plain_types: Final[set[str]] = set()
         """Names that never have shapes, and that mypy asks about a hundred thousand times."""
         self._scopes = Scopes()
-        self._second_opinion = SecondOpinion(modules, self._scopes.current, redefines=redefines)
+        self._second_opinion = SecondOpinion(self._scopes.current, redefines=redefines)
         self._calls: dict[str, Hook | None] = {}
         self._signatures: dict[str, Hook | None] = {}
         self._analysing: str | None = None
@@ -84,6 +84,9 @@ class Hooks:
         """Code has changed, so what was looked up may be stale."""
         self._calls, self._signatures = {}, {}
         self._scopes.forget()
+
+    def finish(self, tree: nodes.MypyFile) -> None:
+        self._second_opinion.finish(tree)
 
     def for_annotation(self, fullname: str) -> Hook | None:
         if self._calls or self._signatures:

@@ -5,7 +5,7 @@ from typing import Final
 
 from mypy import errorcodes, nodes
 from mypy.erasetype import remove_instance_last_known_values
-from mypy.errors import ErrorInfo
+from mypy.errors import ErrorInfo, Errors
 from mypy.server.subexpr import get_subexpressions
 from mypy.subtypes import is_proper_subtype, is_subtype
 from mypy.types import (
@@ -94,19 +94,23 @@ def _kept(scope: Scope, assignment: Assignment, variable: nodes.Var, first: Prop
     )
 
 
-def silences_a_redefinition(tree: nodes.MypyFile, line: int) -> bool:
-    """Whether the line's `type: ignore` is one that mypy by itself would have needed."""
-    if not _ignores_assignments(tree, line):
-        return False
-    statement = Flow(tree).place_of(nodes.Context(line, sys.maxsize)).statement
-    return isinstance(statement, nodes.AssignmentStmt) and any(
-        isinstance(part, nodes.NameExpr)
-        and not part.is_new_def
-        and isinstance(part.node, nodes.Var)
-        and (part.node.is_inferred or part.node.is_argument)
-        for target in statement.lvalues
-        for part in getattr(target, "items", [target])
-    )
+def keep_ignores(tree: nodes.MypyFile, errors: Errors) -> None:
+    """Mark as used each `type: ignore` on an assignment that mypy by itself may have refused."""
+    lines = [line for line in tree.ignored_lines if _ignores_assignments(tree, line)]
+    if not lines or tree.is_stub or tree.path in errors.ignored_files:
+        return
+    flow = Flow(tree)
+    for line in lines:
+        statement = flow.place_of(nodes.Context(line, sys.maxsize)).statement
+        if isinstance(statement, nodes.AssignmentStmt) and any(
+            isinstance(part, nodes.NameExpr)
+            and not part.is_new_def
+            and isinstance(part.node, nodes.Var)
+            and (part.node.is_inferred or part.node.is_argument)
+            for target in statement.lvalues
+            for part in getattr(target, "items", [target])
+        ):
+            errors.used_ignored_lines[tree.path][line].append(errorcodes.ASSIGNMENT.code)
 
 
 def _ignores_assignments(tree: nodes.MypyFile, line: int) -> bool:

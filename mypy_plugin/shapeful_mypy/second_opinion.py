@@ -46,11 +46,7 @@ from shapeful_mypy.nested import rewrite
 from shapeful_mypy.numpy_stubs import FROM_SHARPER_TYPES, refuse_only_our_types
 from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
-from shapeful_mypy.redefinition import (
-    FROM_NARROWING,
-    comes_of_redefinition,
-    silences_a_redefinition,
-)
+from shapeful_mypy.redefinition import FROM_NARROWING, comes_of_redefinition, keep_ignores
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.values import OPAQUE, Value
 
@@ -75,15 +71,9 @@ class _Site(NamedTuple):
 
 
 class SecondOpinion:
-    def __init__(
-        self,
-        modules: dict[str, nodes.MypyFile],
-        scope_of: Callable[[TypeChecker], Scope],
-        *,
-        redefines: bool,
-    ) -> None:
+    def __init__(self, scope_of: Callable[[TypeChecker], Scope], *, redefines: bool) -> None:
         """`redefines`: the user has asked for `allow_redefinition`, and so for its errors."""
-        self._modules, self._scope_of, self._redefines = modules, scope_of, redefines
+        self._scope_of, self._redefines = scope_of, redefines
         self._watcher: ErrorWatcher | None = None
         self._settled: object = None
 
@@ -93,14 +83,15 @@ class SecondOpinion:
             self._watcher = ErrorWatcher(errors, filter_errors=self._drops)
             errors._watchers.insert(0, self._watcher)
 
+    def finish(self, tree: nodes.MypyFile) -> None:
+        if self._watcher and not self._redefines:
+            keep_ignores(tree, self._watcher.errors)
+
     def _drops(self, file: str, info: ErrorInfo) -> bool:
         checker = checker_state.type_checker
         if info.severity == "note" and info.code in (codes.SHAPE, codes.DTYPE, codes.DENOTATION):
             # It goes with the words of mypy's that ours have replaced.
             return True
-        if info.code == errorcodes.UNUSED_IGNORE and not self._redefines:
-            trees = (each for each in self._modules.values() if each.path == file)
-            return any(silences_a_redefinition(tree, info.line) for tree in trees)
         if not isinstance(checker, TypeChecker) or info.code not in _WATCHED:
             return False
         if file in checker.errors.ignored_files:

@@ -48,15 +48,12 @@ class _Plugin(ShapefulPlugin):
     graph: build.Graph | None = None
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
-        """Adds none: it is only the last call before mypy lets go of a module's checker.
-
-        A fine-grained update makes one pass fewer than mypy otherwise does, and would leave
-        unchecked a function that has to be put off twice.
-        """
+        # A fine-grained update makes one pass fewer than mypy otherwise does, and would leave
+        # unchecked a function that has to be put off twice.
         state = self.graph.get(file.fullname) if self.graph else None
         while state and state.type_check_second_pass():
             state.manager.all_types.update(state.type_map())
-        return set()
+        return super().get_additional_indirect_deps(file)
 
 
 class Build:
