@@ -90,9 +90,16 @@ class Parameters:
 
     def _is_local(self) -> bool:
         """Whether the callee is defined in the calling function, and so sees its variables."""
-        function, scope = self._signature.definition, self._scope
+        # An older dmypy loses the signature's definition after an edit.
+        call, scope = self._ctx.context, self._scope
+        callee = call.callee if isinstance(call, nodes.CallExpr) else None
         body = scope.functions[-1].body.body if scope.functions else []
-        return any(function in (each, getattr(each, "func", each)) for each in body)
+        named = callee.node if isinstance(callee, nodes.NameExpr) else None
+        return any(
+            function in (each, getattr(each, "func", each))
+            for function in (named, self._signature.definition)
+            for each in body
+        )
 
     def _written(self, node: ast.expr) -> Expression | None:
         """`self.config` as the caller would write it."""
