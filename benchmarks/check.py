@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download
 from onnx_shape_inference import infer_symbolic_shapes
 
 from benchmarks.harness import Row, report, side_by_side
+from shapeful.cli.check import check_uncollected
 from shapeful.graph.inference import check_model
 from shapeful.graph.loading import read_model
 
@@ -28,7 +29,7 @@ def _check_afresh(model: onnx.ModelProto) -> None:
             for each in vars(module).values():
                 if hasattr(each, "cache_clear"):
                     each.cache_clear()
-    check_model(model)
+    check_uncollected(model, {})
 
 
 def _peer(model: onnx.ModelProto) -> None:

@@ -84,9 +84,12 @@ def _compare(work: str, files: dict[str, str], goal: float, rounds: int) -> Iter
 
 
 def measure() -> Iterator[Row]:
-    yield from _compare("10,000 operator calls", {"dense.py": dense_code(10_000)}, 1.25, 3)
+    small = list(_compare("10,000 operator calls", {"dense.py": dense_code(10_000)}, 1.25, 3))
     modules = {f"dense_{seed}.py": dense_code(10_000, seed) for seed in range(10)}
-    yield from _compare("100,000 operator calls", modules, 1.25, 1)
+    large = list(_compare("100,000 operator calls", modules, 1.25, 1))
+    yield from small + large
+    more, less = (rows[0].ours - rows[0].peer for rows in (large, small))
+    yield Row("What the plugin adds on 100,000 calls", "ten times 10,000", more, 10 * less, 1.25)
     yield from _compare("code without tensors", _plain_code(), 1.03, 3)
 
 

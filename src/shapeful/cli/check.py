@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import os
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shapeful.algebra.size import UNKNOWN
@@ -69,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
 def _check(path: str, args: argparse.Namespace) -> int:
     model = read_outline(path) if args.annotate is None else read_model(path)
     try:
-        report = check_model(model, dict(args.input))
+        report = check_uncollected(model, dict(args.input))
     except ModelError as error:
         raise ModelError(f"{path} {error}") from None
     for note in report.notes:
@@ -119,3 +121,12 @@ def _write_annotated(
         raise ModelError(f"--annotate writes a copy, so it needs a name other than {path}")
     annotate(model, report, inputs=bool(args.input))
     write_whole(args.annotate, model.SerializeToString())
+
+
+def check_uncollected(model: onnx.ModelProto, given: Mapping[str, Sequence[int]]) -> Report:
+    """Nearly all that a check makes is kept, so looking in it for cycles would double the time."""
+    gc.disable()
+    try:
+        return check_model(model, given)
+    finally:
+        gc.enable()
