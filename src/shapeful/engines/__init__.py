@@ -40,7 +40,7 @@ class Settings(NamedTuple):
     session_options: Any = None
     """The engine's own kind of options."""
     one_of_many: bool = False
-    """A single operator among hundreds: compile it fast, hold no memory, and let no thread spin."""
+    """A single operator among hundreds: compile it fast, hold no memory, and barely spin."""
     threaded: bool = True
 
 

@@ -115,7 +115,8 @@ def _options(settings: Settings) -> Any:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _SILENT
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Long enough to meet the next call in a loop, too short to slow another session's.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "20")
     return options
 
 
