@@ -42,10 +42,12 @@ def comes_of_redefinition(scope: Scope, info: ErrorInfo) -> bool:
     if info.code not in FROM_NARROWING:
         return False
     start, end = (info.line, info.column), (info.end_line, info.end_column)
-    parts = get_subexpressions(scope.flow.place_of(nodes.Context(*start)).statement)
+    statement = scope.flow.place_of(nodes.Context(*start)).statement
+    parts = get_subexpressions(statement)
     about = [part for part in parts if start <= start_of(part) < end]
-    if info.code == errorcodes.ASSIGNMENT:
-        about = parts
+    if info.code == errorcodes.ASSIGNMENT and isinstance(statement, nodes.AssignmentStmt):
+        # For `into[key] = value`, mypy points at the target.
+        about += get_subexpressions(statement.rvalue)
     elif info.code == errorcodes.ARG_TYPE:
         about += [
             inner

@@ -116,6 +116,12 @@ REASSIGNED = """
         value = str(value)
         value.replace(other, "")
 
+    def flagged_above_a_body(value) -> None:
+        value = str(value)
+        count: int
+        for count in ["a"]:
+            print(value)
+
     def flagged_as_before(known: bool) -> None:
         found = summary()
         found.missing
