@@ -30,10 +30,8 @@ def wheel(folder):
 
 def git_url(folder):
     # The pip of Python 3.11 refuses `name @ URL` when the URL has no host.
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
-    return [f"git+{ROOT.as_uri()}", *extras["examples"]]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return [f"git+{ROOT.as_uri()}", *project["optional-dependencies"]["examples"]]
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])

@@ -74,7 +74,7 @@ class Hooks:
         self.plain_types: Final[set[str]] = set()
         """Names that never have shapes, and that mypy asks about a hundred thousand times."""
         self._scopes = Scopes()
-        self._second_opinion = SecondOpinion(self._scopes.current, redefines=redefines)
+        self._second_opinion = SecondOpinion(self._scopes, redefines=redefines)
         self._calls: dict[str, Hook | None] = {}
         self._signatures: dict[str, Hook | None] = {}
         self._analysing: str | None = None

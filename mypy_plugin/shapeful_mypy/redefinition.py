@@ -20,8 +20,8 @@ from mypy.types import (
 )
 
 from shapeful_mypy.encoding import ANY, has_shapes
-from shapeful_mypy.flow import Assignment, Flow, start_of
-from shapeful_mypy.scope import Scope
+from shapeful_mypy.flow import Assignment, start_of
+from shapeful_mypy.scope import Scope, Scopes
 
 FROM_NARROWING: Final = frozenset(
     (
@@ -64,8 +64,10 @@ def _is_redefined(scope: Scope, name: nodes.NameExpr) -> bool:
         return False
     assignments = scope.flow.assignments_to(variable)
     first = _type_given(scope, assignments[0], variable) if len(assignments) > 1 else None
-    if first is None or isinstance(first, AnyType):
-        return first is not None
+    if first is None:
+        return False
+    if isinstance(first, AnyType):
+        return True
     here = get_proper_type(scope.lookup_type(name))
     # `dict[str, Any] | dict[str, object]` passes for `dict[str, Any]`, but is stricter.
     fits = is_proper_subtype if isinstance(here, UnionType) and not has_shapes(here) else is_subtype
@@ -96,12 +98,12 @@ def _kept(scope: Scope, assignment: Assignment, variable: nodes.Var, first: Prop
     )
 
 
-def keep_ignores(tree: nodes.MypyFile, errors: Errors) -> None:
+def keep_ignores(scopes: Scopes, tree: nodes.MypyFile, errors: Errors) -> None:
     """Mark as used each `type: ignore` on an assignment that mypy by itself may have refused."""
     lines = [line for line in tree.ignored_lines if _ignores_assignments(tree, line)]
     if not lines or tree.is_stub or tree.path in errors.ignored_files:
         return
-    flow = Flow(tree)
+    flow = scopes.flow_of(tree)
     for line in lines:
         statement = flow.place_of(nodes.Context(line, sys.maxsize)).statement
         if isinstance(statement, nodes.AssignmentStmt) and any(

@@ -5,7 +5,7 @@ Each such error is looked at again with the rules' knowledge: it is dropped if t
 given the asserts and what is unknown, and is otherwise reworded to name the axis.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from mypy import errorcodes, nodes
@@ -47,7 +47,7 @@ from shapeful_mypy.numpy_stubs import FROM_SHARPER_TYPES, refuse_only_our_types
 from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
 from shapeful_mypy.redefinition import FROM_NARROWING, comes_of_redefinition, keep_ignores
-from shapeful_mypy.scope import Scope
+from shapeful_mypy.scope import Scope, Scopes
 from shapeful_mypy.values import OPAQUE, Value
 
 _REVIEWED: Final = frozenset(
@@ -71,9 +71,9 @@ class _Site(NamedTuple):
 
 
 class SecondOpinion:
-    def __init__(self, scope_of: Callable[[TypeChecker], Scope], *, redefines: bool) -> None:
+    def __init__(self, scopes: Scopes, *, redefines: bool) -> None:
         """`redefines`: the user has asked for `allow_redefinition`, and so for its errors."""
-        self._scope_of, self._redefines = scope_of, redefines
+        self._scopes, self._redefines = scopes, redefines
         self._watcher: ErrorWatcher | None = None
         self._settled: object = None
 
@@ -85,7 +85,7 @@ class SecondOpinion:
 
     def finish(self, tree: nodes.MypyFile) -> None:
         if self._watcher and not self._redefines:
-            keep_ignores(tree, self._watcher.errors)
+            keep_ignores(self._scopes, tree, self._watcher.errors)
 
     def _drops(self, file: str, info: ErrorInfo) -> bool:
         checker = checker_state.type_checker
@@ -100,7 +100,7 @@ class SecondOpinion:
         if info.severity == "note":
             return place == self._settled
         self._settled = None
-        scope = self._scope_of(checker)
+        scope = self._scopes.current(checker)
         try:
             if refuse_only_our_types(scope, info):
                 self._settled = place
