@@ -5,7 +5,6 @@ Run `python -m tools.generate_operator_table` after changing a rule's name or up
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
 from shapeful.runtime.attributes import choices_of
 from shapeful.runtime.calls import Call
 from shapeful.runtime.one_node import compiles
-from tools.generate_operators import current_schemas, main_schemas
+from tools.generate_operators import current_schemas, family_of, main_schemas, rule_of
 
 TARGET = Path(__file__).parent.parent / "docs/operator-table.md"
 INTRODUCTION = """\
@@ -168,9 +167,6 @@ def _brief(dtype: DType) -> str:
 
 
 def _row(schema: Schema) -> str:
-    rule = find_operator(schema.name, schema.domain).rule
-    assert rule is not None, schema.name
-    rule = rule.func if isinstance(rule, partial) else rule
     choosable = any(name in schema.attributes for name in ("dtype", "output_datatype", "value"))
     candidates = (
         schema.outputs if choosable and len(_dtypes_of(schema.outputs[0])) > 1 else schema.inputs
@@ -179,7 +175,7 @@ def _row(schema: Schema) -> str:
     allowed = _dtypes_of(varied)
     running = frozenset(name for name in allowed if _runs(schema, varied, name))
     runs = "all" if running == allowed else _brief(running) or "none"
-    home = f"`{rule.__module__.rpartition('.')[2]}.{rule.__name__}`"
+    home = f"`{family_of(schema)}.{rule_of(schema).__name__}`"
     return (
         f"| {schema.name} | {schema.version} | {home} | {varied.name}: {_brief(allowed)} | {runs} |"
     )

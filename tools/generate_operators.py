@@ -7,14 +7,17 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
-from shapeful.rules.operator import Operator
+from shapeful.rules.operator import Operator, find_operator
+from shapeful.rules.registry import Rule
 from shapeful.rules.schema import (
     DEFAULT_OPSETS,
     Attribute,
@@ -60,10 +63,6 @@ HINTS = {
 }
 PASSED_THROUGH = {"Identity": True, "Optional": True, "OptionalGetElement": False}
 """These give back the kind of value that they take. True if that may be None."""
-MODULES = {
-    "_a": "A", "_b": "B", "_c": "C", "_d_to_f": "DEF", "_g_to_k": "GHIJK", "_l": "L",
-    "_m_to_o": "MNO", "_p_to_q": "PQ", "_r": "R", "_s": "S", "_t_to_z": "TUVWXYZ",
-}  # fmt: skip
 MOST_TYPED_RESULTS = 4
 INVERSE_DOC = "The inverse of each square matrix on the last two axes. An onnxruntime extension."
 
@@ -81,6 +80,17 @@ def current_schemas(domain: str) -> list[Schema]:
 def main_schemas() -> list[Schema]:
     inverse = versions_of("Inverse", "com.microsoft")[-1]
     return sorted([*current_schemas(""), inverse], key=lambda schema: schema.name)
+
+
+def rule_of(schema: Schema) -> Rule:
+    rule = find_operator(schema.name, schema.domain).rule
+    assert rule is not None, f"{schema.name} has no rule yet"
+    return rule.func if isinstance(rule, partial) else rule
+
+
+def family_of(schema: Schema) -> str:
+    """The name of the module in rules/families that holds the operator's rule."""
+    return rule_of(schema).__module__.rpartition(".")[2]
 
 
 def input_hint(parameter: Parameter) -> str:
@@ -255,15 +265,21 @@ def render() -> dict[str, str]:
     index = f'{HEADER}"""ONNX\'s operators, at opset {DEFAULT_OPSETS[""]}."""\n\n'
     exported = ["ml"]
     index += "from shapeful.op import ml\n"
-    for name, letters in MODULES.items():
-        schemas = [schema for schema in main_schemas() if schema.name[0] in letters]
-        files[f"{name}.py"] = module(f"{schemas[0].name} to {schemas[-1].name}.", schemas)
-        index += f"from shapeful.op.{name} import {', '.join(s.name for s in schemas)}\n"
+    families = defaultdict(list)
+    for schema in main_schemas():
+        families[family_of(schema)].append(schema)
+    for name, schemas in families.items():
+        summary = f"The operators whose rules are in rules/families/{name}.py."
+        files[f"_{name}.py"] = module(summary, schemas)
+        index += f"from shapeful.op._{name} import {', '.join(s.name for s in schemas)}\n"
         exported += [schema.name for schema in schemas]
     files["__init__.py"] = f"{index}\n__all__ = {sorted(exported)}\n"
     return {name: tidy(name, source) for name, source in files.items()}
 
 
 if __name__ == "__main__":
-    for file_name, file_text in render().items():
+    rendered = render()
+    for old in TARGET.glob("*.py"):
+        old.unlink()
+    for file_name, file_text in rendered.items():
         (TARGET / file_name).write_text(file_text, encoding="utf-8")

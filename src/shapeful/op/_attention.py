@@ -2,235 +2,16 @@
 # ruff: noqa: E501
 # mypy: disable-error-code="no-any-return, overload-overlap"
 # pyright: reportOverlappingOverload=false
-"""Abs to AveragePool."""
+"""The operators whose rules are in rules/families/attention.py."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 from shapeful.runtime.arrays import DTypeLike
 from shapeful.runtime.attributes import dtype_attribute
 from shapeful.runtime.eager import apply, call
 from shapeful.runtime.tensor import Tensor, TensorLike
-
-
-def Abs(X: TensorLike) -> Tensor:
-    """Absolute takes one input data (Tensor<T>) and produces one output data
-    (Tensor<T>) where absolute value, y = abs(x), is applied to
-    the tensor elementwise.
-
-    Inputs:
-        X: Input tensor
-
-    Outputs:
-        Y: Output tensor
-    """
-    return apply("Abs", (X,))
-
-
-def Acos(input: TensorLike) -> Tensor:
-    """Calculates the arccosine (inverse of cosine) of the given input tensor, element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The arccosine of the input tensor computed element-wise
-    """
-    return apply("Acos", (input,))
-
-
-def Acosh(input: TensorLike) -> Tensor:
-    """Calculates the hyperbolic arccosine of the given input tensor element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The hyperbolic arccosine values of the input tensor computed element-wise
-    """
-    return apply("Acosh", (input,))
-
-
-def Add(A: TensorLike, B: TensorLike) -> Tensor:
-    """Performs element-wise binary addition (with Numpy-style broadcasting support).
-
-    This operator supports **multidirectional (i.e., Numpy-style) broadcasting**; for more details please check [the doc](Broadcasting.md).
-
-    (Opset 14 change): Extend supported types to include uint8, int8, uint16, and int16.
-
-    Inputs:
-        A: First operand.
-        B: Second operand.
-
-    Outputs:
-        C: Result, has same element type as two inputs
-    """
-    return apply("Add", (A, B))
-
-
-def AffineGrid(theta: TensorLike, size: TensorLike, *, align_corners: int = 0) -> Tensor:
-    """Generates a 2D or 3D flow field (sampling grid), given a batch of affine matrices theta
-    (https://pytorch.org/docs/stable/generated/torch.nn.functional.affine_grid.html).
-    An affine matrix `theta` is applied to a position tensor represented in its homogeneous expression. Here is an example in 3D:
-    ```
-    [r00, r01, r02, t0]   [x]   [x']
-    [r10, r11, r12, t1] * [y] = [y']
-    [r20, r21, r22, t2]   [z]   [z']
-    [0,   0,   0,   1 ]   [1]   [1 ]
-    ```
-    where `(x, y, z)` is the position in the original space, `(x', y', z')` is the position in the output space.
-    The last row is always `[0, 0, 0, 1]` and is not stored in the affine matrix. Therefore we have `theta` of shape `(N, 2, 3)` for 2D or `(N, 3, 4)` for 3D.
-
-    Input `size` is used to define grid of positions evenly spaced in the original 2D or 3D space, with dimensions ranging from `-1` to `1`.
-    The output `grid` contains positions in the output space.
-
-    When `align_corners=1`, consider `-1` and `1` to refer to the centers of the corner pixels (mark `v` in illustration).
-    ```
-    v            v            v            v
-    |-------------------|------------------|
-    -1                  0                  1
-    ```
-    When `align_corners=0`, consider `-1` and `1` to refer to the outer edge of the corner pixels.
-    ```
-        v        v         v         v
-    |------------------|-------------------|
-    -1                 0                   1
-    ```
-
-    Inputs:
-        theta: input batch of affine matrices with shape (N, 2, 3) for 2D or (N, 3, 4) for 3D
-        size: the target output image size (N, C, H, W) for 2D or (N, C, D, H, W) for 3D
-
-    Attributes:
-        align_corners: if align_corners=1, consider -1 and 1 to refer to the centers of the corner
-            pixels. if align_corners=0, consider -1 and 1 to refer to the outer edge the corner
-            pixels.
-
-    Outputs:
-        grid: output tensor of shape (N, H, W, 2) of 2D sample coordinates or (N, D, H, W, 3) of 3D
-            sample coordinates.
-    """
-    return apply("AffineGrid", (theta, size), (align_corners,))
-
-
-def And(A: TensorLike, B: TensorLike) -> Tensor:
-    """Returns the tensor resulted from performing the `and` logical operation
-    elementwise on the input tensors `A` and `B` (with Numpy-style broadcasting support).
-
-    This operator supports **multidirectional (i.e., Numpy-style) broadcasting**; for more details please check [the doc](Broadcasting.md).
-
-    Inputs:
-        A: First input operand for the logical operator.
-        B: Second input operand for the logical operator.
-
-    Outputs:
-        C: Result tensor.
-    """
-    return apply("And", (A, B))
-
-
-def ArgMax(
-    data: TensorLike, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
-) -> Tensor:
-    """Computes the indices of the max elements of the input tensor's element along the
-    provided axis. The resulting tensor has the same rank as the input if keepdims equals 1.
-    If keepdims equals 0, then the resulting tensor has the reduced dimension pruned.
-    If select_last_index is True (default False), the index of the last occurrence of the max
-    is selected if the max appears more than once in the input. Otherwise the index of the
-    first occurrence is selected.
-    The type of the output tensor is integer.
-
-    Inputs:
-        data: An input tensor.
-
-    Attributes:
-        axis: The axis in which to compute the arg indices. Accepted range is [-r, r-1] where r =
-            rank(data).
-        keepdims: Keep the reduced dimension or not, default 1 means keep reduced dimension.
-        select_last_index: Whether to select the last index or the first index if the {name} appears
-            in multiple indices, default is False (first index).
-
-    Outputs:
-        reduced: Reduced output tensor with integer data type.
-    """
-    return apply("ArgMax", (data,), (axis, keepdims, select_last_index))
-
-
-def ArgMin(
-    data: TensorLike, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
-) -> Tensor:
-    """Computes the indices of the min elements of the input tensor's element along the
-    provided axis. The resulting tensor has the same rank as the input if keepdims equals 1.
-    If keepdims equals 0, then the resulting tensor has the reduced dimension pruned.
-    If select_last_index is True (default False), the index of the last occurrence of the min
-    is selected if the min appears more than once in the input. Otherwise the index of the
-    first occurrence is selected.
-    The type of the output tensor is integer.
-
-    Inputs:
-        data: An input tensor.
-
-    Attributes:
-        axis: The axis in which to compute the arg indices. Accepted range is [-r, r-1] where r =
-            rank(data).
-        keepdims: Keep the reduced dimension or not, default 1 means keep reduced dimension.
-        select_last_index: Whether to select the last index or the first index if the {name} appears
-            in multiple indices, default is False (first index).
-
-    Outputs:
-        reduced: Reduced output tensor with integer data type.
-    """
-    return apply("ArgMin", (data,), (axis, keepdims, select_last_index))
-
-
-def Asin(input: TensorLike) -> Tensor:
-    """Calculates the arcsine (inverse of sine) of the given input tensor, element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The arcsine of the input tensor computed element-wise
-    """
-    return apply("Asin", (input,))
-
-
-def Asinh(input: TensorLike) -> Tensor:
-    """Calculates the hyperbolic arcsine of the given input tensor element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The hyperbolic arcsine values of the input tensor computed element-wise
-    """
-    return apply("Asinh", (input,))
-
-
-def Atan(input: TensorLike) -> Tensor:
-    """Calculates the arctangent (inverse of tangent) of the given input tensor, element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The arctangent of the input tensor computed element-wise
-    """
-    return apply("Atan", (input,))
-
-
-def Atanh(input: TensorLike) -> Tensor:
-    """Calculates the hyperbolic arctangent of the given input tensor element-wise.
-
-    Inputs:
-        input: Input tensor
-
-    Outputs:
-        output: The hyperbolic arctangent values of the input tensor computed element-wise
-    """
-    return apply("Atanh", (input,))
 
 
 @overload
@@ -565,87 +346,222 @@ def Attention(
     )
 
 
-def AveragePool(
-    X: TensorLike,
+def LinearAttention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    past_state: TensorLike | None = None,
+    decay: TensorLike | None = None,
+    beta: TensorLike | None = None,
     *,
-    auto_pad: Literal["NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"] = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: Sequence[int] | None = None,
-    kernel_shape: Sequence[int],
-    pads: Sequence[int] | None = None,
-    strides: Sequence[int] | None = None,
-) -> Tensor:
-    """AveragePool consumes an input tensor X and applies average pooling across
-    the tensor according to kernel sizes, stride sizes, and pad lengths.
-    average pooling consisting of computing the average on all values of a
-    subset of the input tensor according to the kernel size and downsampling the
-    data into the output tensor Y for further processing. The output spatial shape is calculated differently
-    depending on whether explicit padding is used, where pads is employed, or auto padding is used, where auto_pad is utilized.
-    With explicit padding (https://pytorch.org/docs/stable/generated/torch.nn.MaxPool2d.html?highlight=maxpool#torch.nn.MaxPool2d):
-    ```
-    output_spatial_shape[i] = floor((input_spatial_shape[i] + pad_shape[i] - dilation[i] * (kernel_shape[i] - 1) - 1) / strides_spatial_shape[i] + 1)
-    ```
-    or
-    ```
-    output_spatial_shape[i] = ceil((input_spatial_shape[i] + pad_shape[i] - dilation[i] * (kernel_shape[i] - 1) - 1) / strides_spatial_shape[i] + 1)
-    ```
-    if ceil_mode is enabled. `pad_shape[i]` is the sum of pads along axis `i`. Sliding windows that would start in the right padded region are ignored.
+    chunk_size: int = 64,
+    kv_num_heads: int,
+    q_num_heads: int,
+    scale: float = 0.0,
+    update_rule: Literal["linear", "gated", "delta", "gated_delta"] = "gated_delta",
+) -> tuple[Tensor, Tensor]:
+    """Unified linear attention operator for autoregressive decoding (T=1) and prefill (T>1).
 
-    `auto_pad` is a DEPRECATED attribute. If you are using them currently, the output spatial shape will be following when ceil_mode is enabled:
-    ```
-    VALID: output_spatial_shape[i] = ceil((input_spatial_shape[i] - ((kernel_spatial_shape[i] - 1) * dilations[i] + 1) + 1) / strides_spatial_shape[i])
-    SAME_UPPER or SAME_LOWER: output_spatial_shape[i] = ceil(input_spatial_shape[i] / strides_spatial_shape[i])
-    ```
-    or when ceil_mode is disabled (https://www.tensorflow.org/api_docs/python/tf/keras/layers/AveragePooling2D):
-    ```
-    VALID: output_spatial_shape[i] = floor((input_spatial_shape[i] - ((kernel_spatial_shape[i] - 1) * dilations[i] + 1)) / strides_spatial_shape[i]) + 1
-    SAME_UPPER or SAME_LOWER: output_spatial_shape[i] = floor((input_spatial_shape[i] - 1) / strides_spatial_shape[i]) + 1
-    ```
-    And pad shape will be following if `SAME_UPPER` or `SAME_LOWER`:
-    ```
-    pad_shape[i] = (output_spatial_shape[i] - 1) * strides_spatial_shape[i] + ((kernel_spatial_shape[i] - 1) * dilations[i] + 1) - input_spatial_shape[i]
-    ```
-    The output of each pooling window is divided by the number of elements (exclude pad when attribute count_include_pad is zero).
+    The query, key, value, and (where applicable) decay/beta inputs use 3D packed format
+    [B, T, H*D], where heads are flattened into the last dimension; q_num_heads and
+    kv_num_heads are always required and are used to unpack to 4D internally for computation.
+    The optional past_state and present_state are 4D with shape (B, H_kv, d_k, d_v).
+
+    Group-query attention (GQA) is supported: q_num_heads must be a positive multiple of
+    kv_num_heads. When q_num_heads == kv_num_heads this reduces to multi-headed linear
+    attention; when q_num_heads > kv_num_heads each KV head (and its recurrent state) is
+    shared by `q_num_heads / kv_num_heads` query heads (multi-query attention is the
+    special case kv_num_heads == 1).
+
+    The update_rule attribute selects the recurrence type:
+    - "linear": S_t = S_{t-1} + k_t ⊗ v_t; o_t = scale * q_t^T S_t
+    - "gated": S_t = exp(g_t) * S_{t-1} + k_t ⊗ v_t; o_t = scale * q_t^T S_t
+    - "delta": S_t = S_{t-1} + β_t * k_t ⊗ (v_t - S_{t-1}^T k_t); o_t = scale * q_t^T S_t
+    - "gated_delta": S_t = exp(g_t) * S_{t-1} + β_t * k_t ⊗ (v_t - exp(g_t) * S_{t-1}^T k_t); o_t = scale * q_t^T S_t
+
+    where g_t is the decay (in log-space), β_t is the update rate, and ⊗ denotes outer product.
+
+    Semantics: Equivalent to running the recurrent update sequentially for each token,
+    but may be implemented using chunk-parallel algorithms for GPU efficiency.
 
     Inputs:
-        X: Input data tensor from the previous operator; dimensions for image case are (N x C x H x
-            W), where N is the batch size, C is the number of channels, and H and W are the height
-            and the width of the data. For non image case, the dimensions are in the form of (N x C
-            x D1 x D2 ... Dn), where N is the batch size. Optionally, if dimension denotation is in
-            effect, the operation expects the input data tensor to arrive with the dimension
-            denotation of [DATA_BATCH, DATA_CHANNEL, DATA_FEATURE, DATA_FEATURE ...].
+        query: Query vectors with 3D packed shape (B, T, H_q * d_k). Heads are packed into the last
+            dimension.
+        key: Key vectors with 3D packed shape (B, T, H_kv * d_k). Should be L2-normalized for
+            delta/gated_delta modes.
+        value: Value vectors with 3D packed shape (B, T, H_kv * d_v).
+        past_state: Recurrent state from previous step with shape (B, H_kv, d_k, d_v). Always 4D. If
+            not provided, defaults to zeros.
+        decay: Exponential decay gate in log-space. 3D packed shape: (B, T, H_kv * d_k) for per-key-
+            dimension decay (GLA/RWKV-6), or (B, T, H_kv) for per-head scalar decay
+            (DeltaNet/RetNet). Required for 'gated' and 'gated_delta' modes.
+        beta: Update rate (sigmoid output). 3D packed shape: (B, T, H_kv) or (B, T, 1). Required for
+            'delta' and 'gated_delta' modes.
 
     Attributes:
-        auto_pad: auto_pad must be either NOTSET, SAME_UPPER, SAME_LOWER or VALID. Where default
-            value is NOTSET, which means explicit padding is used. SAME_UPPER or SAME_LOWER mean pad
-            the input so that `output_shape[i] = ceil(input_shape[i] / strides[i])` for each axis
-            `i`. The padding is split between the two sides equally or almost equally (depending on
-            whether it is even or odd). In case the padding is an odd number, the extra padding is
-            added at the end for SAME_UPPER and at the beginning for SAME_LOWER.
-        ceil_mode: Whether to use ceil or floor (default) to compute the output shape.
-        count_include_pad: Whether include pad pixels when calculating values for the edges. Default
-            is 0, doesn't count include pad.
-        dilations: Dilation value along each spatial axis of filter. If not present, the dilation
-            defaults to 1 along each spatial axis.
-        kernel_shape: The size of the kernel along each axis.
-        pads: Padding for the beginning and ending along each spatial axis, it can take any value
-            greater than or equal to 0. The value represent the number of pixels added to the
-            beginning and end part of the corresponding axis. `pads` format should be as follow
-            [x1_begin, x2_begin...x1_end, x2_end,...], where xi_begin the number of pixels added at
-            the beginning of axis `i` and xi_end, the number of pixels added at the end of axis `i`.
-            This attribute cannot be used simultaneously with auto_pad attribute. If not present,
-            the padding defaults to 0 along start and end of each spatial axis.
-        strides: Stride along each spatial axis. If not present, the stride defaults to 1 along each
-            spatial axis.
+        chunk_size: Chunk size for the chunk-parallel WY decomposition during prefill (T>1). Tuning
+            hint; does not affect output correctness.
+        kv_num_heads: Number of key/value heads. Always required.
+        q_num_heads: Number of query heads. Always required.
+        scale: Output scaling factor. When 0.0 (default), derives d_k = query.shape[-1] /
+            q_num_heads and uses 1/sqrt(d_k). Set explicitly to override.
+        update_rule: The update rule for the linear attention recurrence. One of: 'linear', 'gated',
+            'delta', 'gated_delta'. Default is 'gated_delta'.
 
     Outputs:
-        Y: Output data tensor from average or max pooling across the input tensor. Dimensions will
-            vary based on various kernel, stride, and pad sizes. Floor value of the dimension is
-            used
+        output: Attention output with 3D packed shape (B, T, H_q * d_v).
+        present_state: Updated recurrent state with shape (B, H_kv, d_k, d_v). Always 4D.
+    """
+    return call(
+        "LinearAttention",
+        (query, key, value, past_state, decay, beta),
+        (chunk_size, kv_num_heads, q_num_heads, scale, update_rule),
+    )
+
+
+def RotaryEmbedding(
+    X: TensorLike,
+    cos_cache: TensorLike,
+    sin_cache: TensorLike,
+    position_ids: TensorLike | None = None,
+    *,
+    interleaved: int = 0,
+    num_heads: int | None = None,
+    rotary_embedding_dim: int = 0,
+) -> Tensor:
+    """RotaryEmbedding is the implementation of rotary positional embeddings (RoPE) based on the paper https://arxiv.org/pdf/2104.09864.
+    The key advantage of RoPE is that it allows the model to understand both the absolute position of a token and the relative distances
+    between tokens. This is achieved through a rotational mechanism where the extent of rotation is computed based on the token's absolute position (position_ids).
+
+    The rotational mechanism is defined by sine and cosine functions that are used to represent the rotation angles.
+    For each token in the sequence, its positional embedding is computed by rotating its embedding vector. This is done by splitting the
+    embedding vector either into two halves or interleaving every alternate token and applying the rotation matrix to each half of the embedding vector.
+    The rotation matrix is parameterized by the token's position in the sequence. The rotated halves of the embedding vector are concatenated
+    to form the final positional embedding for each token. The rotated positional embeddings are used in the self-attention mechanism.
+    The rotation ensures that the model captures both absolute and relative positional information.
+
+    Rotary embeddings are defined using the following algorithm:
+
+    ```python
+    def rotary_embedding(
+        input: np.ndarray,
+        cos_cache: np.ndarray,
+        sin_cache: np.ndarray,
+        position_ids: np.ndarray | None = None,
+        interleaved=None,
+        rotary_embedding_dim=None,
+        num_heads=None,
+    ) -> np.ndarray:
+        original_input_shape = input.shape
+        # First ensure input to be processed has shape [batch_size, seq_len, num_heads, head_size]
+        if len(input.shape) == 4:
+            input = np.transpose(input, (0, 2, 1, 3))
+        batch_size = input.shape[0]
+        sequence_length = input.shape[1]
+        if len(input.shape) == 3:
+            hidden_size = input.shape[2]
+            assert num_heads != 0
+            head_size = int(hidden_size / num_heads)
+            new_shape = [batch_size, sequence_length, num_heads, head_size]
+            input = np.reshape(input, new_shape)
+        assert len(input.shape) == 4
+        head_size = input.shape[3]
+
+        # Fully or partially perform rotation on input based on rotary_embedding_dim attribute
+        if rotary_embedding_dim is None or rotary_embedding_dim == 0:
+            # If rotary_embedding_dim not provided, perform full rotation by using head_size
+            rotary_embedding_dim = head_size
+        x_rotate = input[:, :, :, :rotary_embedding_dim]
+        x_not_rotate = input[:, :, :, rotary_embedding_dim:]
+        rotary_embedding_dim_half = int(rotary_embedding_dim / 2)
+
+        # Retrieve sin and cos caches using position ids
+        if position_ids is not None:
+            cos_cache = cos_cache[
+                position_ids
+            ]  # Shape: [batch_size, sequence_length, rotary_embedding_dim/2]
+            sin_cache = sin_cache[
+                position_ids
+            ]  # Shape: [batch_size, sequence_length, rotary_embedding_dim/2]
+
+        # Shape: [batch_size, sequence_length, rotary_embedding_dim/2]
+        if cos_cache.shape[-1] != rotary_embedding_dim_half:
+            raise ValueError(
+                f"Last dimension of cos cache ({cos_cache.shape[-1]}) does not match rotary_embedding_dim/2 ({rotary_embedding_dim_half})."
+            )
+        if sin_cache.shape[-1] != rotary_embedding_dim_half:
+            raise ValueError(
+                f"Last dimension of sin cache ({sin_cache.shape[-1]}) does not match rotary_embedding_dim/2 ({rotary_embedding_dim_half})."
+            )
+
+        cos_cache = np.expand_dims(
+            cos_cache, axis=2
+        )  # Shape: [batch_size, sequence_length, 1, rotary_embedding_dim/2]
+        sin_cache = np.expand_dims(
+            sin_cache, axis=2
+        )  # Shape: [batch_size, sequence_length, 1, rotary_embedding_dim/2]
+
+        # Either divide the input in halves or interleave (based on interleaved attribute)
+        if interleaved:
+            x1 = x_rotate[:, :, :, 0::2]
+            x2 = x_rotate[:, :, :, 1::2]
+        else:
+            x1, x2 = np.split(x_rotate, 2, axis=-1)
+
+        # Calculate real and imaginary values
+        real = (cos_cache * x1) - (sin_cache * x2)
+        imag = (sin_cache * x1) + (cos_cache * x2)
+
+        # Inserted rotated embeddings back to the original input
+        if interleaved:
+            # x_rotate[:, :, :, 0::2] = real
+            # x_rotate[:, :, :, 1::2] = imag
+            real = np.expand_dims(real, axis=-1)
+            imag = np.expand_dims(imag, axis=-1)
+            x_rotate_concat = np.concatenate((real, imag), axis=-1)
+            x_rotate = np.reshape(x_rotate_concat, x_rotate.shape)
+        else:
+            x_rotate = np.concatenate((real, imag), axis=-1)
+        output = np.concatenate((x_rotate, x_not_rotate), axis=-1)
+        if len(original_input_shape) == 3:
+            output = np.reshape(output, original_input_shape)
+        else:
+            output = np.transpose(output, (0, 2, 1, 3))
+        return output
+    ```
+
+    Inputs:
+        X: The input tensor representing the token embeddings. 4D tensor with shape `(batch_size,
+            num_heads, sequence_length, head_size)` or 3D tensor with shape `(batch_size,
+            sequence_length, hidden_size)`. For cases with a 4D input tensor, `head_size` has to be
+            even. For cases with a 3D input tensor, `num_heads` attribute must be provided and
+            `hidden_size` must be an even multiple of `num_heads` where `hidden_size = num_heads *
+            head_size`
+        cos_cache: The cosine values for the rotation. 2D tensor with shape
+            `(max_position_id_plus_1, head_size / 2)` for full rotation or `(max_position_id_plus_1,
+            rotary_embedding_dim / 2)` for partial rotation when `position_ids` are provided. 3D
+            tensor with shape `(batch_size, sequence_length, head_size / 2)` for full rotation or
+            `(batch_size, sequence_length, rotary_embedding_dim / 2)` for partial rotation when
+            `position_ids` are not provided. `max_position_id_plus_1` is a parameter to the model.
+        sin_cache: The sine values for the rotation. 2D tensor with shape `(max_position_id_plus_1,
+            head_size / 2)` for full rotation or `(max_position_id_plus_1, rotary_embedding_dim /
+            2)` for partial rotation when `position_ids` are provided. 3D tensor with shape
+            `(batch_size, sequence_length, head_size / 2)` for full rotation or `(batch_size,
+            sequence_length, rotary_embedding_dim / 2)` for partial rotation when `position_ids` are
+            not provided. `max_position_id_plus_1` is a parameter to the model.
+        position_ids: The position indices for the tokens. 2D tensor with shape `(batch_size,
+            sequence_length)`
+
+    Attributes:
+        interleaved: Rotate using interleaved pattern. Default value is 0 (False).
+        num_heads: Number of attention heads. Must be provided when input is a 3D tensor.
+        rotary_embedding_dim: Rotary embedding dimension used to apply partial rotary embeddings.
+
+    Outputs:
+        Y: Tensor with same shape as input.
     """
     return apply(
-        "AveragePool",
-        (X,),
-        (auto_pad, ceil_mode, count_include_pad, dilations, kernel_shape, pads, strides),
+        "RotaryEmbedding",
+        (X, cos_cache, sin_cache, position_ids),
+        (interleaved, num_heads, rotary_embedding_dim),
     )
