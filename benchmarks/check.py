@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 from onnx_shape_inference import infer_symbolic_shapes
 
 from benchmarks.harness import Row, report, side_by_side
-from shapeful.cli.check import check_uncollected
+from shapeful.cli.check_model_file import check_uncollected
 from shapeful.graph.inference import check_model
 from shapeful.graph.loading import read_model
 

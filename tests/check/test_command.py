@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -91,7 +92,9 @@ def test_given_sizes(run):
         "--input x=1,-3",
         "--input x",
         "--input x=1,3,8,8 --input x=2,3,8,8",
+        "--ignore shapes",
         "--annotate sound.onnx",
+        "--annotate sound.onnx --force",
         "--annotate no/folder.onnx",
         "faulty.onnx --annotate out.onnx",
     ],
@@ -119,6 +122,44 @@ def test_annotate(run):
     graph = onnx.load("fixed.onnx").graph
     assert [dims(graph.input[0]), dims(graph.output[0])] == [[1, 3, 8, 8], [1, 144]]
     assert len({info.name for info in graph.value_info}) == len(graph.value_info)
+
+
+def test_annotate_replaces_only_its_own_unchanged_output(run):
+    other = Path("faulty.onnx").read_bytes()
+    status, out, err = run("--annotate", "faulty.onnx", "sound.onnx")
+    assert (status, out, Path("faulty.onnx").read_bytes()) == (2, "", other)
+    assert "--force" in err
+
+    assert run("sound.onnx", "--annotate", "out.onnx")[0] == 0
+    assert run("sound.onnx", "--annotate", "out.onnx")[0] == 0
+    assert run("out.onnx", "--annotate", "again.onnx")[0] == 0
+    assert Path("again.onnx").read_bytes() == Path("out.onnx").read_bytes()
+
+    edited = onnx.load("out.onnx")
+    edited.graph.node[0].name = "edited"
+    onnx.save(edited, "out.onnx")
+    assert run("sound.onnx", "--annotate", "out.onnx")[0] == 2
+    assert onnx.load("out.onnx") == edited
+    assert run("sound.onnx", "--annotate", "out.onnx", "--force")[0] == 0
+    assert onnx.load("out.onnx") != edited
+
+
+def test_ignored_faults_pass(run):
+    status, out, _ = run("faulty.onnx", "--ignore", "dtype", "--ignore", "shape")
+    assert (status, out.split(";")[0]) == (0, "faulty.onnx: no faults (1 ignored)")
+    assert json.loads(run("faulty.onnx", "--ignore", "shape", "--json")[1])["problems"] == []
+    assert run("faulty.onnx", "--ignore", "dtype")[0] == 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("command", ["check", "inspect", "stub"])
+def test_output_to_a_full_disk_is_one_line(run, command):
+    arguments = [sys.executable, "-m", "shapeful", command, "sound.onnx"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+        assert "No space left" in done.stderr
+        assert subprocess.run(arguments, stdout=full, stderr=full).returncode == 2
 
 
 def test_text_from_the_file_stays_text(run):

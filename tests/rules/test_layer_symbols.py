@@ -11,7 +11,7 @@ from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import UNKNOWN, substitute, symbol
 from shapeful.algebra.types import literal_type
 from shapeful.errors import DenotationError, ShapeError
-from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.engine_differences import engine_may_differ
 from shapeful.rules.operator import infer
 
 K, S, HEADS = map(symbol, ("k", "s", "heads"))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.engine_differences import engine_may_differ
 from tests.rules.oracle import agree, array, assert_both_kinds, int64, sizes, spoil, type_of
 
 EXACT_SCALES = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 import pytest
 
-from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.engine_differences import engine_may_differ
 from tests.rules.oracle import agree, array, assert_both_kinds, int64, sizes, spoil, type_of
 
 MICROSOFT = "com.microsoft"

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Final
+from typing import Final, TextIO
 
 from shapeful import __version__
 from shapeful.cli.terminal import printable
@@ -37,19 +37,35 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except ModelError as error:
         print_error(str(error))
+        _flush_or_discard(sys.stdout)
         return UNUSABLE
     except BrokenPipeError:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return _PIPE_CLOSED
+    except OSError as error:
+        print_error(f"{error.filename or 'the output cannot be written'}: {error.strerror}")
+        _flush_or_discard(sys.stdout)
+        return UNUSABLE
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status
 
 
+def _discard(stream: TextIO) -> None:
+    """Python flushes once more as it exits, and would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _flush_or_discard(stream: TextIO, text: str = "") -> None:
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError:
+        _discard(stream)
+
+
 def print_error(text: str) -> None:
     """Say in one line why an input is unusable."""
-    print(f"shapeful: {printable(text)}", file=sys.stderr)
+    _flush_or_discard(sys.stderr, f"shapeful: {printable(text)}\n")
 
 
 def _run(argv: Sequence[str]) -> int:

@@ -2,23 +2,49 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
 
 from shapeful.algebra.types import TensorType, ValueType, has_dtype
 from shapeful.graph.inference import Report
-from shapeful.graph.loading import subgraphs_of
+from shapeful.graph.loading import MAX_FILE_BYTES, subgraphs_of
 from shapeful.graph.protos import text_of, write_type
 
 if TYPE_CHECKING:
     import onnx
 
+_SEAL_KEY: Final = "shapeful.annotated"
 
-def annotate(model: onnx.ModelProto, report: Report, *, inputs: bool = False) -> None:
-    """Change the model in place. With `inputs`, their shapes are written too."""
+
+def annotated_copy(model: onnx.ModelProto, report: Report, *, inputs: bool = False) -> bytes:
+    """The file's bytes. `model` is changed too. With `inputs`, their shapes are written as well."""
     _annotate_graph(model.graph, report.values, report.inner)
     for info in model.graph.input if inputs else ():
         _merge(info, report.values)
+    for entry in [each for each in model.metadata_props if each.key == _SEAL_KEY]:
+        model.metadata_props.remove(entry)
+    body: bytes = model.SerializeToString()
+    return body + _seal(body)
+
+
+def is_annotated_copy(path: str) -> bool:
+    """Whether the file is exactly as `annotated_copy` made it, and so holds nobody's work."""
+    try:
+        data = Path(path).read_bytes() if Path(path).stat().st_size <= MAX_FILE_BYTES else b""
+    except OSError:
+        return False
+    return data.endswith(_seal(data[: -len(_seal(b""))]))
+
+
+def _seal(body: bytes) -> bytes:
+    """A metadata entry with a checksum. Protobuf merges it into the model that it follows."""
+    from onnx import ModelProto
+
+    model = ModelProto()
+    model.metadata_props.add(key=_SEAL_KEY, value=f"{zlib.crc32(body):08x}")
+    return bytes(model.SerializeToString())
 
 
 def _annotate_graph(

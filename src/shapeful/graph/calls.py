@@ -13,7 +13,7 @@ from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.graph.attributes import Attribute
 from shapeful.graph.problems import quoted
 from shapeful.rules import Operator, UnknownOperator, find_operator
-from shapeful.rules.corners import engine_may_differ
+from shapeful.rules.engine_differences import engine_may_differ
 from shapeful.rules.registry import on_new_rule
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema, versions_of
 

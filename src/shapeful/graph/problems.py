@@ -6,13 +6,15 @@ from typing import Final, NamedTuple
 
 from shapeful.errors import DenotationError, DTypeError, ShapeError
 
+FAULT_CODES: Final = ("shape", "dtype", "denotation", "fixed-axis", "output", "graph")
+
 _ERRORS: Final = {error.code: error for error in (DTypeError, DenotationError)}
 _MAX_QUOTED: Final = 200
 
 
 class Problem(NamedTuple):
     code: str
-    """`shape`, `dtype`, `denotation`, `fixed-axis`, `output` or `graph`; `note` for no fault."""
+    """One of `FAULT_CODES`, or `note` for no fault."""
     where: str
     """The node, input or output, with the subgraphs and functions that it is in."""
     message: str

@@ -13,7 +13,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Size, product
 from shapeful.errors import EngineError
-from shapeful.rules.corners import engine_may_differ, written_windows
+from shapeful.rules.engine_differences import engine_may_differ, written_windows
 from shapeful.rules.families.resampling import scaled
 from shapeful.rules.sliding import SAME, Window
 from shapeful.runtime import calls, eager

@@ -13,7 +13,7 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.graph.tracing.recording import Graph, Node
-from shapeful.rules.corners import written_windows
+from shapeful.rules.engine_differences import written_windows
 from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
 
 if TYPE_CHECKING:

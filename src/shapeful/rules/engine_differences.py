@@ -1,6 +1,6 @@
 """The calls for which onnxruntime's shape is not the spec's.
 
-Rules follow the spec. Eager calls and exports take a detour round these corners, but a model file
+Rules follow the spec. Eager calls and exports take a detour round these calls, but a model file
 runs as it is, so the graph checker must not trust a rule there, in its result or in its refusal.
 """
 
@@ -29,12 +29,12 @@ def engine_may_differ(
 
     Symbolic sizes are taken to be large enough for their windows, as in any valid call.
     """
-    corner = _CORNERS.get(name)
-    if corner is None:
+    differs = _DIFFERENCES.get(name)
+    if differs is None:
         return False
     tensors = {at: each for at, each in enumerate(inputs) if isinstance(each, TensorType)}
     try:
-        return 0 in tensors and corner(tensors, attributes)
+        return 0 in tensors and differs(tensors, attributes)
     except CannotTell:
         return True
 
@@ -141,7 +141,7 @@ def _range(tensors: _Tensors, attributes: _Attributes) -> bool:
     )
 
 
-_CORNERS: Final[dict[str, Callable[[_Tensors, _Attributes], bool]]] = {
+_DIFFERENCES: Final[dict[str, Callable[[_Tensors, _Attributes], bool]]] = {
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool", "QLinearAveragePool"), _pool),
     **dict.fromkeys(("Conv", "FusedConv", "ConvInteger", "QLinearConv"), _conv),
     "ConvTranspose": _conv_transpose,
