@@ -28,8 +28,8 @@ _HOMES: dict[str, str] = {
     "to_proto": "shapeful.runtime.protos",
     "from_proto": "shapeful.runtime.protos",
     "Model": "shapeful.graph.model",
-    "fuse": "shapeful.graph.tracing.fusing",
-    "export": "shapeful.graph.tracing.exporting",
+    "fuse": "shapeful.tracing.fusing",
+    "export": "shapeful.tracing.exporting",
     "checked": "shapeful.runtime.checked",
     "expect": "shapeful.runtime.expect",
     "reveal_shape": "shapeful.runtime.expect",
@@ -100,8 +100,6 @@ if TYPE_CHECKING:
     from shapeful.annotations import TiledShape as TiledShape
     from shapeful.annotations import UnsqueezeShape as UnsqueezeShape
     from shapeful.graph.model import Model as Model
-    from shapeful.graph.tracing.exporting import export as export
-    from shapeful.graph.tracing.fusing import fuse as fuse
     from shapeful.runtime.checked import checked as checked
     from shapeful.runtime.creation import full as full
     from shapeful.runtime.creation import ones as ones
@@ -116,6 +114,8 @@ if TYPE_CHECKING:
     from shapeful.runtime.protos import from_proto as from_proto
     from shapeful.runtime.protos import to_proto as to_proto
     from shapeful.runtime.tensor import Tensor as Tensor
+    from shapeful.tracing.exporting import export as export
+    from shapeful.tracing.fusing import fuse as fuse
 else:
     __all__ = [name for name in globals() if name.endswith("Error")] + list(_HOMES)
 

@@ -10,7 +10,7 @@ import onnx
 import shapeful as sf
 from shapeful.engines.onnxruntime import ort
 from shapeful.graph.inference import check_model
-from shapeful.graph.tracing.trees import flatten
+from shapeful.tracing.trees import flatten
 
 OPSETS = (13, 17, 21, None)
 

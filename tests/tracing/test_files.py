@@ -8,7 +8,7 @@ from jaxtyping import Float32, Int32
 import shapeful as sf
 from shapeful import Tensor, op
 from shapeful.cli import main
-from shapeful.graph.tracing import writing
+from shapeful.tracing import to_onnx
 from tests.tracing.helpers import agree, assert_same, exported, rand
 
 Rows = Float32[Tensor, "n 40"]
@@ -97,7 +97,7 @@ def test_bad_arguments(tmp_path):
 
 
 def test_large_weights_go_to_external_data(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "MAX_INLINE_BYTES", 1000)
+    monkeypatch.setattr(to_onnx, "MAX_INLINE_BYTES", 1000)
     path, x = tmp_path / "model.onnx", rand(3, 40)
     sf.export(tied, path)
     first = (tmp_path / "model.onnx.data").read_bytes()
@@ -117,7 +117,7 @@ def test_large_weights_go_to_external_data(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     before = {each: each.read_bytes() for each in tmp_path.iterdir()}
-    monkeypatch.setattr(writing, "write_whole", fail)
+    monkeypatch.setattr(to_onnx, "write_whole", fail)
     with pytest.raises(KeyboardInterrupt):
         sf.export(tied, path)
     assert {each: each.read_bytes() for each in tmp_path.iterdir()} == before

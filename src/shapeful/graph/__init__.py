@@ -1,1 +1,1 @@
-"""Whole models: loading, checking, tracing and stubs."""
+"""Whole models: loading, checking and stubs."""

@@ -269,7 +269,7 @@ class _Loaded:
 
     def _inlined(self, feed: dict[str, Any]) -> list[Any] | None:
         """The outputs as values of the trace. None if no input is one."""
-        from shapeful.graph.tracing import inlining
+        from shapeful.tracing import inlining
 
         if not inlining.is_traced([*feed.values()]):
             return None

@@ -55,7 +55,7 @@ def run(
     else:
         packed, results = None, _RUNNERS[schema.name](*values, **attributes)
     if results is None:
-        from shapeful.graph.tracing.no_turns import results_of_no_turns
+        from shapeful.tracing.empty_loops import results_of_no_turns
 
         results = results_of_no_turns(operator, opset, operands, attributes)
     if outputs not in (None, len(results)):

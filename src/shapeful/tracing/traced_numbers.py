@@ -11,14 +11,14 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import Expr, Size, extreme, product
-from shapeful.graph.tracing.guards import RELATIONS, Comparison
-from shapeful.graph.tracing.values import NO_VALUE, refuse
 from shapeful.runtime import creation, eager
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.guards import RELATIONS, Comparison
+from shapeful.tracing.traced_tensors import NO_VALUE, refuse
 
 if TYPE_CHECKING:
-    from shapeful.graph.tracing.trace import Trace
+    from shapeful.tracing.tracer import Trace
 
 ARITHMETIC: Final = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _EXACT: Final = ("add", "sub", "mul", "floordiv", "mod")
@@ -86,7 +86,7 @@ class Number(StandIn):
     __copy__ = __deepcopy__
 
     def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
-        from shapeful.graph.tracing.arrays import apply_ufunc
+        from shapeful.tracing.traced_ndarrays import apply_ufunc
 
         return apply_ufunc(*arguments, **options)
 

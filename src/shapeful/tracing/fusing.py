@@ -16,14 +16,6 @@ from shapeful import engines
 from shapeful.algebra.size import Size
 from shapeful.algebra.types import TensorType, tensor_in
 from shapeful.errors import EngineError, TensorTypeError
-from shapeful.graph.tracing import trees
-from shapeful.graph.tracing.blueprint import Blueprint, Output
-from shapeful.graph.tracing.exporting import draft_of
-from shapeful.graph.tracing.guards import is_always_checked
-from shapeful.graph.tracing.inlining import inline_blueprint
-from shapeful.graph.tracing.numbers import as_tensor
-from shapeful.graph.tracing.parameters import Fixed
-from shapeful.graph.tracing.variants import Choice, Variants, type_of
 from shapeful.runtime import creation
 from shapeful.runtime.arrays import clean, to_numpy_dtype
 from shapeful.runtime.checks.contract import fail
@@ -31,6 +23,14 @@ from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.eager import TRACER
 from shapeful.runtime.interning import intern_type
 from shapeful.runtime.tensor import Tensor, with_key
+from shapeful.tracing import trees
+from shapeful.tracing.blueprint import Blueprint, Output
+from shapeful.tracing.exporting import draft_of
+from shapeful.tracing.guards import is_always_checked
+from shapeful.tracing.inlining import inline_blueprint
+from shapeful.tracing.parameters import Fixed
+from shapeful.tracing.traced_numbers import as_tensor
+from shapeful.tracing.variants import Choice, Variants, type_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 

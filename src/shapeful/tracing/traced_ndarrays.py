@@ -12,12 +12,12 @@ from typing import Any, Final, NoReturn, cast
 import numpy as np
 
 from shapeful.algebra.types import TensorType
-from shapeful.graph.tracing.numbers import ARITHMETIC, Number, Real, as_tensor, with_operators
-from shapeful.graph.tracing.values import NO_VALUE, refuse
 from shapeful.runtime import creation, eager
 from shapeful.runtime.eager import call_op
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.traced_numbers import ARITHMETIC, Number, Real, as_tensor, with_operators
+from shapeful.tracing.traced_tensors import NO_VALUE, refuse
 
 _OPERATORS: Final = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,

@@ -15,8 +15,14 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, map_sizes
 from shapeful.errors import EngineError, TensorTypeError, TraceError
-from shapeful.graph.tracing import branching, control_flow
-from shapeful.graph.tracing.guards import (
+from shapeful.rules import Operator
+from shapeful.rules.schema import DEFAULT_OPSETS
+from shapeful.runtime import calls, creation, detours, eager, lowering
+from shapeful.runtime.arrays import Array, onnx_number, to_numpy_dtype
+from shapeful.runtime.stand_ins import plain
+from shapeful.runtime.tensor import Tensor
+from shapeful.tracing import branching, control_flow
+from shapeful.tracing.guards import (
     Comparison,
     Guard,
     Replay,
@@ -24,16 +30,10 @@ from shapeful.graph.tracing.guards import (
     TraceFacts,
     symbols_in,
 )
-from shapeful.graph.tracing.numbers import Condition, Real, Whole
-from shapeful.graph.tracing.recording import Graph, Node, Recording
-from shapeful.graph.tracing.size_nodes import literal_name
-from shapeful.graph.tracing.values import NO_VALUE, Traced, place, refuse, traced, users_frame
-from shapeful.rules import Operator
-from shapeful.rules.schema import DEFAULT_OPSETS
-from shapeful.runtime import calls, creation, detours, eager, lowering
-from shapeful.runtime.arrays import Array, onnx_number, to_numpy_dtype
-from shapeful.runtime.stand_ins import plain
-from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.recording import Graph, Node, Recording
+from shapeful.tracing.size_nodes import literal_name
+from shapeful.tracing.traced_numbers import Condition, Real, Whole
+from shapeful.tracing.traced_tensors import NO_VALUE, Traced, place, refuse, traced, users_frame
 
 Source: TypeAlias = tuple[str, int | None] | Size
 """Where a symbol's value is: on an axis of a value, in a scalar, or in other symbols."""
@@ -338,7 +338,7 @@ class Trace:
         attributes = dict(call.attributes)
         for name, value in attributes.items():
             if type(value).__name__ == "GraphProto":
-                from shapeful.graph.tracing.importing import imported_graph
+                from shapeful.tracing.from_onnx import imported_graph
 
                 attributes[name] = imported_graph(self.recording, value, call.opset)
         node = Node(schema.name, inputs, names, attributes, call.opset, schema.domain)

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_sizes, map_tensors
 from shapeful.errors import ShapeError, TensorTypeError
-from shapeful.graph.tracing.guards import Comparison
-from shapeful.graph.tracing.numbers import Condition
-from shapeful.graph.tracing.recording import Graph
-from shapeful.graph.tracing.values import Container, Traced
 from shapeful.rules import Operator
 from shapeful.runtime import calls, creation, eager
 from shapeful.runtime.python_bodies import body_results
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.guards import Comparison
+from shapeful.tracing.recording import Graph
+from shapeful.tracing.traced_numbers import Condition
+from shapeful.tracing.traced_tensors import Container, Traced
 
 if TYPE_CHECKING:
-    from shapeful.graph.tracing.trace import Trace
+    from shapeful.tracing.tracer import Trace
 
 
 class _Body(NamedTuple):
@@ -48,7 +48,7 @@ def _trace_body(
     when: Comparison | bool = True,
 ) -> _Body:
     """`when` is the condition of a branch: a comparison of sizes, or False if data decides."""
-    from shapeful.graph.tracing.trace import Scope
+    from shapeful.tracing.tracer import Scope
 
     scope, before = Scope(trace, trace.scope), trace.guards
     if isinstance(when, Comparison):

@@ -18,16 +18,16 @@ from shapeful.graph.calls import OLDEST_OPSET as OLDEST_READ
 from shapeful.graph.calls import call_rule, operator_for
 from shapeful.graph.protos import write_type
 from shapeful.graph.signature import nesting
-from shapeful.graph.tracing.importing import Importer
-from shapeful.graph.tracing.recording import Graph, Node, Recording
-from shapeful.graph.tracing.rewrites import REWRITES
-from shapeful.graph.tracing.writing import attribute_protos
 from shapeful.rules import UnknownOperator
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema, versions_of
 from shapeful.runtime.arrays import to_numpy_dtype
 from shapeful.runtime.attributes import choices_of, is_default
 from shapeful.runtime.calls import rule_attributes
 from shapeful.runtime.one_node import NEWEST_OPSETS
+from shapeful.tracing.from_onnx import Importer
+from shapeful.tracing.opset_rewrites import REWRITES
+from shapeful.tracing.recording import Graph, Node, Recording
+from shapeful.tracing.to_onnx import attribute_protos
 
 OLDEST_OPSET: Final = 13
 NEWEST_OPSET: Final = onnx.defs.onnx_opset_version()

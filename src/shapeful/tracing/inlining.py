@@ -21,16 +21,16 @@ from shapeful.graph.feeds import Ports
 from shapeful.graph.loading import Source, read_model, read_outline
 from shapeful.graph.promises import prove, with_labels
 from shapeful.graph.protos import opsets_of
-from shapeful.graph.tracing.blueprint import Blueprint, of_kind
-from shapeful.graph.tracing.guards import Requirement, put_in
-from shapeful.graph.tracing.importing import Importer
-from shapeful.graph.tracing.numbers import Condition, Real
-from shapeful.graph.tracing.trace import running_trace
-from shapeful.graph.tracing.values import Traced
 from shapeful.runtime import calls, creation, lowering
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.blueprint import Blueprint, of_kind
+from shapeful.tracing.from_onnx import Importer
+from shapeful.tracing.guards import Requirement, put_in
+from shapeful.tracing.traced_numbers import Condition, Real
+from shapeful.tracing.traced_tensors import Traced
+from shapeful.tracing.tracer import running_trace
 
 
 def is_traced(values: Sequence[Any]) -> bool:

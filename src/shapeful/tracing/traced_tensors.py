@@ -20,7 +20,7 @@ from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor
 
 if TYPE_CHECKING:
-    from shapeful.graph.tracing.trace import Scope
+    from shapeful.tracing.tracer import Scope
 
 _LIBRARIES: Final = ("shapeful", "numpy", "beartype", "jaxtyping", "contextlib", "functools")
 NO_VALUE: Final = "has no value while the function is traced"
@@ -83,7 +83,7 @@ class Traced(Tensor):
         return tuple(map(self._scope.trace.number, found.shape))
 
     def numpy(self) -> Any:
-        from shapeful.graph.tracing.arrays import TracedArray
+        from shapeful.tracing.traced_ndarrays import TracedArray
 
         return TracedArray(self) if self._known is None else self._known.numpy()
 

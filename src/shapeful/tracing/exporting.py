@@ -10,12 +10,12 @@ from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import TraceError
 from shapeful.graph.names import identifiers
-from shapeful.graph.tracing.blueprint import Blueprint
-from shapeful.graph.tracing.guards import Requirement, symbols_in
-from shapeful.graph.tracing.opsets import NEWEST_OPSET, OLDEST_OPSET, converted
-from shapeful.graph.tracing.recording import Graph
-from shapeful.graph.tracing.variants import Variants
-from shapeful.graph.tracing.writing import Draft
+from shapeful.tracing.blueprint import Blueprint
+from shapeful.tracing.guards import Requirement, symbols_in
+from shapeful.tracing.opsets import NEWEST_OPSET, OLDEST_OPSET, converted
+from shapeful.tracing.recording import Graph
+from shapeful.tracing.to_onnx import Draft
+from shapeful.tracing.variants import Variants
 
 
 def export(
@@ -30,7 +30,7 @@ def export(
     The default opset is 21, or a later one if an operator needs it. The file is written whole or
     not at all, and weights of more than 2 GB go into a second file beside it.
     """
-    from shapeful.graph.tracing.fusing import Fused
+    from shapeful.tracing.fusing import Fused
 
     if opset is not None and (type(opset) is not int or not OLDEST_OPSET <= opset <= NEWEST_OPSET):
         raise ValueError(f"opset must be from {OLDEST_OPSET} to {NEWEST_OPSET}, not {opset!r}")

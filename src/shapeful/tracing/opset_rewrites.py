@@ -12,12 +12,12 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
-from shapeful.graph.tracing.recording import Graph, Node
 from shapeful.rules.engine_differences import written_windows
 from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
+from shapeful.tracing.recording import Graph, Node
 
 if TYPE_CHECKING:
-    from shapeful.graph.tracing.opsets import Converter
+    from shapeful.tracing.opsets import Converter
 
 Rewrite: TypeAlias = Callable[["Converter", Node], Node | None]
 _Applies: TypeAlias = Callable[[int, int], bool]

@@ -18,11 +18,11 @@ from shapeful.errors import ModelError
 from shapeful.graph.loading import MAX_FILE_BYTES
 from shapeful.graph.protos import write_type
 from shapeful.graph.saving import write_whole
-from shapeful.graph.tracing.recording import Graph, Node, Recording
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import tracing
 from shapeful.runtime.protos import to_proto
 from shapeful.runtime.wire import IR_VERSION
+from shapeful.tracing.recording import Graph, Node, Recording
 
 MAX_INLINE_BYTES: Final = MAX_FILE_BYTES - 2**26
 """Weights beyond this leave too little room for the graph."""

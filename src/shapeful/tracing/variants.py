@@ -19,15 +19,15 @@ import numpy as np
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.types import TensorType
 from shapeful.errors import TensorTypeError, TraceError
-from shapeful.graph.tracing import trees
-from shapeful.graph.tracing.blueprint import Blueprint, trace_function
-from shapeful.graph.tracing.numbers import size_of
-from shapeful.graph.tracing.parameters import Fixed, Input, Layout, Target
-from shapeful.graph.tracing.trace import Trace
 from shapeful.runtime.arrays import Array, array_type
 from shapeful.runtime.checks.specs import WrongType
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing import trees
+from shapeful.tracing.blueprint import Blueprint, trace_function
+from shapeful.tracing.parameters import Fixed, Input, Layout, Target
+from shapeful.tracing.traced_numbers import size_of
+from shapeful.tracing.tracer import Trace
 
 
 class Choice(NamedTuple):

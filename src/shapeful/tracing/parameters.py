@@ -23,12 +23,12 @@ from shapeful.algebra.size import (
 )
 from shapeful.algebra.types import Dim, TensorType, default_dtype
 from shapeful.errors import TraceError
-from shapeful.graph.tracing.trees import MAX_DEPTH, Tree
 from shapeful.runtime.checks import specs
 from shapeful.runtime.checks.arrays import ArraySpec
 from shapeful.runtime.checks.contract import Contract
 from shapeful.runtime.checks.reader import Reader
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.trees import MAX_DEPTH, Tree
 
 _SCALARS: Final = {int: dtypes.INT64, float: dtypes.FLOAT64}
 _BIND_IT: Final = "Give it a default, or bind it with functools.partial"

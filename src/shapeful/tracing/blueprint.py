@@ -15,17 +15,17 @@ from shapeful.algebra.types import TensorType, ValueType
 from shapeful.errors import TraceError
 from shapeful.graph.names import identifiers
 from shapeful.graph.promises import with_labels
-from shapeful.graph.tracing import trees
-from shapeful.graph.tracing.arrays import TracedArray
-from shapeful.graph.tracing.guards import Guard, is_always_checked
-from shapeful.graph.tracing.numbers import Number, Real
-from shapeful.graph.tracing.parameters import Fixed, Input, Layout, Target
-from shapeful.graph.tracing.recording import Graph, Recording
-from shapeful.graph.tracing.trace import Source, Trace
 from shapeful.runtime import creation
 from shapeful.runtime.checks.contract import CONSTRUCTED, fail
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing import trees
+from shapeful.tracing.guards import Guard, is_always_checked
+from shapeful.tracing.parameters import Fixed, Input, Layout, Target
+from shapeful.tracing.recording import Graph, Recording
+from shapeful.tracing.traced_ndarrays import TracedArray
+from shapeful.tracing.traced_numbers import Number, Real
+from shapeful.tracing.tracer import Source, Trace
 
 _PLAIN: Final = (type(None), int, float, complex, str, bytes, Enum, np.dtype, np.generic, range)
 

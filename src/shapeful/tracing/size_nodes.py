@@ -13,11 +13,11 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.bounds import nonnegative
 from shapeful.algebra.size import Atom, Expr, Size, from_atom, lone_atom, symbols_of
 from shapeful.algebra.types import Element, TensorType
-from shapeful.graph.tracing.values import refuse
 from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
+from shapeful.tracing.traced_tensors import refuse
 
 if TYPE_CHECKING:
-    from shapeful.graph.tracing.trace import Scope
+    from shapeful.tracing.tracer import Scope
 
 _ONE_SIZE: Final = TensorType(dtypes.INT64, (1,))
 

@@ -8,11 +8,11 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import SequenceType, TensorType
-from shapeful.graph.tracing import control_flow
-from shapeful.graph.tracing.trace import Trace
 from shapeful.rules import Operator
 from shapeful.runtime import calls, creation
 from shapeful.runtime.tensor import wrap
+from shapeful.tracing import control_flow
+from shapeful.tracing.tracer import Trace
 
 
 def results_of_no_turns(

@@ -15,9 +15,9 @@ from shapeful.algebra.types import TensorType, map_sizes
 from shapeful.errors import ModelError
 from shapeful.graph import contents, protos
 from shapeful.graph.loading import Source
-from shapeful.graph.tracing.recording import Graph, Node, Recording
 from shapeful.rules.schema import DEFAULT_OPSETS
 from shapeful.runtime.protos import to_proto
+from shapeful.tracing.recording import Graph, Node, Recording
 
 _Names = MutableMapping[str, str]
 _CONSTANT_DTYPES: Final = {"float": np.float32, "int": np.int64, "string": object}
