@@ -10,10 +10,10 @@ from mypy.plugin import AttributeContext, FunctionContext, MethodContext
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import Many, Value
 from shapeful_mypy.encoding import is_array
 from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import Many, Value
 
 
 class Arguments(NamedTuple):

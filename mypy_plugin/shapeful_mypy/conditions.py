@@ -7,11 +7,11 @@ from mypy.nodes import Expression
 
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, Variadic, atoms_of, symbols_of
+from shapeful.analysis.plain import DTypeOf, Value
 from shapeful_mypy.evaluation import Evaluator
 from shapeful_mypy.iteration import turns
 from shapeful_mypy.python_values import is_sequence, is_size
 from shapeful_mypy.syntax import is_rank
-from shapeful_mypy.values import DTypeOf, Value
 
 _OPPOSITE: Final = {"==": "!=", "<": ">=", ">": "<=", "in": "not in", "is": "is not"}
 _OPPOSITE.update({right: left for left, right in _OPPOSITE.items()})

@@ -11,11 +11,11 @@ from mypy.types import CallableType, TypeVarType
 
 from shapeful.algebra.size import Variadic, substitute, symbol, symbols_of
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import ShapeError
 from shapeful_mypy.encoding import Codec, names_in
 from shapeful_mypy.flow import Flow
 from shapeful_mypy.python_values import computed, is_size, unpacked
-from shapeful_mypy.values import OPAQUE, Value
 
 
 def with_values(declared: TensorType, value_of: Callable[[str], Value]) -> TensorType:

@@ -18,14 +18,14 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import UNKNOWN, symbol
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Value
 from shapeful.errors import TensorTypeError
+from shapeful.libraries import numpy as numpy_calls
 from shapeful.rules.schema import find_schema
-from shapeful_mypy import numpy_calls
 from shapeful_mypy.encoding import NDARRAY, Codec, as_written, is_array
 from shapeful_mypy.flow import Assignment, Flow
 from shapeful_mypy.nested import alternatives, within
 from shapeful_mypy.python_values import is_sequence, is_size, joined
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Value
 
 KEEPS_DTYPE: Final = symbol("keeps_dtype")
 """Stands among the signature's type variables as the mark."""

@@ -25,6 +25,7 @@ from mypy.types import (
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, product, symbol
 from shapeful.algebra.types import TensorType, join
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Value
 from shapeful_mypy import python_values as python
 from shapeful_mypy.encoding import erase_shapes, is_array
 from shapeful_mypy.flow import Assignment, start_of
@@ -33,7 +34,6 @@ from shapeful_mypy.nested import alternatives
 from shapeful_mypy.objects import Known, Objects, as_value
 from shapeful_mypy.python_functions import FUNCTIONS
 from shapeful_mypy.python_values import is_sequence
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Value
 
 if TYPE_CHECKING:
     from shapeful_mypy.scope import Scope

@@ -15,10 +15,10 @@ from shapeful.algebra.types import (
     join,
     literal_type,
 )
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Ratio, Value
+from shapeful.libraries.numpy.arguments import dtype_named
 from shapeful.rules.schema import Attribute, Parameter
-from shapeful_mypy.numpy_calls.arguments import dtype_named
 from shapeful_mypy.python_values import is_sequence, is_size
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Ratio, Value
 
 _DTYPE_ATTRIBUTES: Final = ("to", "dtype", "datatype", "precision", "stash_type")
 

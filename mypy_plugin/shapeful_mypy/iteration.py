@@ -10,11 +10,11 @@ from mypy.nodes import Expression, NameExpr, Statement, Var
 
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic, substitute, symbol, symbols_of
+from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful_mypy import python_values as python
 from shapeful_mypy.flow import Assignment, start_of
 from shapeful_mypy.python_functions import length
 from shapeful_mypy.python_values import is_sequence, is_size
-from shapeful_mypy.values import OPAQUE, Many, Value
 
 if TYPE_CHECKING:
     from shapeful_mypy.evaluation import Evaluator

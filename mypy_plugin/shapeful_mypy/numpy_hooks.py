@@ -13,8 +13,9 @@ from mypy.types import AnyType, Instance, ProperType, TupleType, Type, UnionType
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Many, Value
+from shapeful.libraries import numpy as numpy_calls
 from shapeful.rules.indexing import indexed
-from shapeful_mypy import numpy_calls
 from shapeful_mypy.arguments import Arguments, read_arguments
 from shapeful_mypy.encoding import ANY, NDARRAY, is_array, is_shaped
 from shapeful_mypy.mutation import forget_shape
@@ -29,7 +30,6 @@ from shapeful_mypy.results import (
 )
 from shapeful_mypy.scope import Scope
 from shapeful_mypy.tensor_methods import check_unpacking, left_to_tensor, on_every_turn, row_of
-from shapeful_mypy.values import OPAQUE, Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
 

@@ -10,13 +10,14 @@ from mypy.types import Instance, NoneType, Type
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import Many
 from shapeful.errors import DTypeError, TensorTypeError
-from shapeful_mypy import codes, numpy_calls
+from shapeful.libraries import numpy as numpy_calls
+from shapeful_mypy import codes
 from shapeful_mypy.encoding import ANY, NDARRAY, erase_shapes, has_shapes, is_array
 from shapeful_mypy.flow import end_of, start_of
 from shapeful_mypy.nested import alternatives, within
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import Many
 
 _OF_CALLS: Final = (errorcodes.ARG_TYPE, errorcodes.CALL_OVERLOAD, errorcodes.TYPE_VAR)
 FROM_SHARPER_TYPES: Final = frozenset((*_OF_CALLS, errorcodes.OPERATOR, errorcodes.VAR_ANNOTATED))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 from mypy import nodes
 from mypy.nodes import Expression, FuncDef, TypeInfo, Var
 
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful.analysis.plain import OPAQUE, Value
 
 if TYPE_CHECKING:
     from shapeful_mypy.evaluation import Evaluator

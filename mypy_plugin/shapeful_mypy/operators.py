@@ -22,6 +22,7 @@ from mypy.types import (
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import OptionalType, SequenceType, TensorType, ValueType, join
+from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import TensorTypeError
 from shapeful.rules import Operator, UnknownOperator, find_operator
 from shapeful.rules.families.elementwise import broadcasting, unchanged
@@ -41,7 +42,6 @@ from shapeful_mypy.results import (
     with_batch_sizes,
 )
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import OPAQUE, Many, Value
 
 _MAX_REMEMBERED: Final = 20_000
 _Outcome = tuple[tuple[ValueType, ...] | TensorTypeError, FunctionFacts | None]

@@ -13,13 +13,13 @@ from mypy.types import AnyType, CallableType, TupleType, Type, get_proper_type
 from shapeful.algebra.parser import parse_expression
 from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.rules import shape_functions
 from shapeful_mypy.annotations import shape_call_in
 from shapeful_mypy.encoding import has_shapes
 from shapeful_mypy.python_functions import length
 from shapeful_mypy.python_values import is_sequence, is_size, subscripted
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import OPAQUE, Value
 
 Passed: TypeAlias = list[tuple[Type, Expression | None]]
 

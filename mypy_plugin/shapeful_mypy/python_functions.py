@@ -8,9 +8,9 @@ from typing import Final
 from shapeful.algebra.facts import at_least, larger, smaller
 from shapeful.algebra.size import UNKNOWN, Size, Variadic, ceil_divide, floor_divide, product, total
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Ratio, Value
 from shapeful_mypy import python_values as python
 from shapeful_mypy.python_values import is_sequence, is_size
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many, Ratio, Value
 
 
 def length(value: Value, *_: Value) -> Value:

@@ -9,7 +9,7 @@ from shapeful.algebra.facts import at_least, larger
 from shapeful.algebra.parser import ARITHMETIC
 from shapeful.algebra.size import UNKNOWN, Expr, Size, Variadic, total
 from shapeful.algebra.types import TensorType, join
-from shapeful_mypy.values import OPAQUE, Many, Ratio, Value
+from shapeful.analysis.plain import OPAQUE, Many, Ratio, Value
 
 _MAX_ITEMS: Final = 1024
 _ON_FLOATS: Final[dict[str, Callable[[float, float], float]]] = {

@@ -12,6 +12,7 @@ from mypy.types import AnyType, UnionType
 
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, is_vague, stretched
 from shapeful.algebra.types import TensorType, ValueType
+from shapeful.analysis.plain import Many, Value
 from shapeful.rules.ranks import Inputs, over_ranks
 from shapeful.rules.suspicions import misordered_reshape, outer_broadcast
 from shapeful_mypy import codes
@@ -20,7 +21,6 @@ from shapeful_mypy.flow import end_of, start_of
 from shapeful_mypy.nested import alternatives
 from shapeful_mypy.python_values import is_sequence
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import Many, Value
 
 EXPECT: Final = "shapeful.runtime.expect.expect"
 _WRITES_AN_AXIS: Final = frozenset(

@@ -28,6 +28,7 @@ from mypy.types import (
 
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, symbol, variadic
 from shapeful.algebra.types import Dim, TensorType
+from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful_mypy import codes, records
 from shapeful_mypy.encoding import (
@@ -48,7 +49,6 @@ from shapeful_mypy.overrides import is_needless
 from shapeful_mypy.parameters import shape_call_result
 from shapeful_mypy.redefinition import FROM_NARROWING, comes_of_redefinition, keep_ignores
 from shapeful_mypy.scope import Scope, Scopes
-from shapeful_mypy.values import OPAQUE, Value
 
 _REVIEWED: Final = frozenset(
     (

@@ -12,7 +12,9 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, is_vague, product, symbols_of
 from shapeful.algebra.types import Dim, Element, TensorType, default_dtype, join
+from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.libraries.numpy.arguments import dtype_named
 from shapeful.rules import find_operator
 from shapeful.rules.indexing import Index, indexed
 from shapeful.rules.python_operators import BINARY, COMPARISONS, ON_BOOL, UNARY
@@ -24,12 +26,10 @@ from shapeful_mypy.encoding import ARRAYS, NDARRAY, TENSOR, as_written, erase_sh
 from shapeful_mypy.inputs import as_tensor, dtype_number
 from shapeful_mypy.iteration import at_both_ends
 from shapeful_mypy.nested import alternatives
-from shapeful_mypy.numpy_calls.arguments import dtype_named
 from shapeful_mypy.operators import apply_operator
 from shapeful_mypy.python_values import is_sequence, is_size
 from shapeful_mypy.results import check_lost, simplified
 from shapeful_mypy.scope import Scope
-from shapeful_mypy.values import OPAQUE, Many, Value
 
 Context: TypeAlias = FunctionContext | MethodContext | AttributeContext
 Handler: TypeAlias = Callable[[Scope, nodes.Context, Arguments], TensorType | None]

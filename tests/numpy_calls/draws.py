@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from shapeful_mypy.numpy_calls.promotion import NATIVE
+from shapeful.libraries.numpy.promotion import NATIVE
 
 
 class Length(int):

@@ -13,9 +13,9 @@ import pytest
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, substitute, symbol, variadic
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many
 from shapeful.errors import TensorTypeError
-from shapeful_mypy.numpy_calls import NAMES, call
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many
+from shapeful.libraries.numpy import NAMES, call
 from tests.numpy_calls.draws import Length, draw_call, resolve
 
 VALID_DRAWS = int(os.environ.get("SHAPEFUL_DRAWS", "8"))

@@ -7,10 +7,10 @@ import pytest
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE
 from shapeful.errors import DTypeError
-from shapeful_mypy.numpy_calls import NAMES, call
-from shapeful_mypy.numpy_calls.promotion import NATIVE, casts_safely, casts_within_kind, common
-from shapeful_mypy.values import OPAQUE
+from shapeful.libraries.numpy import NAMES, call
+from shapeful.libraries.numpy.promotion import NATIVE, casts_safely, casts_within_kind, common
 from tests.numpy_calls.test_against_numpy import View, run
 
 ARRAYS = [np.ones(1, name) for name in NATIVE]

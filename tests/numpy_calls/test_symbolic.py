@@ -11,9 +11,9 @@ import pytest
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Variadic, symbol, variadic
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Many
 from shapeful.errors import TensorTypeError
-from shapeful_mypy.numpy_calls import BROADCASTING, NAMES, RESHAPING, call
-from shapeful_mypy.values import OPAQUE, DTypeOf, Many
+from shapeful.libraries.numpy import BROADCASTING, NAMES, RESHAPING, call
 
 n, d, h, w, k = map(symbol, ["n", "d", "h", "w", "?k"])
 batch = variadic("batch")
@@ -199,7 +199,7 @@ def test_the_checked_subsets():
 
 
 def test_numpy_is_not_imported():
-    imports = "import sys, shapeful_mypy.numpy_calls; sys.exit('numpy' in sys.modules)"
+    imports = "import sys, shapeful.libraries.numpy; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", imports], check=False).returncode == 0
 
 

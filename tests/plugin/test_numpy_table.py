@@ -15,7 +15,7 @@ from mypy.operators import op_methods, reverse_op_methods, unary_op_methods
 from shapeful.algebra import dtypes
 from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.types import TensorType
-from shapeful_mypy.numpy_calls import NAMES, call
+from shapeful.libraries.numpy import NAMES, call
 from tests.numpy_calls.draws import draw_call
 from tests.numpy_calls.test_against_numpy import View, agrees, run
 from tests.plugin.cases import run_mypy

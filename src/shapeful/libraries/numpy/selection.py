@@ -6,10 +6,9 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, ceil_divide
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError
-from shapeful.rules.guards import broadcast, require_rank, same_dim
-from shapeful.rules.indexing import Index, indexed
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.libraries.numpy.arguments import (
     apply,
     as_array,
     flag,
@@ -20,11 +19,12 @@ from shapeful_mypy.numpy_calls.arguments import (
     shaped,
     signed,
 )
-from shapeful_mypy.numpy_calls.creation import meshgrid, store
-from shapeful_mypy.numpy_calls.promotion import promoted, promoted_weakly
-from shapeful_mypy.numpy_calls.reductions import along
-from shapeful_mypy.numpy_calls.table import TABLE, entry, finished, maps, named
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful.libraries.numpy.creation import meshgrid, store
+from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
+from shapeful.libraries.numpy.reductions import along
+from shapeful.libraries.numpy.table import TABLE, entry, finished, maps, named
+from shapeful.rules.guards import broadcast, require_rank, same_dim
+from shapeful.rules.indexing import Index, indexed
 
 
 def _subscript(item: Value) -> Index:

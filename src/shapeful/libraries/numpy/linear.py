@@ -8,9 +8,9 @@ from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import at_least, larger, smaller
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import ShapeError
-from shapeful.rules.guards import broadcast, require_rank, same_dim
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.libraries.numpy.arguments import (
     apply,
     dtype_named,
     flag,
@@ -25,8 +25,8 @@ from shapeful_mypy.numpy_calls.arguments import (
     size,
     some_axes,
 )
-from shapeful_mypy.numpy_calls.creation import with_rank
-from shapeful_mypy.numpy_calls.promotion import (
+from shapeful.libraries.numpy.creation import with_rank
+from shapeful.libraries.numpy.promotion import (
     DTypeRule,
     as_complex,
     floated,
@@ -34,10 +34,10 @@ from shapeful_mypy.numpy_calls.promotion import (
     promoting,
     widened,
 )
-from shapeful_mypy.numpy_calls.reductions import flat, magnitude, reduced
-from shapeful_mypy.numpy_calls.structure import diagonal, expand_dims, squeeze
-from shapeful_mypy.numpy_calls.table import maps
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful.libraries.numpy.reductions import flat, magnitude, reduced
+from shapeful.libraries.numpy.structure import diagonal, expand_dims, squeeze
+from shapeful.libraries.numpy.table import maps
+from shapeful.rules.guards import broadcast, require_rank, same_dim
 
 _inexact: Final = promoting(floated)
 _spectrum: Final = promoting(lambda name: as_complex(floated(name)))

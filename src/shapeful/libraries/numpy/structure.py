@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from shapeful.algebra.facts import at_least, equal, larger, smaller
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic, product, total
 from shapeful.algebra.types import TensorType, join
+from shapeful.analysis.plain import Value
 from shapeful.errors import ShapeError
-from shapeful.rules import guards
-from shapeful.rules.guards import require_rank
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.libraries.numpy.arguments import (
     apply,
     as_array,
     constant,
@@ -24,10 +23,11 @@ from shapeful_mypy.numpy_calls.arguments import (
     size,
     some_axes,
 )
-from shapeful_mypy.numpy_calls.creation import with_rank
-from shapeful_mypy.numpy_calls.reductions import along, flat
-from shapeful_mypy.numpy_calls.table import maps
-from shapeful_mypy.values import Value
+from shapeful.libraries.numpy.creation import with_rank
+from shapeful.libraries.numpy.reductions import along, flat
+from shapeful.libraries.numpy.table import maps
+from shapeful.rules import guards
+from shapeful.rules.guards import require_rank
 
 
 def _target(a: TensorType, shape: Value) -> TensorType:

@@ -5,8 +5,8 @@ from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import larger
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size, product
 from shapeful.algebra.types import TensorType
-from shapeful.rules.guards import require_rank
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.analysis.plain import OPAQUE, Value
+from shapeful.libraries.numpy.arguments import (
     apply,
     as_array,
     constant,
@@ -18,9 +18,9 @@ from shapeful_mypy.numpy_calls.arguments import (
     signed,
     some_axes,
 )
-from shapeful_mypy.numpy_calls.promotion import floated, promoted, promoting, real_part, widened
-from shapeful_mypy.numpy_calls.table import maps
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful.libraries.numpy.promotion import floated, promoted, promoting, real_part, widened
+from shapeful.libraries.numpy.table import maps
+from shapeful.rules.guards import require_rank
 
 magnitude = promoting(lambda name: real_part(floated(name)))
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from shapeful.algebra.size import CannotTell
+from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import TensorTypeError
-from shapeful_mypy.numpy_calls import (  # noqa: F401
+from shapeful.libraries.numpy import (  # noqa: F401
     creation,
     index_tricks,
     joining,
@@ -17,9 +18,8 @@ from shapeful_mypy.numpy_calls import (  # noqa: F401
     selection,
     structure,
 )
-from shapeful_mypy.numpy_calls.table import TABLE
-from shapeful_mypy.numpy_calls.ufuncs import BROADCASTING, SPOKEN
-from shapeful_mypy.values import OPAQUE, Value
+from shapeful.libraries.numpy.table import TABLE
+from shapeful.libraries.numpy.ufuncs import BROADCASTING, SPOKEN
 
 __all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "public_name", "spoken"]
 

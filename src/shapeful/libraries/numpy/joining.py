@@ -6,10 +6,9 @@ from itertools import pairwise
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import MAX_VALUES, TensorType
+from shapeful.analysis.plain import Many, Value
 from shapeful.errors import ShapeError
-from shapeful.rules.guards import require_divisible, require_rank, same_dim
-from shapeful.rules.indexing import indexed
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.libraries.numpy.arguments import (
     Arrays,
     apply,
     as_array,
@@ -21,12 +20,13 @@ from shapeful_mypy.numpy_calls.arguments import (
     resized,
     signed,
 )
-from shapeful_mypy.numpy_calls.creation import with_rank
-from shapeful_mypy.numpy_calls.promotion import promoted, promoted_weakly
-from shapeful_mypy.numpy_calls.reductions import along, flat
-from shapeful_mypy.numpy_calls.structure import with_depth
-from shapeful_mypy.numpy_calls.table import maps
-from shapeful_mypy.values import Many, Value
+from shapeful.libraries.numpy.creation import with_rank
+from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
+from shapeful.libraries.numpy.reductions import along, flat
+from shapeful.libraries.numpy.structure import with_depth
+from shapeful.libraries.numpy.table import maps
+from shapeful.rules.guards import require_divisible, require_rank, same_dim
+from shapeful.rules.indexing import indexed
 
 
 def _first(arrays: Arrays) -> TensorType:

@@ -22,11 +22,11 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import CannotTell, Expr
 from shapeful.algebra.types import MAX_RANK, TensorType, join
+from shapeful.analysis.plain import OPAQUE, Many, Opaque, Value
 from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.libraries.numpy.arguments import Arrays, as_array, dtype_named, is_sequence
+from shapeful.libraries.numpy.promotion import DTypeRule, kept
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
-from shapeful_mypy.numpy_calls.arguments import Arrays, as_array, dtype_named, is_sequence
-from shapeful_mypy.numpy_calls.promotion import DTypeRule, kept
-from shapeful_mypy.values import OPAQUE, Many, Opaque, Value
 
 Handler = Callable[[Sequence[Value], Mapping[str, Value]], Value]
 AnyRank = bool | Callable[[Sequence[TensorType]], bool]

@@ -9,12 +9,12 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.rules.guards import broadcast, broadcast_to
-from shapeful_mypy.numpy_calls.arguments import as_array, shaped
-from shapeful_mypy.numpy_calls.creation import store
-from shapeful_mypy.numpy_calls.linear import matmul
-from shapeful_mypy.numpy_calls.promotion import (
+from shapeful.libraries.numpy.arguments import as_array, shaped
+from shapeful.libraries.numpy.creation import store
+from shapeful.libraries.numpy.linear import matmul
+from shapeful.libraries.numpy.promotion import (
     BITS,
     FLOATS,
     INEXACT,
@@ -33,9 +33,9 @@ from shapeful_mypy.numpy_calls.promotion import (
     real_part,
     widened,
 )
-from shapeful_mypy.numpy_calls.reductions import reduced
-from shapeful_mypy.numpy_calls.table import TABLE, entry, maps, named
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful.libraries.numpy.reductions import reduced
+from shapeful.libraries.numpy.table import TABLE, entry, maps, named
+from shapeful.rules.guards import broadcast, broadcast_to
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import at_least, unify
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Expr, Size, Variadic, is_vague
 from shapeful.algebra.types import MAX_RANK, TensorType
+from shapeful.analysis.plain import DTypeOf, Many, Ratio, Value
 from shapeful.errors import ShapeError
+from shapeful.libraries.numpy.promotion import NATIVE, promoted
 from shapeful.rules import find_operator
 from shapeful.rules.guards import axis_index, axis_indices
-from shapeful_mypy.numpy_calls.promotion import NATIVE, promoted
-from shapeful_mypy.values import DTypeOf, Many, Ratio, Value
 
 _SCALARS: Final[dict[type, str]] = {
     bool: "bool", int: "int64", Expr: "int64", float: "float64", Ratio: "float64",

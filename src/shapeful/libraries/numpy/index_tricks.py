@@ -7,12 +7,12 @@ from math import isfinite
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, CannotTell
 from shapeful.algebra.types import TensorType
-from shapeful_mypy.numpy_calls.arguments import Arrays, as_array, is_sequence, shaped
-from shapeful_mypy.numpy_calls.creation import arange, meshgrid, with_rank
-from shapeful_mypy.numpy_calls.joining import as_columns, joined_along
-from shapeful_mypy.numpy_calls.promotion import promoted, promoted_weakly
-from shapeful_mypy.numpy_calls.table import TABLE, entry, finished
-from shapeful_mypy.values import OPAQUE, Many, Value
+from shapeful.analysis.plain import OPAQUE, Many, Value
+from shapeful.libraries.numpy.arguments import Arrays, as_array, is_sequence, shaped
+from shapeful.libraries.numpy.creation import arange, meshgrid, with_rank
+from shapeful.libraries.numpy.joining import as_columns, joined_along
+from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
+from shapeful.libraries.numpy.table import TABLE, entry, finished
 
 
 def _range(span: Value) -> TensorType:

@@ -10,8 +10,8 @@ from shapeful.algebra.dtypes import DType
 from shapeful.algebra.facts import unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import MAX_RANK, TensorType
-from shapeful.rules.guards import broadcast, broadcast_to
-from shapeful_mypy.numpy_calls.arguments import (
+from shapeful.analysis.plain import OPAQUE, DTypeOf, Value
+from shapeful.libraries.numpy.arguments import (
     apply,
     as_array,
     dtype_named,
@@ -26,10 +26,10 @@ from shapeful_mypy.numpy_calls.arguments import (
     signed,
     size,
 )
-from shapeful_mypy.numpy_calls.promotion import NATIVE, floated, promoted, promoting, unknown
-from shapeful_mypy.numpy_calls.reductions import flat
-from shapeful_mypy.numpy_calls.table import TABLE, entry, maps
-from shapeful_mypy.values import OPAQUE, DTypeOf, Value
+from shapeful.libraries.numpy.promotion import NATIVE, floated, promoted, promoting, unknown
+from shapeful.libraries.numpy.reductions import flat
+from shapeful.libraries.numpy.table import TABLE, entry, maps
+from shapeful.rules.guards import broadcast, broadcast_to
 
 
 def with_rank(a: TensorType, least: int) -> TensorType:
