@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from shapeful import graph_support as _graph_support
 from shapeful.errors import DenotationError as DenotationError
 from shapeful.errors import DTypeError as DTypeError
 from shapeful.errors import EngineError as EngineError
@@ -24,7 +25,7 @@ _HOMES: dict[str, str] = {
     "call_op": "shapeful.runtime.eager",
     "using": "shapeful.runtime.eager",
     "op_model": "shapeful.runtime.eager",
-    "clear_cache": "shapeful.runtime.kernels",
+    "clear_cache": "shapeful.runtime.execution.kernels",
     "to_proto": "shapeful.runtime.protos",
     "from_proto": "shapeful.runtime.protos",
     "Model": "shapeful.graph.model",
@@ -47,6 +48,15 @@ _JAXTYPING_MARKERS = (
 )
 _HOMES |= dict.fromkeys(_OUR_ANNOTATIONS.split(), "shapeful.annotations")
 _HOMES |= dict.fromkeys(_JAXTYPING_MARKERS.split(), "jaxtyping")
+
+
+def _load_graph_support() -> _graph_support.GraphSupport:
+    from shapeful.tracing import eager_support
+
+    return eager_support
+
+
+_graph_support.load = _load_graph_support
 
 if TYPE_CHECKING:
     from jaxtyping import BFloat16 as BFloat16
@@ -108,9 +118,9 @@ if TYPE_CHECKING:
     from shapeful.runtime.eager import call_op as call_op
     from shapeful.runtime.eager import op_model as op_model
     from shapeful.runtime.eager import using as using
+    from shapeful.runtime.execution.kernels import clear_cache as clear_cache
     from shapeful.runtime.expect import expect as expect
     from shapeful.runtime.expect import reveal_shape as reveal_shape
-    from shapeful.runtime.kernels import clear_cache as clear_cache
     from shapeful.runtime.protos import from_proto as from_proto
     from shapeful.runtime.protos import to_proto as to_proto
     from shapeful.runtime.tensor import Tensor as Tensor

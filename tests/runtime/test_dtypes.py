@@ -9,7 +9,7 @@ from onnx import external_data_helper
 import shapeful as sf
 from shapeful import DTypeError, EngineError, ModelError, op
 from shapeful.algebra import dtypes
-from shapeful.runtime.arrays import to_numpy_dtype
+from shapeful.ndarrays import to_numpy_dtype
 
 NUMERIC = sorted(set(dtypes.ONNX_NUMBERS) - {"string"})
 

@@ -9,7 +9,8 @@ import pytest
 import shapeful as sf
 from shapeful import DenotationError, DTypeError, EngineError, ShapeError, TensorTypeError, op
 from shapeful.rules import UnknownOperator
-from shapeful.runtime import eager, kernels, plans
+from shapeful.runtime import eager
+from shapeful.runtime.execution import kernels, plans
 
 X = sf.tensor(np.arange(6, dtype=np.float32).reshape(2, 3))
 

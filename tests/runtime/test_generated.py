@@ -2,7 +2,7 @@ import inspect
 
 from shapeful import op
 from shapeful.rules.schema import find_schema
-from shapeful.runtime.attributes import is_default
+from shapeful.runtime.arguments.attributes import is_default
 from tools import generate_operator_table, generate_operators
 
 

@@ -14,7 +14,7 @@ import pytest
 import shapeful as sf
 from shapeful import op
 from shapeful.engines import compile_model
-from shapeful.runtime import kernels
+from shapeful.runtime.execution import kernels
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 LARGE = sf.ones((1024, 1024))

@@ -8,7 +8,7 @@ import pytest
 
 import shapeful as sf
 from shapeful.algebra import dtypes
-from shapeful.runtime.arrays import NUMPY_OWN
+from shapeful.ndarrays import NUMPY_OWN
 from tests.node_cases import agrees, node_cases
 from tests.tracing.helpers import exported, session
 

@@ -11,7 +11,7 @@ from os.path import isfile
 from types import ModuleType
 from typing import Any, Final, NamedTuple, Protocol
 
-from shapeful.runtime.arrays import Array
+from shapeful.ndarrays import Array
 
 ENGINES: Final = ("onnxruntime", "openvino")
 

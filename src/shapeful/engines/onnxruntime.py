@@ -12,7 +12,7 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.engines import Settings, file_stamp
 from shapeful.errors import EngineError
-from shapeful.runtime.arrays import Array, from_numpy_dtype, onnx_number, to_numpy_dtype
+from shapeful.ndarrays import Array, from_numpy_dtype, onnx_number, to_numpy_dtype
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 

@@ -23,7 +23,7 @@ from shapeful.graph import protos
 from shapeful.graph.contents import has_external_data
 from shapeful.graph.loading import all_nodes, read_model, read_outline
 from shapeful.graph.signature import type_text
-from shapeful.runtime.arrays import NUMPY_OWN, Array
+from shapeful.ndarrays import NUMPY_OWN, Array
 
 if TYPE_CHECKING:
     import onnx

@@ -23,7 +23,7 @@ from shapeful.graph.loading import (
     name_of,
 )
 from shapeful.graph.signature import type_text
-from shapeful.runtime.arrays import to_numpy_dtype
+from shapeful.ndarrays import to_numpy_dtype
 from shapeful.runtime.tensor import Tensor, wrap
 
 if TYPE_CHECKING:

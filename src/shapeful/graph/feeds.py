@@ -18,7 +18,7 @@ from shapeful.algebra.types import (
 )
 from shapeful.errors import DTypeError, TensorTypeError
 from shapeful.graph.signature import Signature
-from shapeful.runtime.arrays import Array, clean, from_numpy_dtype, onnx_number
+from shapeful.ndarrays import Array, clean, from_numpy_dtype, onnx_number
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.creation import tensor
 from shapeful.runtime.tensor import Tensor, wrap

@@ -22,8 +22,8 @@ from shapeful.graph.promises import differences, merged, prove
 from shapeful.graph.signature import signature_of, type_text
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import TRACER
+from shapeful.runtime.execution.model_bytes import IR_VERSION
 from shapeful.runtime.tensor import Tensor, with_key
-from shapeful.runtime.wire import IR_VERSION
 
 if TYPE_CHECKING:
     import onnx

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
-from shapeful.runtime.arrays import DTypeLike
-from shapeful.runtime.attributes import dtype_attribute
+from shapeful.ndarrays import DTypeLike
+from shapeful.runtime.arguments.attributes import dtype_attribute
 from shapeful.runtime.eager import apply, call
 from shapeful.runtime.tensor import Tensor, TensorLike
 

@@ -1,1 +1,34 @@
-"""Tensors, eager calls and run-time checks."""
+"""Tensors, eager calls of operators, and `@checked`.
+
+`x + 1` goes through these, in order:
+
+| Module         | Job                                                                  |
+|----------------|----------------------------------------------------------------------|
+| `tensor`       | `Tensor.__add__` names the operator: `dispatch.apply("Add", (x, 1))` |
+| `eager`        | Hands the call to a tracer, or looks for a plan that it has kept     |
+| `arguments/`   | On a miss, reads the arguments and applies the operator's rule       |
+| `workarounds/` | Replaces a call that onnxruntime would get wrong with other calls    |
+| `execution/`   | Runs a one-node model, and types its result                          |
+
+`methods/` has indexing and NumPy's methods, and `checks/` the parts of `@checked`.
+
+Operators take Tensors, while a Tensor's methods and the workarounds call operators. So that imports
+point one way, the upper parts add themselves to the lower ones, and this file loads them.
+"""
+
+# Former names, until their last importers have moved.
+import sys
+from importlib import import_module
+
+from shapeful.runtime import eager as eager
+from shapeful.runtime.methods import attaching as attaching
+from shapeful.runtime.workarounds import general as general
+from shapeful.runtime.workarounds import layers as layers
+
+for _old, _new in {
+    "arrays": "ndarrays", "wire": "runtime.execution.model_bytes", "detours": "runtime.workarounds",
+    "lowering": "runtime.nested_lists", "calls": "runtime.arguments.calls",
+    "attributes": "runtime.arguments.attributes", "kernels": "runtime.execution.kernels",
+    "one_node": "runtime.execution.one_node", "python_bodies": "runtime.execution.python_bodies",
+}.items():  # fmt: skip
+    globals()[_old] = sys.modules[f"{__name__}.{_old}"] = import_module(f"shapeful.{_new}")

@@ -9,10 +9,9 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import Expr
-from shapeful.algebra.types import MAX_RANK, TensorType
+from shapeful.algebra.types import MAX_RANK, TensorType, default_dtype, literal_type
 from shapeful.errors import DenotationError, DTypeError, ShapeError
-from shapeful.runtime import eager, lowering
-from shapeful.runtime.arrays import (
+from shapeful.ndarrays import (
     Array,
     DTypeLike,
     clean,
@@ -20,6 +19,7 @@ from shapeful.runtime.arrays import (
     read_dtype,
     to_numpy_dtype,
 )
+from shapeful.runtime import dispatch, nested_lists
 from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor, wrap
 
@@ -45,18 +45,14 @@ def tensor(
     the labels and the denotation that are not given.
     """
     wanted = None if dtype is None else read_dtype(dtype)
-    if eager.TRACER.get():
+    if dispatch.TRACER.get():
         data = plain(data, lambda each: each.plain(wanted))
     if isinstance(data, Tensor):
-        result = (
-            data
-            if wanted is None or wanted == data._type.type.dtype
-            else lowering.cast(data, wanted)
-        )
+        result = data if wanted is None or wanted == data._type.type.dtype else _cast(data, wanted)
     elif isinstance(data, np.ndarray):
         result = wrap(data if wanted is None else _converted(clean(data), wanted))
-    elif eager.TRACER.get() and lowering.holds(data, (Tensor, Expr)):
-        result = lowering.assemble(data, wanted)
+    elif dispatch.TRACER.get() and nested_lists.holds(data, (Tensor, Expr)):
+        result = assemble(data, wanted)
     else:
         result = wrap(_read(data, wanted))
     return result if axes is None and denotation is None else _labelled(result, axes, denotation)
@@ -98,12 +94,41 @@ def full(
     fill = tensor(value, dtype)
     if fill.ndim:
         raise ShapeError(f"full: the value must be a single number, not {fill._type.type}")
-    sizes = tuple(lowering.spread((shape,)))
-    if eager.TRACER.get():
-        result = eager.apply("Expand", (fill, sizes))
+    sizes = tuple(nested_lists.spread((shape,)))
+    if dispatch.TRACER.get():
+        result = dispatch.apply("Expand", (fill, sizes))
     else:
         result = wrap(np.full(_sizes(sizes), fill._data, fill.dtype))
     return tensor(result, axes=axes, denotation=denotation)
+
+
+def assemble(data: Any, dtype: DType | None = None) -> Tensor:
+    """One Tensor of nested lists that hold Tensors or symbolic sizes among their numbers."""
+
+    def first_dtype(item: object) -> DType | None:
+        if isinstance(item, tuple | list):
+            return next(filter(None, map(first_dtype, item)), None)
+        return item._type.type.dtype if isinstance(item, Tensor) else None
+
+    def build(item: Any, dtype: DType) -> Tensor:
+        if isinstance(item, Tensor):
+            return item
+        if nested_lists.holds(item, Tensor):
+            rows = [dispatch.apply("Unsqueeze", (build(row, dtype), (0,))) for row in item]
+            return dispatch.apply("Concat", rows, {"axis": 0})
+        if not dtype <= literal_type(item).dtype:
+            raise DTypeError(f"{item!r:.60} does not fit {dtypes.describe(dtype)}")
+        if nested_lists.holds(item, Expr):
+            return _cast(dispatch.apply("Identity", (item,)), dtype)
+        return tensor(item, min(dtype))
+
+    own = first_dtype(data) or dtype or default_dtype(literal_type(data).dtype)
+    result = build(data, own)
+    return result if dtype is None or dtype == own else _cast(result, dtype)
+
+
+def _cast(x: Tensor, dtype: DType) -> Tensor:
+    return x.astype(to_numpy_dtype(dtype))
 
 
 def _read_beside(shape: Shape, dtype: DTypeLike) -> DType:

@@ -3,7 +3,7 @@
 A call is looked up three ways, from the cheapest:
 
 1. As it was written, by its tensors' types: the plan is ready.
-2. By its family, which leaves sizes out: only the bare rule has to run, or a shortcut for it.
+2. By its family, which leaves sizes out: only the bare rule has to run.
 3. Not at all: the attributes, the dtypes and then the sizes are checked.
 
 Keys are made with `marshal`, which tells 1 from 1.0 and True, and 0.0 from -0.0, at C speed.
@@ -15,17 +15,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from marshal import dumps
-from typing import Any, Final, Protocol, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
 from shapeful import engines
 from shapeful.errors import DTypeError, EngineError, TensorTypeError
+from shapeful.ndarrays import NUMPY_OWN
 from shapeful.rules import Operator, UnknownOperator
 from shapeful.rules.registry import on_new_rule
-from shapeful.runtime import calls, one_node, plans
-from shapeful.runtime.arrays import NUMPY_OWN
-from shapeful.runtime.kernels import Table, clear_cache
+from shapeful.runtime import dispatch
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.dispatch import TRACER as TRACER
+from shapeful.runtime.dispatch import Tracer
+from shapeful.runtime.execution import one_node, plans, python_bodies
+from shapeful.runtime.execution.kernels import Table, clear_cache
 from shapeful.runtime.tensor import Tensor, wrap
 
 _Key: TypeAlias = tuple[object, ...]
@@ -46,20 +50,6 @@ on_new_rule(clear_cache)
 _new: Final = object.__new__
 
 
-class Tracer(Protocol):
-    """Takes the arguments of `call` in place of the engine."""
-
-    def __call__(
-        self,
-        callee: str,
-        inputs: Sequence[Any],
-        attributes: calls.Attributes,
-        outputs: int | None,
-        /,
-    ) -> Any: ...
-
-
-TRACER: Final[ContextVar[Tracer | None]] = ContextVar("tracer", default=None)
 _tracer: Final = TRACER.get
 
 
@@ -138,6 +128,7 @@ def call(
 
 apply: Final[Callable[..., Tensor]] = call
 """`call`, for an operator that gives one Tensor."""
+dispatch.apply = call
 
 
 def _call_anew(
@@ -169,8 +160,6 @@ def _call_anew(
     operands = calls.read_operands(operator, inputs)
     given = attributes.values() if isinstance(attributes, Mapping) else attributes
     if not written and operator.runs_graph and any(map(callable, given)):
-        from shapeful.runtime import python_bodies
-
         checked = calls.read_attributes(operator, attributes)
         return python_bodies.run(operator, opset, operands, checked, outputs)
     checked, attributes_key = _read_attributes(operator, attributes)

@@ -1,13 +1,11 @@
 """One small object for each tensor type, so that caches can be keyed on types at C speed."""
 
-from collections.abc import Sequence
 from typing import Any, Final
 
 import numpy as np
 
-from shapeful.algebra.size import Size
 from shapeful.algebra.types import TensorType
-from shapeful.runtime.arrays import to_numpy_dtype
+from shapeful.ndarrays import to_numpy_dtype
 
 MAX_TYPES: Final = 8192
 
@@ -26,12 +24,6 @@ class TypeKey:
         self.dtype: Final[np.dtype[Any]] = to_numpy_dtype(type.dtype)
         self.family: Final = (type.dtype, len(type.shape), type.labels, type.denotation)
         """What stays the same while sizes change."""
-
-    def resized(self, shape: Sequence[Size]) -> "TypeKey":
-        """The key of the same type with other sizes on its axes."""
-        dtype, _, labels, denotation = self.family
-        fields: Any = dtype, shape, labels, denotation, None, False, ""
-        return _KEYS.get(fields) or intern_type(tuple.__new__(TensorType, fields))
 
     def __reduce__(self) -> tuple[object, ...]:
         return intern_type, (self.type,)

@@ -6,14 +6,13 @@ import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
 from shapeful.errors import ModelError
-from shapeful.runtime.arrays import Array
-from shapeful.runtime.creation import tensor
+from shapeful.ndarrays import Array
 from shapeful.runtime.tensor import Tensor, wrap
 
 
 def to_proto(x: Tensor | Array, name: str = "") -> TensorProto:
     """The tensor as a `TensorProto`, which has no place for labels."""
-    array = tensor(x).numpy()
+    array = (x if isinstance(x, Tensor) else wrap(np.asanyarray(x))).numpy()
     if array.dtype != object:
         return numpy_helper.from_array(array, name)
     proto = helper.make_tensor(name, TensorProto.STRING, [0], [])

@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeAlias, get_a
 import numpy as np
 from typing_extensions import TypeVar
 
-from shapeful.algebra.dtypes import INTEGER
+from shapeful.algebra.dtypes import BOOL, INTEGER
 from shapeful.algebra.size import Expr
 from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.runtime.arrays import Array, DTypeLike, array_type, clean, read_dtype
+from shapeful.ndarrays import Array, DTypeLike, array_type, clean, onnx_number, read_dtype
+from shapeful.rules.python_operators import ON_BOOL
+from shapeful.runtime import dispatch
 from shapeful.runtime.interning import TypeKey, intern_type
+from shapeful.runtime.nested_lists import spread
 
 # Only the mypy plugin fills these in.
 _Denotation = TypeVar("_Denotation", covariant=True, default=Any)
@@ -107,22 +110,33 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
 
     def reshape(self, *shape: int | Tensor | Sequence[int | Tensor]) -> Tensor:
         """As in NumPy: one size may be -1, and 0 means 0."""
-        return lowering.reshape(self, shape)
+        return dispatch.apply("Reshape", (self, spread(shape)), {"allowzero": 1})
 
     def transpose(self, *perm: int | Sequence[int] | None) -> Tensor:
         """As in NumPy: the axes in this order, or else reversed."""
-        return lowering.transpose(self, perm)
+        order = spread(perm) if perm else None
+        if order is None:
+            return dispatch.apply("Transpose", (self,))
+        rank = self.ndim
+        order = [axis + rank if -rank <= axis < 0 else axis for axis in order]
+        return dispatch.apply("Transpose", (self,), {"perm": order if order or rank else None})
 
     def astype(self, dtype: DTypeLike) -> Tensor:
         """ONNX's Cast."""
-        return lowering.cast(self, read_dtype(dtype))
+        return dispatch.apply("Cast", (self,), {"to": onnx_number(read_dtype(dtype))})
 
     def _retyped(self, type: TensorType) -> Tensor:
         """The same value with other labels."""
         return with_key(self._data, intern_type(type))
 
-    def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor:
-        return indexing.select(self, index)
+    def _bitwise(self, name: str, operands: tuple[TensorLike, ...]) -> Tensor:
+        return dispatch.apply(ON_BOOL[name] if self._type.type.dtype == BOOL else name, operands)
+
+    if TYPE_CHECKING:  # `methods/attaching.py` adds these.
+
+        def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor: ...
+        def __floordiv__(self, other: TensorLike) -> Tensor: ...
+        def __rfloordiv__(self, other: TensorLike) -> Tensor: ...
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -175,99 +189,93 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return id(self) >> 4
 
     def __add__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Add", (self, other))
+        return dispatch.apply("Add", (self, other))
 
     def __radd__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Add", (other, self))
+        return dispatch.apply("Add", (other, self))
 
     def __sub__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Sub", (self, other))
+        return dispatch.apply("Sub", (self, other))
 
     def __rsub__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Sub", (other, self))
+        return dispatch.apply("Sub", (other, self))
 
     def __mul__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Mul", (self, other))
+        return dispatch.apply("Mul", (self, other))
 
     def __rmul__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Mul", (other, self))
+        return dispatch.apply("Mul", (other, self))
 
     def __truediv__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Div", (self, other))
+        return dispatch.apply("Div", (self, other))
 
     def __rtruediv__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Div", (other, self))
+        return dispatch.apply("Div", (other, self))
 
     def __pow__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Pow", (self, other))
+        return dispatch.apply("Pow", (self, other))
 
     def __rpow__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Pow", (other, self))
+        return dispatch.apply("Pow", (other, self))
 
     def __matmul__(self, other: TensorLike) -> Tensor:
-        return eager.apply("MatMul", (self, other))
+        return dispatch.apply("MatMul", (self, other))
 
     def __rmatmul__(self, other: TensorLike) -> Tensor:
-        return eager.apply("MatMul", (other, self))
-
-    def __floordiv__(self, other: TensorLike) -> Tensor:
-        return lowering.floor_divide(self, other)
-
-    def __rfloordiv__(self, other: TensorLike) -> Tensor:
-        return lowering.floor_divide(other, self)
+        return dispatch.apply("MatMul", (other, self))
 
     def __mod__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Mod", (self, other))
+        return dispatch.apply("Mod", (self, other))
 
     def __rmod__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Mod", (other, self))
+        return dispatch.apply("Mod", (other, self))
 
     def __and__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseAnd", self, (self, other))
+        return self._bitwise("BitwiseAnd", (self, other))
 
     def __rand__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseAnd", self, (other, self))
+        return self._bitwise("BitwiseAnd", (other, self))
 
     def __or__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseOr", self, (self, other))
+        return self._bitwise("BitwiseOr", (self, other))
 
     def __ror__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseOr", self, (other, self))
+        return self._bitwise("BitwiseOr", (other, self))
 
     def __xor__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseXor", self, (self, other))
+        return self._bitwise("BitwiseXor", (self, other))
 
     def __rxor__(self, other: TensorLike) -> Tensor:
-        return lowering.bitwise("BitwiseXor", self, (other, self))
+        return self._bitwise("BitwiseXor", (other, self))
 
     def __lshift__(self, other: TensorLike) -> Tensor:
-        return eager.apply("BitShift", (self, other), {"direction": "LEFT"})
+        return dispatch.apply("BitShift", (self, other), {"direction": "LEFT"})
 
     def __rlshift__(self, other: TensorLike) -> Tensor:
-        return eager.apply("BitShift", (other, self), {"direction": "LEFT"})
+        return dispatch.apply("BitShift", (other, self), {"direction": "LEFT"})
 
     def __rshift__(self, other: TensorLike) -> Tensor:
-        return eager.apply("BitShift", (self, other), {"direction": "RIGHT"})
+        return dispatch.apply("BitShift", (self, other), {"direction": "RIGHT"})
 
     def __rrshift__(self, other: TensorLike) -> Tensor:
-        return eager.apply("BitShift", (other, self), {"direction": "RIGHT"})
+        return dispatch.apply("BitShift", (other, self), {"direction": "RIGHT"})
 
     def __lt__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Less", (self, other))
+        return dispatch.apply("Less", (self, other))
 
     def __le__(self, other: TensorLike) -> Tensor:
-        return eager.apply("LessOrEqual", (self, other))
+        return dispatch.apply("LessOrEqual", (self, other))
 
     def __gt__(self, other: TensorLike) -> Tensor:
-        return eager.apply("Greater", (self, other))
+        return dispatch.apply("Greater", (self, other))
 
     def __ge__(self, other: TensorLike) -> Tensor:
-        return eager.apply("GreaterOrEqual", (self, other))
+        return dispatch.apply("GreaterOrEqual", (self, other))
 
     def __eq__(self, other: object) -> Tensor:  # type: ignore[override]
         if not isinstance(other, _COMPARABLE):
             return NotImplemented
-        return eager.apply("Equal", (self, other))
+        return dispatch.apply("Equal", (self, other))
 
     def __ne__(self, other: object) -> Tensor:  # type: ignore[override]
         if not isinstance(other, _COMPARABLE):
@@ -275,16 +283,16 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return ~(self == other)
 
     def __neg__(self) -> Tensor:
-        return eager.apply("Neg", (self,))
+        return dispatch.apply("Neg", (self,))
 
     def __pos__(self) -> Tensor:
-        return eager.apply("Identity", (self,))
+        return dispatch.apply("Identity", (self,))
 
     def __abs__(self) -> Tensor:
-        return eager.apply("Abs", (self,))
+        return dispatch.apply("Abs", (self,))
 
     def __invert__(self) -> Tensor:
-        return lowering.bitwise("BitwiseNot", self, (self,))
+        return self._bitwise("BitwiseNot", (self,))
 
 
 Data: TypeAlias = "Array | np.generic | float | str | Sequence[Data]"
@@ -336,7 +344,3 @@ def wrap(array: Array, type: TensorType | None = None) -> Tensor:
 
 def type_of(value: Tensor | Array) -> TensorType:
     return value._type.type if isinstance(value, Tensor) else array_type(value)
-
-
-# These need Tensor, and its methods need them.
-from shapeful.runtime import eager, indexing, lowering  # noqa: E402

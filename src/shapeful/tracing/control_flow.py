@@ -10,8 +10,9 @@ from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_sizes, map_tensors
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules import Operator
-from shapeful.runtime import calls, creation, eager
-from shapeful.runtime.python_bodies import body_results
+from shapeful.runtime import creation, eager
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.execution.python_bodies import body_results
 from shapeful.runtime.tensor import Tensor
 from shapeful.tracing.guards import Comparison
 from shapeful.tracing.recording import Graph

@@ -9,7 +9,8 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import SequenceType, TensorType
 from shapeful.rules import Operator
-from shapeful.runtime import calls, creation
+from shapeful.runtime import creation
+from shapeful.runtime.arguments import calls
 from shapeful.runtime.tensor import wrap
 from shapeful.tracing import control_flow
 from shapeful.tracing.tracer import Trace

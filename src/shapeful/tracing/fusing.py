@@ -16,8 +16,8 @@ from shapeful import engines
 from shapeful.algebra.size import Size
 from shapeful.algebra.types import TensorType, tensor_in
 from shapeful.errors import EngineError, TensorTypeError
+from shapeful.ndarrays import clean, to_numpy_dtype
 from shapeful.runtime import creation
-from shapeful.runtime.arrays import clean, to_numpy_dtype
 from shapeful.runtime.checks.contract import fail
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.eager import TRACER

@@ -12,7 +12,8 @@ from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbols_of
 from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.rules import find_operator
-from shapeful.runtime import calls, detours
+from shapeful.runtime import workarounds
+from shapeful.runtime.arguments import calls
 
 Sizes: TypeAlias = Mapping[str, Size]
 
@@ -197,9 +198,9 @@ class Replay(NamedTuple):
             return
         found, attributes = find_operator(name, domain, opset), dict(pairs)
         true = found.infer(inputs, attributes, len(results), values=False)
-        if name in detours.DETOURS:
+        if name in workarounds.ROUTES:
             settled = tuple(found.settle(inputs).inputs)
-            detours.route_for(calls.Call(found, opset, settled, attributes, true))
+            workarounds.route_for(calls.Call(found, opset, settled, attributes, true))
         both: Any = zip(results, true, strict=True)
         for traced, real in both:
             if type(traced) is type(real) is TensorType and traced.variadic_at is None:

@@ -21,7 +21,8 @@ from shapeful.graph.feeds import Ports
 from shapeful.graph.loading import Source, read_model, read_outline
 from shapeful.graph.promises import prove, with_labels
 from shapeful.graph.protos import opsets_of
-from shapeful.runtime import calls, creation, lowering
+from shapeful.runtime import creation, nested_lists
+from shapeful.runtime.arguments import calls
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
@@ -34,7 +35,7 @@ from shapeful.tracing.tracer import running_trace
 
 
 def is_traced(values: Sequence[Any]) -> bool:
-    return lowering.holds(values, (Traced, StandIn))
+    return nested_lists.holds(values, (Traced, StandIn))
 
 
 def _hold(found: Found, port: Any, x: Any) -> None:
@@ -53,7 +54,7 @@ def _operand(value: Any, declared: ValueType) -> Any:
     if isinstance(declared, SequenceType) and isinstance(value, list | tuple):
         return [_operand(item, declared.element) for item in value]
     dtype = tensor_in(declared).dtype
-    adapts = len(dtype) == 1 and not lowering.holds(value, (Tensor, np.ndarray, np.generic))
+    adapts = len(dtype) == 1 and not nested_lists.holds(value, (Tensor, np.ndarray, np.generic))
     return creation.tensor(value, min(dtype) if adapts else None)
 
 
@@ -93,7 +94,7 @@ def inline_model(
         _hold(made, port, results[-1])
     if ports.from_stub:
         made.verify(given)
-    if lowering.holds([*feed.values()], Tensor):
+    if nested_lists.holds([*feed.values()], Tensor):
         return results
     return [of_kind(x, np.ndarray) if x.__class__ is Traced else x for x in results]
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
+from shapeful.ndarrays import onnx_number, to_numpy_dtype
 from shapeful.rules.engine_differences import written_windows
-from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
 from shapeful.tracing.recording import Graph, Node
 
 if TYPE_CHECKING:

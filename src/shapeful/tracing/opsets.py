@@ -18,12 +18,12 @@ from shapeful.graph.calls import OLDEST_OPSET as OLDEST_READ
 from shapeful.graph.calls import call_rule, operator_for
 from shapeful.graph.protos import write_type
 from shapeful.graph.signature import nesting
+from shapeful.ndarrays import to_numpy_dtype
 from shapeful.rules import UnknownOperator
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema, versions_of
-from shapeful.runtime.arrays import to_numpy_dtype
-from shapeful.runtime.attributes import choices_of, is_default
-from shapeful.runtime.calls import rule_attributes
-from shapeful.runtime.one_node import NEWEST_OPSETS
+from shapeful.runtime.arguments.attributes import choices_of, is_default
+from shapeful.runtime.arguments.calls import rule_attributes
+from shapeful.runtime.execution.one_node import NEWEST_OPSETS
 from shapeful.tracing.from_onnx import Importer
 from shapeful.tracing.opset_rewrites import REWRITES
 from shapeful.tracing.recording import Graph, Node, Recording

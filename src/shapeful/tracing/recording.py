@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shapeful.algebra.types import MAX_VALUES, TensorType, ValueType
-from shapeful.runtime.arrays import Array, array_type
+from shapeful.ndarrays import Array, array_type
 
 
 class Node(NamedTuple):

@@ -13,7 +13,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.bounds import nonnegative
 from shapeful.algebra.size import Atom, Expr, Size, from_atom, lone_atom, symbols_of
 from shapeful.algebra.types import Element, TensorType
-from shapeful.runtime.arrays import onnx_number, to_numpy_dtype
+from shapeful.ndarrays import onnx_number, to_numpy_dtype
 from shapeful.tracing.traced_tensors import refuse
 
 if TYPE_CHECKING:

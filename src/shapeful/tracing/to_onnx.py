@@ -20,8 +20,8 @@ from shapeful.graph.protos import write_type
 from shapeful.graph.saving import write_whole
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import tracing
+from shapeful.runtime.execution.model_bytes import IR_VERSION
 from shapeful.runtime.protos import to_proto
-from shapeful.runtime.wire import IR_VERSION
 from shapeful.tracing.recording import Graph, Node, Recording
 
 MAX_INLINE_BYTES: Final = MAX_FILE_BYTES - 2**26

@@ -14,8 +14,8 @@ from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.errors import TraceError
 from shapeful.graph.signature import type_text
+from shapeful.ndarrays import Array
 from shapeful.runtime import eager
-from shapeful.runtime.arrays import Array
 from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor
 

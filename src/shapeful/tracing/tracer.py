@@ -15,10 +15,11 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, map_sizes
 from shapeful.errors import EngineError, TensorTypeError, TraceError
+from shapeful.ndarrays import Array, onnx_number, to_numpy_dtype
 from shapeful.rules import Operator
 from shapeful.rules.schema import DEFAULT_OPSETS
-from shapeful.runtime import calls, creation, detours, eager, lowering
-from shapeful.runtime.arrays import Array, onnx_number, to_numpy_dtype
+from shapeful.runtime import creation, eager, nested_lists, workarounds
+from shapeful.runtime.arguments import calls
 from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor
 from shapeful.tracing import branching, control_flow
@@ -261,20 +262,20 @@ class Trace:
         for each in operands:
             self._capture(each)
         known = None
-        if "seed" not in schema.attributes and not lowering.holds([*attributes.values()], Expr):
+        if "seed" not in schema.attributes and not nested_lists.holds([*attributes.values()], Expr):
             known = _computed(callee, operands, attributes, outputs)
         parts = known if isinstance(known, tuple | list) else (known,)
         if known is not None and all(getattr(each, "size", 0) <= MAX_VALUES for each in parts):
             return known
         call = self._check(operator, opset, operands, attributes, outputs)
-        route = detours.route_for(call)
+        route = workarounds.route_for(call)
         if route is not None:
             found = route(*operands)
             if isinstance(found, tuple):
                 return tuple(map(_as_ruled, found, call.results))
             return _as_ruled(found, call.results[0])
         for name, value in attributes.items():
-            if lowering.holds(value, Expr):
+            if nested_lists.holds(value, Expr):
                 refuse(
                     f"{schema.name}: the attribute {name} must be a number, but is {value}. Fix "
                     "that size in the annotation, or with functools.partial"
@@ -284,13 +285,13 @@ class Trace:
     def operands(self, operator: Operator, inputs: Sequence[Any]) -> list[calls.Operand]:
         """The inputs in normal form. A traced float takes the dtype that a Python one would."""
         trial = plain(inputs, lambda each: 1.0 if isinstance(each, Real) else each.plain())
-        if not lowering.holds(inputs, Real):
+        if not nested_lists.holds(inputs, Real):
             return calls.read_operands(operator, trial)
         operands = calls.read_operands(operator, trial)
         with suppress(TensorTypeError):  # The full check words it.
             settled = operator.settle([*map(calls.operand_type, operands)]).inputs
             for at, (each, type) in enumerate(zip(inputs, settled, strict=False)):
-                if lowering.holds(each, Real) and isinstance(type, TensorType):
+                if nested_lists.holds(each, Real) and isinstance(type, TensorType):
                     operands[at] = creation.tensor(each, to_numpy_dtype(type.dtype))
         return operands
 
@@ -311,7 +312,7 @@ class Trace:
         finally:
             self._asking = False
         learnt = facts.equations[assumed:]
-        doubtful = self._doubted or bool(learnt) or schema.name in detours.DETOURS
+        doubtful = self._doubted or bool(learnt) or schema.name in workarounds.ROUTES
         for_rule = calls.rule_attributes(operator, opset, attributes)
         if symbols_in(call.inputs) and not any(map(callable, for_rule.values())):
             inputs = tuple(
@@ -374,7 +375,7 @@ def _computed(
         return operand if value is None else value._retyped(operand._type.type._replace(value=None))
 
     constants = list(map(known, operands))
-    if lowering.holds(constants, (Traced, Expr)):
+    if nested_lists.holds(constants, (Traced, Expr)):
         return None
     # An engine that lacks the kernel is not the only one that may run an exported graph.
     with eager.tracing(None), suppress(EngineError):

@@ -19,7 +19,7 @@ import numpy as np
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.types import TensorType
 from shapeful.errors import TensorTypeError, TraceError
-from shapeful.runtime.arrays import Array, array_type
+from shapeful.ndarrays import Array, array_type
 from shapeful.runtime.checks.specs import WrongType
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor

@@ -18,8 +18,8 @@ from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import UNKNOWN, Expr, product, symbol, symbols_of
 from shapeful.algebra.types import MAX_VALUES, TensorType
 from shapeful.errors import DTypeError, TensorTypeError
+from shapeful.ndarrays import from_numpy_dtype
 from shapeful.rules.shape_functions import ShapeCall, evaluate
-from shapeful.runtime.arrays import from_numpy_dtype
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.checks.specs import Constant, Ordinary, Spec, WrongType, describe
 from shapeful.runtime.stand_ins import StandIn

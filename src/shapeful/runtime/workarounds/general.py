@@ -1,80 +1,24 @@
-"""Calls that must not reach the engine as they are.
-
-A *detour* gives the specification's result by way of other calls, where onnxruntime's would differ:
-
-    @detour("Slice")
-    def slice_to_nothing(call: Call) -> Route | None:
-        if the call is an ordinary one:
-            return None
-        return lambda data, *rest: eager.call_op("Slice", data, ...)
-
-It decides from the `Call` alone, whose sizes may be symbolic, and the decision is cached. It may
-also raise `EngineError` to refuse. The route gets the call's inputs (Tensors, literals and None)
-and returns what `call_op` would. Its results take the rule's labels, and must have its shapes.
-
-A *watch* sees the arrays before every run, and raises on values that would kill the process.
-"""
+"""Workarounds for operators that are neither layers nor integer arithmetic."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache, partial
-from importlib import import_module
 from math import ceil
-from typing import Any, Final, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import CannotTell
 from shapeful.errors import EngineError
+from shapeful.ndarrays import NUMPY_OWN, Array, onnx_number
 from shapeful.rules.families.linear_algebra import parse_equation
-from shapeful.runtime import calls, eager, one_node
-from shapeful.runtime.arrays import NUMPY_OWN, Array, onnx_number
-
-Route: TypeAlias = Callable[..., Any]
-Detour: TypeAlias = Callable[["calls.Call"], Route | None]
-
-DETOURS: Final[dict[str, list[Detour]]] = {}
-WATCHES: Final[dict[str, list[Detour]]] = {}
+from shapeful.runtime import eager
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.execution import one_node
+from shapeful.runtime.workarounds import Route, reroute, watch
 
 
-def _registrar(table: dict[str, list[Detour]]) -> Callable[..., Callable[[Detour], Detour]]:
-    def for_operators(*names: str) -> Callable[[Detour], Detour]:
-        def register(function: Detour) -> Detour:
-            for name in names:
-                table.setdefault(name, []).append(function)
-            return function
-
-        return register
-
-    return for_operators
-
-
-detour: Final = _registrar(DETOURS)
-watch: Final = _registrar(WATCHES)
-
-
-def _first(table: dict[str, list[Detour]], call: calls.Call) -> Route | None:
-    schema = call.operator.schema
-    for function in () if schema.domain else table.get(schema.name, ()):
-        try:
-            if (route := function(call)) is not None:
-                return route
-        except CannotTell:
-            continue
-    return None
-
-
-def route_for(call: calls.Call) -> Route | None:
-    return _first(DETOURS, call)
-
-
-def watch_for(call: calls.Call) -> Route | None:
-    return _first(WATCHES, call)
-
-
-@detour("Slice")
+@reroute("Slice")
 def backwards_to_the_far_end(call: calls.Call) -> Route | None:
     """Going backwards, onnxruntime reads the largest integer as "to the very start"."""
     ends, steps = call.input("ends"), call.input("steps")
@@ -92,7 +36,7 @@ def backwards_to_the_far_end(call: calls.Call) -> Route | None:
     )
 
 
-@detour("Range")
+@reroute("Range")
 def counted_in_float32(call: calls.Call) -> Route | None:
     """onnxruntime counts the steps in float64, which may give one more or one fewer."""
     (count,), dtype = call.results[0].shape, call.results[0].dtype
@@ -105,7 +49,7 @@ def counted_in_float32(call: calls.Call) -> Route | None:
     return lambda *_: eager.apply("Range", (0, count, 1)).astype(np.float32) * delta + start
 
 
-@detour("GRU", "LSTM")
+@reroute("GRU", "LSTM")
 def empty_recurrence(call: calls.Call) -> None:
     name, x = call.operator.schema.name, call.inputs[0]
     fatal = x.shape if name == "GRU" else (x.shape[0 if call.attribute("layout") else 1],)
@@ -113,7 +57,7 @@ def empty_recurrence(call: calls.Call) -> None:
         raise EngineError(f"{name}: X {x} is empty, on which onnxruntime would kill the process")
 
 
-@detour("Einsum")
+@reroute("Einsum")
 def implicit_output_in_capitals(call: calls.Call) -> Route | None:
     """onnxruntime works out an implicit output only if its letters are in lower case."""
     equation = call.attribute("equation")
@@ -123,7 +67,7 @@ def implicit_output_in_capitals(call: calls.Call) -> Route | None:
     return partial(eager.call_op, "Einsum", equation=f"{equation}->{output}")
 
 
-@detour("STFT")
+@reroute("STFT")
 def one_frame_of_the_whole_signal(call: calls.Call) -> Route | None:
     """onnxruntime has no default for the length of a frame."""
     if call.input("window") is not None or call.input("frame_length") is not None:
@@ -137,7 +81,7 @@ def one_frame_of_the_whole_signal(call: calls.Call) -> Route | None:
     return route
 
 
-@detour("StringNormalizer")
+@reroute("StringNormalizer")
 def locale_that_is_installed(call: calls.Call) -> Route | None:
     """The default is en_US or its like. onnxruntime insists on en_US, which small images lack."""
     if call.attribute("locale") or _has_english():
@@ -153,7 +97,7 @@ def _has_english() -> bool:
     return one_node.compiles(probe, "onnxruntime")
 
 
-@detour("Cast", "CastLike")
+@reroute("Cast", "CastLike")
 def strings_to_narrow_numbers(call: calls.Call) -> Route | None:
     """onnxruntime takes no strings in a run that gives a dtype which NumPy lacks."""
     dtype = call.results[0].dtype
@@ -179,7 +123,3 @@ def overflowing_division(call: calls.Call) -> Route | None:
             )
 
     return check
-
-
-# Last, since its rows register themselves here.
-import_module("shapeful.runtime.layer_detours")

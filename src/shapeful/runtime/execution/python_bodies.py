@@ -9,10 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any, Final
 
+from shapeful import graph_support
 from shapeful.algebra.size import UNKNOWN
 from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules import Operator
-from shapeful.runtime import calls, creation, eager
+from shapeful.runtime import creation, dispatch
+from shapeful.runtime.arguments import calls
 from shapeful.runtime.tensor import Tensor
 
 _Function = Callable[..., Any]
@@ -55,9 +57,7 @@ def run(
     else:
         packed, results = None, _RUNNERS[schema.name](*values, **attributes)
     if results is None:
-        from shapeful.tracing.empty_loops import results_of_no_turns
-
-        results = results_of_no_turns(operator, opset, operands, attributes)
+        results = graph_support.load().results_of_no_turns(operator, opset, operands, attributes)
     if outputs not in (None, len(results)):
         raise ShapeError(f"{schema.name}: gives {len(results)} outputs, not {outputs}")
     if isinstance(packed, tuple):
@@ -96,7 +96,7 @@ def _stack(name: str, parts: Sequence[Any], axis: int) -> Tensor:
     if not all(isinstance(part, Tensor) for part in parts):
         raise DTypeError(f"{name}: only a tensor can be scanned or stacked")
     try:
-        return eager.apply("ConcatFromSequence", (list(parts),), {"axis": axis, "new_axis": 1})
+        return dispatch.apply("ConcatFromSequence", (list(parts),), {"axis": axis, "new_axis": 1})
     except TensorTypeError as error:
         raise type(error)(f"{name}: the turns' results cannot be stacked. {error}") from None
 
@@ -135,7 +135,9 @@ def _scan(
     ways = list(zip(scanned, axes, listed("scan_input_directions", len(scanned)), strict=True))
     rows = []
     for step in range(scanned[0].shape[axes[0]]):
-        parts = [eager.apply("Gather", (x, ~step if b else step), {"axis": a}) for x, a, b in ways]
+        parts = [
+            dispatch.apply("Gather", (x, ~step if b else step), {"axis": a}) for x, a, b in ways
+        ]
         results = _turn("Scan", body, (*states, *parts), len(states))
         _carry("Scan", states, results[: len(states)])
         states = tuple(results[: len(states)])

@@ -9,8 +9,8 @@ import numpy as np
 
 from shapeful.algebra.size import Expr
 from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.ndarrays import onnx_number, read_dtype
 from shapeful.rules.schema import Attribute, Schema
-from shapeful.runtime.arrays import onnx_number, read_dtype
 
 _REDUCTIONS: Final = ("none", "add", "mul", "max", "min")
 _CHOICES: Final[Mapping[str, tuple[str, ...]]] = {

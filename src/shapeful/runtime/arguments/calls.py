@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
+from shapeful import graph_support
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import Expr
 from shapeful.algebra.types import (
@@ -25,8 +26,8 @@ from shapeful.errors import DTypeError, ShapeError, TensorTypeError
 from shapeful.rules import Operator, find_operator
 from shapeful.rules.registry import on_new_rule
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
-from shapeful.runtime import creation, lowering
-from shapeful.runtime.attributes import check_attributes
+from shapeful.runtime import creation, nested_lists
+from shapeful.runtime.arguments.attributes import check_attributes
 from shapeful.runtime.tensor import Tensor, wrap
 
 Operand: TypeAlias = Any
@@ -160,7 +161,7 @@ def _operand(parameter: Parameter, value: Any) -> Operand:
     if hasattr(value, "__array__"):
         return creation.tensor(value)
     literal = _literal(value)
-    return lowering.assemble(literal) if lowering.holds(literal, Tensor) else literal
+    return creation.assemble(literal) if nested_lists.holds(literal, Tensor) else literal
 
 
 def _literal(value: Any, depth: int = 0) -> Operand:
@@ -228,7 +229,7 @@ def check(
         raise type(error)(f"{schema.name}: {error}") from None
     if schema.name == "Loop" and hasattr(attributes.get("body"), "input"):
         for at, declared in enumerate(attributes["body"].input[: len(types)]):
-            types[at] = _as_declared(types[at], declared.type)
+            types[at] = graph_support.load().as_declared(types[at], declared.type)
     for_rule = rule_attributes(operator, opset, attributes)
     results = operator.infer(types, for_rule, outputs, values=follow_values)
     if not results:
@@ -236,21 +237,6 @@ def check(
             f"{schema.name}: the outputs cannot be counted. Say how many with outputs="
         )
     return Call(operator, opset, tuple(operator.settle(types).inputs), attributes, results)
-
-
-def _as_declared(found: ValueType | None, declaration: Any) -> ValueType | None:
-    """A value cannot show that it is optional, nor an empty list its dtype. A loop's body can."""
-    from shapeful.graph.protos import read_type
-
-    declared = read_type(declaration)
-    if isinstance(declared, OptionalType):
-        if found is None or isinstance(found, OptionalType):
-            return declared
-        inner = _as_declared(found, declaration.optional_type.elem_type)
-        return OptionalType(inner or declared.element)
-    if isinstance(declared, SequenceType) and isinstance(found, SequenceType) and found.length == 0:
-        return found._replace(element=declared.element)
-    return found
 
 
 def rule_attributes(
@@ -264,15 +250,9 @@ def rule_attributes(
             from shapeful.runtime.protos import from_proto
 
             found[name] = operand_type(from_proto(value), with_value=True)
-        elif kind == "graph" and not callable(value):
-            from shapeful.graph.inference import body_of
-
-            found[name] = body_of(value, DEFAULT_OPSETS | {operator.schema.domain: opset})
-        elif kind in ("sparse_tensor", "type_proto"):
-            from shapeful.graph.attributes import sparse_type
-            from shapeful.graph.protos import read_type
-
-            found[name] = read_type(value) if kind == "type_proto" else sparse_type(value)
+        elif kind in ("graph", "sparse_tensor", "type_proto") and not callable(value):
+            opsets = DEFAULT_OPSETS | {operator.schema.domain: opset}
+            found[name] = graph_support.load().rule_attribute(kind, value, opsets)
     return found
 
 

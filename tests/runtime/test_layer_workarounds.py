@@ -12,7 +12,8 @@ import shapeful as sf
 from shapeful import op
 from shapeful.algebra.size import Expr, substitute, symbol
 from shapeful.rules import find_operator
-from shapeful.runtime import calls, detours, eager
+from shapeful.runtime import eager, workarounds
+from shapeful.runtime.arguments import calls
 from tests.rules.oracle import type_of
 
 SAME = ("SAME_UPPER", "SAME_LOWER")
@@ -165,7 +166,7 @@ def test_a_route_for_a_symbol_serves_every_length(name, rest, attributes, monkey
     operator, run = find_operator(name), eager.call_op
     x = type_of(noise(1, 2, 1))._replace(shape=(1, 2, symbol("w")))
     inputs = (x, *(type_of(each, True) for each in rest))
-    route = detours.route_for(
+    route = workarounds.route_for(
         calls.Call(operator, 28, inputs, attributes, operator.infer(inputs, attributes))
     )
 

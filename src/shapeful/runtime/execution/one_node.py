@@ -12,9 +12,9 @@ from shapeful.algebra.types import SequenceType, TensorType, ValueType, has_dtyp
 from shapeful.engines import compile_model
 from shapeful.errors import EngineError
 from shapeful.rules.schema import DEFAULT_OPSETS
-from shapeful.runtime import calls
-from shapeful.runtime.kernels import Kernel, Table
-from shapeful.runtime.wire import one_node_model
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.execution.kernels import Kernel, Table
+from shapeful.runtime.execution.model_bytes import one_node_model
 
 NEWEST_OPSETS: Final = {
     "RandomNormal": 21, "RandomNormalLike": 21, "RandomUniform": 21, "RandomUniformLike": 21,

@@ -1,4 +1,3 @@
-import itertools
 import random
 
 import numpy as np
@@ -6,30 +5,7 @@ import pytest
 
 import shapeful as sf
 from shapeful import EngineError, TensorTypeError, op
-from shapeful.runtime import eager, plans, shortcuts
-
-
-def window(rows):
-    (length,), (kernel, stride) = rows
-    return None if length < kernel else [((length - kernel) // stride + 1,)]
-
-
-def test_a_shortcut_holds_wherever_the_comparisons_come_out_alike():
-    shortcut = shortcuts.write(window, [(9,), (3, 2)], 1)
-    for length, kernel, stride in itertools.product(range(6), range(4), (1, 2, 3)):
-        rows = [(length,), (kernel, stride)]
-        assert shortcut(rows) == window(rows)
-    for other in ((3, 0), (3.0, 2), (3,)):
-        assert shortcut([(9,), other]) is None
-
-
-@pytest.mark.parametrize(
-    "use", [lambda n: len(range(n)), lambda n: {4: 4}[n], lambda n: len((0,) * n), int, float]
-)
-def test_a_number_that_cannot_be_followed_is_fixed(use):
-    shortcut = shortcuts.write(lambda rows: [(use(rows[0][0] + 1), rows[0][1])], [(3, 5)], 1)
-    assert shortcut([(3, 7)]) == [(4, 7)]
-    assert shortcut([(2, 5)]) is None
+from shapeful.runtime import eager
 
 
 def ones(*shape, axes=None):
@@ -61,7 +37,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_calls_with_shortcuts_end_as_those_that_get_the_full_check(name, monkeypatch):
+def test_calls_of_a_known_family_end_as_those_that_get_the_full_check(name, monkeypatch):
     def outcomes():
         sf.clear_cache()
         chance, found = random.Random(0), []
@@ -72,10 +48,9 @@ def test_calls_with_shortcuts_end_as_those_that_get_the_full_check(name, monkeyp
                 found.append(repr(error))
         return found
 
-    monkeypatch.setattr(plans, "USES_BEFORE_SHORTCUT", 1)
-    with_shortcuts = outcomes()
+    by_family = outcomes()
     monkeypatch.setattr(eager, "_may_be_resized", lambda _: False)
-    assert with_shortcuts == outcomes()
+    assert by_family == outcomes()
 
 
 @pytest.mark.parametrize(
@@ -88,9 +63,9 @@ def test_calls_with_shortcuts_end_as_those_that_get_the_full_check(name, monkeyp
         lambda n: op.Conv(ones(1, 1, n), ones(1, 1, 3), pads=(1, 1)),
     ],
 )
-def test_a_stream_of_new_sizes_stops_running_the_rule(call, monkeypatch):
+def test_a_stream_of_new_sizes_skips_the_full_check(call, monkeypatch):
     sf.clear_cache()
     for n in range(4, 64):
         call(n)
-    monkeypatch.setattr(plans.Family, "_call", None)
+    monkeypatch.setattr(eager.calls, "check", None)
     assert call(77).size > 1

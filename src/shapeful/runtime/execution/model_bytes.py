@@ -6,8 +6,8 @@ from typing import Any, Final
 import numpy as np
 
 from shapeful.algebra.types import MapType, SequenceType, TensorType, ValueType
+from shapeful.ndarrays import onnx_number
 from shapeful.rules.schema import DEFAULT_OPSETS, Schema
-from shapeful.runtime.arrays import onnx_number
 from shapeful.varints import write_varint
 
 IR_VERSION: Final = 13

@@ -19,8 +19,8 @@ from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import TensorType, literal_type
 from shapeful.errors import DTypeError, EngineError, TensorTypeError
 from shapeful.rules.indexing import indexed
-from shapeful.runtime import creation, eager, lowering
-from shapeful.runtime.kernels import Table
+from shapeful.runtime import creation, eager, nested_lists
+from shapeful.runtime.execution.kernels import Table
 from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor
 
@@ -89,7 +89,7 @@ def _read(item: Any) -> tuple[Any, object]:
     if isinstance(item, Sequence):
         # A list keeps the label of its axis, so it must not be taken for a tensor of its type.
         array = creation.tensor(item, np.int64) if 0 in array.shape else array
-        return array, (array._type, type(item), lowering.holds(item, Tensor))
+        return array, (array._type, type(item), nested_lists.holds(item, Tensor))
     return array, array._type
 
 
@@ -123,7 +123,7 @@ def _typed(item: Any, written: object) -> Any:
         return slice(*(UNKNOWN if isinstance(each, Tensor) else each for each in bounds))
     if not isinstance(item, Tensor):
         return item
-    if isinstance(written, list | tuple | range) and not lowering.holds(written, Tensor):
+    if isinstance(written, list | tuple | range) and not nested_lists.holds(written, Tensor):
         return literal_type(item.tolist() if type(item) is Tensor else written)
     return item._type.type
 

@@ -1,4 +1,4 @@
-"""Detours for the layers of neural networks: convolutions, pools, Resize and recurrences."""
+"""Workarounds for the layers of neural networks: convolutions, pools, Resize and recurrences."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Size, product
 from shapeful.errors import EngineError
+from shapeful.ndarrays import onnx_number
 from shapeful.rules.engine_differences import engine_may_differ, written_windows
 from shapeful.rules.families.resampling import scaled
 from shapeful.rules.sliding import SAME, Window
-from shapeful.runtime import calls, eager
-from shapeful.runtime.arrays import onnx_number
-from shapeful.runtime.detours import Route, detour
+from shapeful.runtime import eager
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.workarounds import Route, reroute
 
 _NO_PADS: Final = {"auto_pad": None, "pads": None}
 
@@ -51,14 +52,14 @@ def _padded(x: Any, moves: Sequence[Window], value: object = None) -> Any:
     return eager.call_op("Pad", x, (0, 0, *pads[: len(moves)], 0, 0, *pads[len(moves) :]), value)
 
 
-@detour("Conv", "ConvInteger", "QLinearConv", "ConvTranspose")
+@reroute("Conv", "ConvInteger", "QLinearConv", "ConvTranspose")
 def zero_pads_beside_auto_pad(call: calls.Call) -> Route | None:
     if call.attribute("auto_pad") in ("NOTSET", "") or call.attribute("pads") is None:
         return None
     return _again(call, pads=None)
 
 
-@detour("Conv", "ConvInteger", "QLinearConv")
+@reroute("Conv", "ConvInteger", "QLinearConv")
 def same_convolution(call: calls.Call) -> Route | None:
     """onnxruntime refuses SAME with dilations, and crops where windows leave gaps."""
     if call.attribute("auto_pad") not in SAME:
@@ -75,7 +76,7 @@ def same_convolution(call: calls.Call) -> Route | None:
     )
 
 
-@detour("ConvTranspose")
+@reroute("ConvTranspose")
 def transposed_with_gaps(call: calls.Call) -> Route | None:
     """onnxruntime gives no elements beyond the last window's stride, nor any before the first."""
     if call.attribute("output_shape"):
@@ -104,7 +105,7 @@ def transposed_with_gaps(call: calls.Call) -> Route | None:
     return route
 
 
-@detour("MaxPool", "AveragePool", "LpPool")
+@reroute("MaxPool", "AveragePool", "LpPool")
 def pool_with_explicit_pads(call: calls.Call) -> Route | None:
     """onnxruntime's auto_pad overlooks dilations and gaps, and its pads stay below the kernel."""
     if "auto_pad" not in call.attributes and "pads" not in call.attributes:
@@ -162,7 +163,7 @@ def _unpadded(call: calls.Call, indices: Any, moves: Sequence[Window]) -> Any:
     return eager.call_op("Gather", table, indices)
 
 
-@detour("Resize")
+@reroute("Resize")
 def axes_from_the_front(call: calls.Call) -> Route | None:
     """Keeping the aspect ratio, onnxruntime overlooks negative axes."""
     axes = call.attribute("axes") or ()
@@ -171,7 +172,7 @@ def axes_from_the_front(call: calls.Call) -> Route | None:
     return _again(call, axes=tuple(axis % call.inputs[0].rank for axis in axes))
 
 
-@detour("Resize", "Upsample")
+@reroute("Resize", "Upsample")
 def resize_rounded_down(call: calls.Call) -> Route | None:
     """Where float32 rounds a size up to a whole number, the next lower scale does not."""
     name, x = call.operator.schema.name, call.inputs[0]
@@ -209,7 +210,7 @@ def resize_rounded_down(call: calls.Call) -> Route | None:
     return route
 
 
-@detour("RNN", "GRU", "LSTM")
+@reroute("RNN", "GRU", "LSTM")
 def hidden_size_from_weights(call: calls.Call) -> Route | None:
     hidden = call.inputs[2].shape[2]
     if call.attribute("hidden_size") is not None or not isinstance(hidden, int):
@@ -217,7 +218,7 @@ def hidden_size_from_weights(call: calls.Call) -> Route | None:
     return _again(call, hidden_size=hidden)
 
 
-@detour("RNN", "GRU", "LSTM")
+@reroute("RNN", "GRU", "LSTM")
 def time_first(call: calls.Call) -> Route | None:
     """onnxruntime has no layout=1."""
     if not call.attribute("layout"):
@@ -236,7 +237,7 @@ def time_first(call: calls.Call) -> Route | None:
     return route
 
 
-@detour("BatchNormalization")
+@reroute("BatchNormalization")
 def training_with_fewer_outputs(call: calls.Call) -> Route | None:
     count = len(call.results)
     if not call.attribute("training_mode") or count == 3:
@@ -244,7 +245,7 @@ def training_with_fewer_outputs(call: calls.Call) -> Route | None:
     return lambda *inputs: _again(call, outputs=3)(*inputs)[0 if count == 1 else slice(count)]
 
 
-@detour("MeanVarianceNormalization")
+@reroute("MeanVarianceNormalization")
 def normalised_with_epsilon(call: calls.Call) -> Route | None:
     """onnxruntime leaves out the epsilon, and so gives NaN where the values are all equal."""
     dtype, epsilon = call.inputs[0].dtype, call.attribute("epsilon")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from shapeful.algebra.size import CannotTell
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, literal_type
 from shapeful.engines import Program
 from shapeful.errors import EngineError, TensorTypeError
-from shapeful.runtime import calls, detours, one_node, shortcuts
-from shapeful.runtime.arrays import NUMPY_OWN, Array, from_numpy_dtype, to_numpy_dtype
+from shapeful.ndarrays import NUMPY_OWN, Array, from_numpy_dtype, to_numpy_dtype
+from shapeful.runtime import workarounds
+from shapeful.runtime.arguments import calls
+from shapeful.runtime.execution import one_node
+from shapeful.runtime.execution.kernels import Kernel, Table
+from shapeful.runtime.execution.model_bytes import input_name
 from shapeful.runtime.interning import TypeKey, intern_type
-from shapeful.runtime.kernels import Kernel, Table
-from shapeful.runtime.shortcuts import Rows, Shortcut
 from shapeful.runtime.tensor import Tensor, with_key, wrap
-from shapeful.runtime.wire import input_name
 
 THREADED_WORK: Final = 1 << 18
 """From this many elements, threads save more time than it takes to wake them."""
@@ -32,12 +33,12 @@ _CONTRACTIONS: Final = (
 )  # fmt: skip
 _STEPS_IN_CONTRACTION: Final = 32
 
-USES_BEFORE_SHORTCUT: Final = 16
-"""Writing one costs about as much as running the rule this often."""
-_MAX_SHORTCUTS: Final = 32
 _FEW: Final = 32
 """The most elements of a literal, or of an input that the rule reads, in a family's calls."""
 _MAX_ELEMENTS: Final = 1 << 56
+
+Rows: TypeAlias = Sequence[Sequence[Any]]
+"""Rows of numbers, such as shapes."""
 
 _LITERALS: Final[Table[object, TensorType]] = Table(4096)
 
@@ -58,8 +59,8 @@ def small_literal(data: object, key: object) -> TensorType | None:
 class _Way(NamedTuple):
     """What the sizes and the values of a call decide about how it is run."""
 
-    route: detours.Route | None
-    watch: detours.Route | None
+    route: workarounds.Route | None
+    watch: workarounds.Route | None
     large: bool
     kernel: Kernel
 
@@ -91,8 +92,6 @@ class Family:
         self._threaded_from: Final = THREADED_WORK // steps
         self._kernels: Final[dict[bool, Kernel]] = {}
         self._rule: Final = operator.bound(len(call.inputs), call.attributes, outputs)
-        self._shortcuts: Final[list[tuple[Shortcut, Plan]]] = []
-        self._uses = 0
 
     def first_plan(self) -> Plan:
         values = [self.call.inputs[at].value for _, at, *_ in self.literals]
@@ -108,20 +107,8 @@ class Family:
             if (data := operands[at]._data).size > _FEW:
                 return None
             rows.append(data.ravel().tolist())
-        for shortcut, like in self._shortcuts:
-            if shapes := shortcut(rows):
-                keys = list(map(TypeKey.resized, like.keys, shapes))
-                return Plan(self, like.way, like.results, keys, values)
-        if (call := self._call(rows)) is None:
-            return None
-        plan = self._plan(call, values)
-        self._uses += 1
-        tries, rest = divmod(self._uses, USES_BEFORE_SHORTCUT)
-        if not rest and tries <= _MAX_SHORTCUTS and all(plan.keys):
-            found = shortcuts.write(self._shapes, rows, len(self.fed))
-            if found and found(rows) == [key.type.shape for key in plan.keys]:
-                self._shortcuts.append((found, plan))
-        return plan
+        call = self._call(rows)
+        return None if call is None else self._plan(call, values)
 
     def _call(self, rows: Rows) -> calls.Call | None:
         """The rows hold the tensors' shapes, the literals' values, and the values that are read."""
@@ -146,15 +133,8 @@ class Family:
             return None
         return calls.Call(operator, opset, tuple(inputs), attributes, tuple(typed))
 
-    def _shapes(self, rows: Rows) -> Rows | None:
-        """What a shortcut stands for: the results' shapes, and each step that decides the way."""
-        call = self._call(rows)
-        if call is None or any(self._way(call)[:2]):
-            return None
-        return [each.shape for each in call.results]
-
     def _way(self, call: calls.Call) -> _Way:
-        route, watch = detours.route_for(call), detours.watch_for(call)
+        route, watch = workarounds.route_for(call), workarounds.watch_for(call)
         counts = list(map(_count, call.results))
         written = sum(count for count in counts if count is not None)
         if written > _MAX_ELEMENTS:

@@ -1,0 +1,1 @@
+"""Carrying out a call that has passed its rule."""

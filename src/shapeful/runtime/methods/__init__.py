@@ -1,0 +1,1 @@
+"""The methods of a Tensor that take several operators, written once for calls and traces."""
