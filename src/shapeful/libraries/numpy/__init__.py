@@ -1,14 +1,13 @@
 """The types of NumPy's calls, from the rules of ONNX's operators and NumPy 2's promotion.
 
-It works on plain values and imports neither NumPy nor mypy. `table` says how an entry is written.
+It works on plain values and imports neither NumPy nor mypy. `libraries.table` says how an
+entry is written.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from shapeful.algebra.size import CannotTell
-from shapeful.analysis.plain import OPAQUE, Value
-from shapeful.errors import TensorTypeError
+from shapeful.analysis.plain import Value
 from shapeful.libraries.numpy import (  # noqa: F401
     creation,
     index_tricks,
@@ -19,11 +18,11 @@ from shapeful.libraries.numpy import (  # noqa: F401
     structure,
 )
 from shapeful.libraries.numpy.table import TABLE
-from shapeful.libraries.numpy.ufuncs import BROADCASTING, SPOKEN
+from shapeful.libraries.numpy.ufuncs import BROADCASTING
 
 __all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "public_name", "spoken"]
 
-NAMES: Final = frozenset(TABLE)
+NAMES: Final = TABLE.names
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""
 RESHAPING: Final = frozenset(("reshape", "ndarray.reshape"))
 
@@ -47,14 +46,9 @@ def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value
     A NumPy scalar is a `TensorType` with no axes and `literal` set. Raises a `TensorTypeError`
     only where NumPy would raise, or where two different names meet.
     """
-    try:
-        return TABLE[name](args, kwargs)
-    except CannotTell:
-        return OPAQUE
-    except TensorTypeError as error:
-        raise type(error)(f"{spoken(name)}: {error}") from None
+    return TABLE.call(name, args, kwargs)
 
 
 def spoken(name: str) -> str:
     """What messages call it."""
-    return SPOKEN.get(name, name.removeprefix("ndarray.").removesuffix(".__getitem__"))
+    return TABLE.spoken(name)

@@ -1,24 +1,15 @@
-"""Reading a call's arguments as NumPy does. `CannotTell` is raised for one that is not known."""
+"""How NumPy reads a value as an array or a dtype."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, Final, NamedTuple, TypeGuard
+from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.facts import at_least, unify
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Expr, Size, Variadic, is_vague
-from shapeful.algebra.types import MAX_RANK, TensorType
-from shapeful.analysis.plain import DTypeOf, Many, Ratio, Value
-from shapeful.errors import ShapeError
+from shapeful.algebra.types import TensorType
+from shapeful.analysis.plain import DTypeOf, Value
+from shapeful.libraries.arguments import array_of
 from shapeful.libraries.numpy.promotion import NATIVE, promoted
-from shapeful.rules import find_operator
-from shapeful.rules.guards import axis_index, axis_indices
 
-_SCALARS: Final[dict[type, str]] = {
-    bool: "bool", int: "int64", Expr: "int64", float: "float64", Ratio: "float64",
-    complex: "complex128",
-}  # fmt: skip
 _SPELLINGS: Final = {
     **{name: name for name in NATIVE},
     **dict(zip("?bBhHiIqQefdFD", NATIVE, strict=True)),
@@ -29,60 +20,9 @@ _SPELLINGS: Final = {
 }  # fmt: skip
 
 
-class Arrays(NamedTuple):
-    """The arrays in a sequence: `items`, repeated `times` times."""
-
-    items: Sequence[TensorType]
-    times: Size = 1
-
-
-def is_sequence(value: Value) -> TypeGuard[Sequence[Value]]:
-    return type(value) in (tuple, list)
-
-
-def is_size(value: Value) -> TypeGuard[Size]:
-    return type(value) in (int, Expr)
-
-
-def shaped(*shape: Size, dtype: DType = dtypes.ANY) -> TensorType:
-    return TensorType(dtype, shape)
-
-
-def as_array(value: Value, depth: int = 0) -> TensorType:
-    """`np.asarray(value)`. A Python scalar is marked `literal`, since it is weakly typed."""
-    if isinstance(value, TensorType):
-        return TensorType(value.dtype, value.shape)
-    if type(value) in _SCALARS:
-        known = (value,) if is_size(value) else None
-        huge = isinstance(value, int) and not -(2**63) <= value < 2**63
-        dtype = dtypes.ANY if huge else dtypes.BY_NAME[_SCALARS[type(value)]]
-        return TensorType(dtype, (), value=known, literal=True)
-    if depth > MAX_RANK:
-        return TensorType()
-    if isinstance(value, Many):
-        item = as_array(value.item, depth + 1)
-        return shaped(value.count, *item.shape, dtype=item.dtype)
-    if not is_sequence(value):
-        return TensorType()
-    if not value:
-        return shaped(0, dtype=dtypes.FLOAT64)
-    if any(type(item) is Variadic for item in value):
-        return shaped(UNKNOWN, dtype=dtypes.INT64)
-    rows = [as_array(item, depth + 1) for item in value]
-    return shaped(len(rows), *_row_shape(rows), dtype=promoted(*rows))
-
-
-def _row_shape(rows: Sequence[TensorType]) -> tuple[Size, ...]:
-    definite = [row for row in rows if row.variadic_at is None]
-    if not definite:
-        return rows[0].shape if len({row.shape for row in rows}) == 1 else (ANY_AXES,)
-    shape = definite[0].shape
-    for row in definite:
-        sizes = [unify(*pair) for pair in zip(shape, row.shape, strict=False)]
-        if len(shape) != row.rank or None in sizes:
-            raise ShapeError(f"the items of a list differ in shape: {shaped(*shape)} and {row}")
-        shape = tuple(size for size in sizes if size is not None)
-    return shape
+def as_array(value: Value) -> TensorType:
+    """`np.asarray(value)`."""
+    return array_of(value, promoted)
 
 
 def dtype_named(value: Value) -> DType:
@@ -91,85 +31,3 @@ def dtype_named(value: Value) -> DType:
     if isinstance(value, str) and (name := _SPELLINGS.get(re.sub("^[<>=|]", "", value))):
         return dtypes.BY_NAME[name]
     return dtypes.ANY
-
-
-def flag(value: Value) -> bool:
-    if not isinstance(value, int):
-        raise CannotTell
-    return bool(value)
-
-
-def number(value: Value) -> int:
-    if not isinstance(value, int):
-        raise CannotTell
-    return int(value)
-
-
-def size(value: Value) -> Size:
-    """An int that NumPy refuses if it is negative."""
-    return value if is_size(value) else UNKNOWN
-
-
-def signed(value: Value) -> Size:
-    """An int that may be negative. The algebra takes a vague symbol to be at least 0."""
-    return UNKNOWN if is_vague(size(value)) else size(value)
-
-
-def listed(value: Value) -> Sequence[Value]:
-    """The items of an argument that is one number or a sequence of them."""
-    if is_sequence(value) and not any(type(item) is Variadic for item in value):
-        return value
-    if is_size(value):
-        return [value]
-    if isinstance(value, TensorType) and value.rank <= 1:
-        count = value.shape[0] if value.rank else 1
-        if isinstance(count, int) and count <= MAX_RANK:
-            return [UNKNOWN] * count
-    raise CannotTell
-
-
-def new_shape(value: Value, parameter: str = "shape") -> tuple[Size, ...]:
-    """The shape of an array to be made, which may hold `*batch`."""
-    items = value if is_sequence(value) else listed(value)
-    shape = tuple(item if isinstance(item, Variadic) else size(item) for item in items)
-    runs = sum(type(each) is Variadic for each in shape)
-    if runs > 1:
-        raise CannotTell
-    if any(type(each) is not Variadic and at_least(-1, each) for each in shape):
-        raise ShapeError(f"{parameter} {shape} has a negative size")
-    return shape
-
-
-def one_axis(x: TensorType, axis: Value, rank: int | None = None) -> int:
-    return axis_index(x, number(axis), rank)
-
-
-def some_axes(x: TensorType, axis: Value, rank: int | None = None) -> list[int]:
-    """None stands for all."""
-    if axis is None:
-        return list(range(x.rank))
-    return axis_indices(x, [number(each) for each in listed(axis)], rank)
-
-
-def constant(parameter: str, sizes: Sequence[Size]) -> TensorType:
-    """A small input of an operator, which messages call by NumPy's name for it."""
-    value = tuple(sizes)
-    return TensorType(dtypes.INT64, (len(value),), value=value, name=f"{parameter} {value}")
-
-
-def reshaped(x: TensorType, shape: Sequence[Size]) -> TensorType:
-    """The same argument, as messages name it, seen with another shape."""
-    return TensorType(x.dtype, tuple(shape), name=x.name)
-
-
-def resized(x: TensorType, axis: int, *sizes: Size) -> TensorType:
-    """With these sizes in place of one axis."""
-    return reshaped(x, (*x.shape[:axis], *sizes, *x.shape[axis + 1 :]))
-
-
-def apply(operator: str, /, *inputs: TensorType | None, **attributes: Any) -> TensorType:
-    """The shape that an ONNX operator's rule gives, with the dtype of its first input."""
-    result = find_operator(operator).shapes(inputs, attributes, 1)[0]
-    if not isinstance(result, TensorType) or result.variadic_at is not None:
-        raise CannotTell
-    return reshaped(inputs[0] or result, result.shape)

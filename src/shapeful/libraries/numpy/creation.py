@@ -11,10 +11,8 @@ from shapeful.algebra.facts import unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.analysis.plain import OPAQUE, DTypeOf, Value
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
     apply,
-    as_array,
-    dtype_named,
     flag,
     is_size,
     listed,
@@ -26,6 +24,7 @@ from shapeful.libraries.numpy.arguments import (
     signed,
     size,
 )
+from shapeful.libraries.numpy.arguments import as_array, dtype_named
 from shapeful.libraries.numpy.promotion import NATIVE, floated, promoted, promoting, unknown
 from shapeful.libraries.numpy.reductions import flat
 from shapeful.libraries.numpy.table import TABLE, entry, maps

@@ -8,11 +8,13 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, CannotTell
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Many, Value
-from shapeful.libraries.numpy.arguments import Arrays, as_array, is_sequence, shaped
+from shapeful.libraries.arguments import Arrays, is_sequence, shaped
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.creation import arange, meshgrid, with_rank
 from shapeful.libraries.numpy.joining import as_columns, joined_along
 from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
-from shapeful.libraries.numpy.table import TABLE, entry, finished
+from shapeful.libraries.numpy.table import TABLE, entry
+from shapeful.libraries.table import finished
 
 
 def _range(span: Value) -> TensorType:

@@ -8,10 +8,9 @@ from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import MAX_VALUES, TensorType
 from shapeful.analysis.plain import Many, Value
 from shapeful.errors import ShapeError
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
     Arrays,
     apply,
-    as_array,
     is_sequence,
     is_size,
     number,
@@ -20,6 +19,7 @@ from shapeful.libraries.numpy.arguments import (
     resized,
     signed,
 )
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.creation import with_rank
 from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
 from shapeful.libraries.numpy.reductions import along, flat

@@ -10,9 +10,9 @@ from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import ShapeError
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
+    DTypeRule,
     apply,
-    dtype_named,
     flag,
     is_sequence,
     listed,
@@ -25,15 +25,9 @@ from shapeful.libraries.numpy.arguments import (
     size,
     some_axes,
 )
+from shapeful.libraries.numpy.arguments import dtype_named
 from shapeful.libraries.numpy.creation import with_rank
-from shapeful.libraries.numpy.promotion import (
-    DTypeRule,
-    as_complex,
-    floated,
-    promoted,
-    promoting,
-    widened,
-)
+from shapeful.libraries.numpy.promotion import as_complex, floated, promoted, promoting, widened
 from shapeful.libraries.numpy.reductions import flat, magnitude, reduced
 from shapeful.libraries.numpy.structure import diagonal, expand_dims, squeeze
 from shapeful.libraries.numpy.table import maps

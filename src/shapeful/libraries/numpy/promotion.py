@@ -6,12 +6,13 @@ An operand is a `TensorType`; with `literal` set it is a Python scalar.
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import product
-from typing import Final, TypeAlias
+from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError
+from shapeful.libraries.arguments import DTypeRule
 
 INTEGERS: Final = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 FLOATS: Final = ("float16", "float32", "float64")
@@ -19,9 +20,6 @@ INEXACT: Final = (*FLOATS, "complex64", "complex128")
 BITS: Final = ("bool", *INTEGERS)
 NATIVE: Final = (*BITS, *INEXACT)
 """In the order in which NumPy tries a ufunc's loops."""
-
-DTypeRule: TypeAlias = Callable[..., DType]
-"""(the array arguments) -> the result's dtype."""
 
 _KINDS: Final = "buifc"
 _LEVELS: Final = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
@@ -131,10 +129,6 @@ def promoting(then: Callable[[str], str | None] = str, *, weak: bool = False) ->
 
 promoted: Final = promoting()
 promoted_weakly: Final = promoting(weak=True)
-
-
-def kept(first: TensorType, *_: TensorType) -> DType:
-    return first.dtype
 
 
 def unknown(*_: TensorType) -> DType:

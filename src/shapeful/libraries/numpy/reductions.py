@@ -6,9 +6,8 @@ from shapeful.algebra.facts import larger
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size, product
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Value
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
     apply,
-    as_array,
     constant,
     flag,
     one_axis,
@@ -18,6 +17,7 @@ from shapeful.libraries.numpy.arguments import (
     signed,
     some_axes,
 )
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.promotion import floated, promoted, promoting, real_part, widened
 from shapeful.libraries.numpy.table import maps
 from shapeful.rules.guards import require_rank

@@ -8,9 +8,8 @@ from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, ceil_
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
     apply,
-    as_array,
     flag,
     is_sequence,
     is_size,
@@ -19,10 +18,12 @@ from shapeful.libraries.numpy.arguments import (
     shaped,
     signed,
 )
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.creation import meshgrid, store
 from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
 from shapeful.libraries.numpy.reductions import along
-from shapeful.libraries.numpy.table import TABLE, entry, finished, maps, named
+from shapeful.libraries.numpy.table import TABLE, entry, maps, named
+from shapeful.libraries.table import finished
 from shapeful.rules.guards import broadcast, require_rank, same_dim
 from shapeful.rules.indexing import Index, indexed
 

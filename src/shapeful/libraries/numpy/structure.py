@@ -7,9 +7,8 @@ from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic,
 from shapeful.algebra.types import TensorType, join
 from shapeful.analysis.plain import Value
 from shapeful.errors import ShapeError
-from shapeful.libraries.numpy.arguments import (
+from shapeful.libraries.arguments import (
     apply,
-    as_array,
     constant,
     is_sequence,
     is_size,
@@ -23,6 +22,7 @@ from shapeful.libraries.numpy.arguments import (
     size,
     some_axes,
 )
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.creation import with_rank
 from shapeful.libraries.numpy.reductions import along, flat
 from shapeful.libraries.numpy.table import maps

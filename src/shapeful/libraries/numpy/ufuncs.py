@@ -11,7 +11,8 @@ from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.libraries.numpy.arguments import as_array, shaped
+from shapeful.libraries.arguments import DTypeRule, shaped
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.creation import store
 from shapeful.libraries.numpy.linear import matmul
 from shapeful.libraries.numpy.promotion import (
@@ -20,7 +21,6 @@ from shapeful.libraries.numpy.promotion import (
     INEXACT,
     INTEGERS,
     NATIVE,
-    DTypeRule,
     casts_within_kind,
     common,
     described,
@@ -109,9 +109,6 @@ _ONE_SIDED: Final = {
 }  # fmt: skip
 _SEQUENCES: Final = (list, tuple, Many)
 """A NumPy integer repeats these, as an int does."""
-
-SPOKEN: Final = {"ndarray.__getitem__": "indexing", "ndarray.__setitem__": "assignment"}
-"""What messages call each special method."""
 
 
 def _each(*operands: TensorType | None) -> TensorType:
@@ -286,11 +283,11 @@ for _method, _ufunc in (_ARITHMETIC | _ONE_SIDED).items():
             _forms["i"] = partial(_in_place, _ufunc)
     for _prefix, _handler in _forms.items():
         TABLE[f"ndarray.__{_prefix}{_method}__"] = _handler
-        SPOKEN[f"ndarray.__{_prefix}{_method}__"] = _ufunc + " in place" * (_prefix == "i")
+        TABLE.wording[f"ndarray.__{_prefix}{_method}__"] = _ufunc + " in place" * (_prefix == "i")
 
 _PAIRWISE: Final = frozenset(name for names in _BINARY for name in names.split())
 BROADCASTING: Final = _PAIRWISE | {
-    name for name, ufunc in SPOKEN.items() if ufunc in _PAIRWISE or ufunc == "divmod"
+    name for name, ufunc in TABLE.wording.items() if ufunc in _PAIRWISE or ufunc == "divmod"
 } | {"allclose", "divmod", "isclose", "ldexp"}  # fmt: skip
 """The calls that broadcast their first two arguments against each other."""
 
