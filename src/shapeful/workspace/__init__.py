@@ -1,0 +1,1 @@
+"""What mypy, the command and the language server share: settings, environments and ignores."""
