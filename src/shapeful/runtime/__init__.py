@@ -23,6 +23,7 @@ from importlib import import_module
 from shapeful.runtime import eager as eager
 from shapeful.runtime.methods import attaching as attaching
 from shapeful.runtime.workarounds import general as general
+from shapeful.runtime.workarounds import integers as integers
 from shapeful.runtime.workarounds import layers as layers
 
 for _old, _new in {

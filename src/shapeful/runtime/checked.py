@@ -9,8 +9,9 @@ from typing import Any, Final, TypeVar
 
 from typing_extensions import is_typeddict
 
+from shapeful.runtime.checks.assignments import annotated_assignments
 from shapeful.runtime.checks.contract import Contract
-from shapeful.runtime.checks.names import Unresolved
+from shapeful.runtime.checks.names import Unresolved, annotations_of
 from shapeful.runtime.checks.wrapper import wrap
 
 T = TypeVar("T")
@@ -102,9 +103,9 @@ def _checked_class(kind: Any) -> Any:
     if is_tuple:
         kind.__new__ = staticmethod(_checked_function(kind.__new__, kind))
         kind._make = classmethod(_checked_function(kind._make.__func__, kind))
-    elif "__init__" in own and ("__dataclass_fields__" in own or inspect.get_annotations(kind)):
+    elif "__init__" in own and ("__dataclass_fields__" in own or annotations_of(kind)):
         kind.__init__ = _checked_function(_passed_on(kind.__init__), kind)
-    elif inspect.get_annotations(kind):
+    elif annotations_of(kind):
         _await_dataclass(kind)
     return kind
 
@@ -128,7 +129,9 @@ def _is_annotated(member: Any) -> bool:
     if isinstance(member, property | cached_property):
         return True
     function = member.__func__ if isinstance(member, classmethod | staticmethod) else member
-    return inspect.isfunction(function) and bool(function.__annotations__)
+    return inspect.isfunction(function) and bool(
+        annotations_of(function) or annotated_assignments(inspect.unwrap(function)).hints
+    )
 
 
 def _checked_member(member: Any) -> Any:

@@ -7,13 +7,20 @@ import weakref
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import InitVar
 from inspect import Parameter
-from typing import Any, Final, NoReturn
+from itertools import chain
+from typing import Any, Final, ForwardRef, NoReturn
 
 from shapeful.algebra.size import Size
 from shapeful.errors import TensorTypeError
 from shapeful.runtime.checks.arrays import as_argument
+from shapeful.runtime.checks.assignments import (
+    ABSENT,
+    Attribute,
+    annotated_assignments,
+    read_attributes,
+)
 from shapeful.runtime.checks.matching import MAX_SIZES, Found
-from shapeful.runtime.checks.names import Names, Unresolved, resolve
+from shapeful.runtime.checks.names import Names, Unresolved, resolve, signature_of
 from shapeful.runtime.checks.paths import Path
 from shapeful.runtime.checks.reader import Reader
 from shapeful.runtime.checks.specs import ANYTHING, Instance, OneOf, Spec
@@ -87,12 +94,13 @@ class Contract:
         inner = inspect.unwrap(function)
         self.function: Final = function
         self.code: Final = getattr(inner, "__code__", None)
-        self.signature: Final = inspect.signature(function)
+        self.signature: Final = signature_of(function)
         self.calls: Final = Calls()
         self._path = getattr(inner, "__qualname__", type(inner).__name__)
         self._method = self._path.rpartition(".")[2]
         self._record = record
-        self._names = Names(record or inner)
+        self._assignments = annotated_assignments(None if record else inner)
+        self._names = Names(record or inner, chain(*self._assignments.hints.values()))
         self.title: Final = record.__name__ if record else _title(self._path)
         self.initialises: Final = self._method == "__init__"
         """If so, the instance stands in for the result."""
@@ -108,6 +116,8 @@ class Contract:
         """The value of each `{NAME}` that is not a parameter."""
         self.generic: type | None = None
         """The method's class, if its type parameters may be sizes."""
+        self.attributes: list[Attribute] = []
+        """Those of the instance that the body annotates."""
 
     def read(self, first: object = None) -> None:
         """Resolve the annotations. A method's class is found through its `first` argument."""
@@ -139,7 +149,9 @@ class Contract:
         self.early = [Path(text) for text in sorted(early)]
         self.late = [Path(text) for text in sorted(mentions.paths - early)]
         self.arguments = [(Path(text), deep) for text, deep in mentions.arguments.items()]
-        for path in (*self.early, *self.late, *(path for path, _ in self.arguments)):
+        self.attributes = read_attributes(self._assignments, reader, {*parameters, *table})
+        others = [path for each in self.attributes for path in each.paths]
+        for path in (*self.early, *self.late, *others, *(path for path, _ in self.arguments)):
             if path.root not in parameters:
                 if path.root not in table:
                     raise Unresolved(f"an annotation mentions {path.root}, which is no parameter")
@@ -151,7 +163,7 @@ class Contract:
             # The fields are checked once they are set, and an InitVar never is.
             field = getattr(self._record, "__dataclass_fields__", {}).get(parameter.name)
             hint = field.type if field and "InitVar" in repr(field.type) else None
-            hint = resolve(hint, table) if isinstance(hint, str) else hint
+            hint = resolve(hint, table) if isinstance(hint, str | ForwardRef) else hint
             if not isinstance(hint, InitVar):
                 return ANYTHING
         if hint is Parameter.empty:
@@ -223,6 +235,28 @@ class Contract:
         name = "" if self._record else "self" if self.initialises else "the result"
         call.admit(key, self.result, result, name, known)
 
+    def held_by(self, instance: object) -> list[object]:
+        """The values of the annotated attributes. No property or `__getattr__` is run for them."""
+        own = getattr(instance, "__dict__", {})
+        return [
+            own[name] if name in own else _in_slot(instance, name) for name, *_ in self.attributes
+        ]
+
+    def check_attributes(self, call: Call, before: list[object], *values: object) -> None:
+        """Hold the attributes that this call has set against their annotations, all at once."""
+        found = Found(dict(call.found.known), call.found.arguments)
+        instance = next(iter(self.parameters))
+        try:
+            for each, old, new in zip(
+                self.attributes, before, self.held_by(values[0]), strict=True
+            ):
+                if new is not old and new is not ABSENT:
+                    found.known.update(self._sizes(each.paths, values))
+                    each.spec.collect(new, f"{instance}.{each.name}", found)
+            found.verify(call.found)
+        except (TypeError, RecursionError) as error:
+            fail(self.title, error)
+
     def remember(self, call: Call, instance: object) -> None:
         """An ordinary class need not declare its fields, so keep what `__init__` has bound."""
         owner = self.generic
@@ -246,6 +280,11 @@ class Contract:
 
     def _sizes(self, paths: Iterable[Path], values: Sequence[object]) -> Mapping[str, Size]:
         return {path.text: path.size(self._root(path, values)) for path in paths}
+
+
+def _in_slot(instance: object, name: str) -> object:
+    slot = getattr(type(instance), name, None)
+    return getattr(instance, name, ABSENT) if inspect.ismemberdescriptor(slot) else ABSENT
 
 
 def _title(path: str) -> str:

@@ -1,9 +1,11 @@
 """Resolving annotations that are written as strings."""
 
 import builtins
+import inspect
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from inspect import CO_OPTIMIZED
 from types import CodeType, FrameType
 from typing import Any, Final, ForwardRef, get_type_hints
@@ -11,6 +13,42 @@ from typing import Any, Final, ForwardRef, get_type_hints
 
 class Unresolved(TypeError):
     """An annotation mentions something that does not exist, or not yet."""
+
+
+def annotations_of(target: Any) -> dict[str, Any]:
+    """A function's or a class's own. They are strings if one names what is not defined yet."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        try:
+            return inspect.get_annotations(target)
+        except NameError:
+            return inspect.get_annotations(target, format=Format.STRING)
+    return inspect.get_annotations(target)
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    """With annotations as `annotations_of` gives them."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        try:
+            return inspect.signature(function)
+        except NameError:
+            return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
+
+
+def _closed_over(target: Any) -> dict[str, object]:
+    """The enclosing functions' variables that lazy annotations use, if they are set by now."""
+    annotate = getattr(target, "__annotate__", None)
+    found = {}
+    if inspect.isfunction(annotate):
+        cells = zip(annotate.__code__.co_freevars, annotate.__closure__ or (), strict=True)
+        for name, cell in cells:
+            with suppress(ValueError):
+                found[name] = cell.cell_contents
+    return found
 
 
 def words_in(hint: object) -> set[str]:
@@ -25,9 +63,11 @@ def _globals_of(target: Any) -> dict[str, Any]:
 class Names:
     """What the names in one function's or class's annotations stand for."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: Any, others: Iterable[str] = ()) -> None:
+        """`others` are annotations in the target's body."""
         self._target: Final = target
-        self._words: Final = words_in([*getattr(target, "__annotations__", {}).values()])
+        own = annotations_of(target) if callable(target) else {}
+        self._words: Final = words_in([*own.values(), *others])
         # A function that is pickled by value takes along only the globals that its code uses.
         self._globals: Final = self._mentioned(_globals_of(target))
         self._locals: dict[str, object] = {}
@@ -61,8 +101,8 @@ class Names:
         inner = vars(target) if isinstance(target, type) else {}
         parameters = {each.__name__: each for each in getattr(target, "__type_params__", ())}
         return {
-            **inner, **vars(builtins), **self._globals, **_globals_of(target), **self._locals,
-            **parameters,
+            **inner, **vars(builtins), **self._globals, **_globals_of(target),
+            **self._mentioned(_closed_over(target)), **self._locals, **parameters,
         }  # fmt: skip
 
     def _missing(self, code: CodeType) -> bool:

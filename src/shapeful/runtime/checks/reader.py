@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import typing
 from collections import Counter, abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, InitVar
-from inspect import get_annotations
 from types import UnionType
 from typing import (
     Annotated,
@@ -47,7 +46,7 @@ from shapeful.runtime.checks.arrays import (
     declared_by,
     is_jaxtyping,
 )
-from shapeful.runtime.checks.names import Names, Unresolved, resolve, words_in
+from shapeful.runtime.checks.names import Names, Unresolved, annotations_of, resolve, words_in
 from shapeful.runtime.checks.specs import ANYTHING, Spec
 from shapeful.runtime.tensor import Denoting, Tensor
 
@@ -142,6 +141,12 @@ class Reader:
     def read_array(self, kind: Any, shape: str, allowed: Any) -> Spec:
         """The parts of a jaxtyping annotation."""
         return array_spec(self._renamed(declared_by(kind, shape, allowed)), allowed)
+
+    def without(self, names: Iterable[str]) -> Reader:
+        """A reader with mentions of its own, to which these sizes are unknown."""
+        inner = copy(self)
+        inner.mentions, inner._sizes = Mentions(), {**self._sizes, **dict.fromkeys(names, UNKNOWN)}
+        return inner
 
     def read_rest(self, hint: Any, kind: type) -> Spec:
         """The hint of `*args` or `**kwargs`, as that of the whole tuple or dict."""
@@ -321,15 +326,15 @@ class Reader:
             parent = get_origin(base) or base
             if isinstance(parent, type) and _lends_fields(parent):
                 given = self._given(getattr(parent, "__parameters__", ()), get_args(base))
-                inherited |= get_annotations(parent)
+                inherited |= annotations_of(parent)
                 yield from given._fields(parent)
         names = names or Names(kind)
         names.add(kind)
         reader = copy(self)
         reader._table, reader._owner = self._table | names.table(), kind
-        for name, hint in get_annotations(kind).items():
+        for name, hint in annotations_of(kind).items():
             # A TypedDict repeats its bases' keys.
-            if not (is_typeddict(kind) and inherited.get(name) is hint):
+            if not (is_typeddict(kind) and inherited.get(name) == hint):
                 yield name, (reader, hint)
 
     def _given(

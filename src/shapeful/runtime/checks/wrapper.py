@@ -30,6 +30,11 @@ _ARGUMENTS: Final = """
     if _shapeful_call is None:
         _shapeful_call = {contract}.admit(_shapeful_key, {values})
 """
+_ATTRIBUTES: Final = """
+    _shapeful_before = {contract}.held_by({first})
+{run}
+    {contract}.check_attributes(_shapeful_call, _shapeful_before, {values})
+"""
 _RESULT: Final = """
     try:
         _shapeful_key = {key}
@@ -129,7 +134,10 @@ class _Writer:
             if spec.stream and spec.stream.holds_arrays:
                 body += f"    {name} = {self._watched(spec.stream, name, name)}\n"
         returned = "_shapeful_result"
-        body += f"    {returned} = {self._await}{self._constant(function)}({self._passed()})\n"
+        run = f"    {returned} = {self._await}{self._constant(function)}({self._passed()})\n"
+        body += (
+            _ATTRIBUTES.format(run=run, first=names[0], **shared) if contract.attributes else run
+        )
         subject = names[0] if contract.initialises else returned
         if contract.generic and contract.initialises:
             body += f"    {shared['contract']}.remember(_shapeful_call, {subject})\n"

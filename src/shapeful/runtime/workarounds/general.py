@@ -10,12 +10,12 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.errors import EngineError
-from shapeful.ndarrays import NUMPY_OWN, Array, onnx_number
+from shapeful.ndarrays import NUMPY_OWN, onnx_number
 from shapeful.rules.families.linear_algebra import parse_equation
 from shapeful.runtime import eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.execution import one_node
-from shapeful.runtime.workarounds import Route, reroute, watch
+from shapeful.runtime.workarounds import Route, reroute
 
 
 @reroute("Slice")
@@ -106,20 +106,3 @@ def strings_to_narrow_numbers(call: calls.Call) -> Route | None:
     wide = {"to": onnx_number(dtypes.FLOAT64)}
     narrow = {**call.attributes, "to": onnx_number(dtype)}
     return lambda x, *_: eager.apply("Cast", (eager.apply("Cast", (x,), wide),), narrow)
-
-
-@watch("Div")
-def overflowing_division(call: calls.Call) -> Route | None:
-    divisor = call.inputs[1]
-    if not divisor.dtype <= dtypes.INT32 | dtypes.INT64 or -1 not in (divisor.value or (-1,)):
-        return None
-
-    def check(a: Array, b: Array) -> None:
-        flips = b == -1
-        if flips.any() and (flips & (a == (least := np.iinfo(a.dtype).min))).any():
-            raise EngineError(
-                f"Div: {least} / -1 does not fit {a.dtype}, on which onnxruntime would kill the "
-                "process"
-            )
-
-    return check
