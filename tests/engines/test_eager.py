@@ -52,7 +52,7 @@ REFUSED = {
     "Add: .* not exact": lambda: t([2**40]) + t([-(2**40) + 1]),
     "Mul: .* not exact": lambda: t([100_000]) * 100_000,
     "Equal: .* not exact": lambda: t([ODD], np.int32) == ODD - 1,
-    "ReduceSum: .* not exact": lambda: op.ReduceSum(t([2**23, 2**23, 1], np.int32)),
+    "Sum: .* not exact": lambda: op.ReduceSum(t([2**23, 2**23, 1], np.int32)),
     "Sub: .* from 0 to 255": lambda: t([1], np.uint8) - 2,
     "Div: .* no integer": lambda: op.Div(t([1]), t([0])),
     "Cast: .* not exact": lambda: t([1e10]).astype(np.int64),

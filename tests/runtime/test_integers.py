@@ -110,3 +110,15 @@ def test_what_needs_floats_is_refused_where_they_round_the_input():
         op.ReduceL2(sf.tensor([2**60 + 1]))
     with pytest.raises(EngineError, match="cannot hold"):
         op.Resize(sf.full((2, 2), 2**30 + 1, np.int32), scales=(1.0, 2.0), mode="linear")
+
+
+@pytest.mark.parametrize("left", [np.uint8, np.int8])
+def test_quantised_products_are_not_clipped(left):
+    top = np.iinfo(left).max
+    a, b = sf.full((1, 8), top, left), sf.full((8, 1), 127, np.int8)
+    image, kernel = a.reshape(1, 8, 1, 1), b.reshape(1, 8, 1, 1)
+    one, zero, wanted = np.float32(1), left(0), 8 * top * 127
+    assert op.MatMulInteger(a, b).item() == op.ConvInteger(image, kernel).item() == wanted
+    for function, x, w in ((op.QLinearMatMul, a, b), (op.QLinearConv, image, kernel)):
+        found = function(x, one, zero, w, one, np.int8(0), np.float32(wanted / 100), zero)
+        assert found.item() == 100

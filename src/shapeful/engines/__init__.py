@@ -14,6 +14,10 @@ from typing import Any, Final, NamedTuple, Protocol
 from shapeful.ndarrays import Array
 
 ENGINES: Final = ("onnxruntime", "openvino")
+RANDOM_OPERATORS: Final = frozenset((
+    "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli",
+    "Multinomial", "Dropout",
+))  # fmt: skip
 
 
 class Program(Protocol):
@@ -42,6 +46,8 @@ class Settings(NamedTuple):
     one_of_many: bool = False
     """A single operator among hundreds: compile it fast, hold no memory, and barely spin."""
     threaded: bool = True
+    draws: bool = False
+    """It has one of the `RANDOM_OPERATORS`, whose numbers no copy or fork may repeat."""
 
 
 def load(engine: str) -> ModuleType:
@@ -59,11 +65,12 @@ def compile_model(
     session_options: Any = None,
     one_of_many: bool = False,
     threaded: bool = True,
+    draws: bool = False,
 ) -> Program:
     """Compile a model's bytes or file. Raises `EngineError` if the engine refuses it."""
     program: Program = load(engine).compile_model(
         source if isinstance(source, bytes) else fspath(source),
-        Settings(providers, session_options, one_of_many, threaded),
+        Settings(providers, session_options, one_of_many, threaded, draws),
     )
     return program
 

@@ -41,6 +41,9 @@ class Session:
         settings = self._settings
         if file_stamp(self._source) != self._stamp:
             raise EngineError(f"{self._source!r} has changed or gone, so a fork cannot load it")
+        if settings.draws:
+            # Every session starts from the process's one seed, which a fork inherits.
+            ort.set_seed(int.from_bytes(os.urandom(4)) >> 1)
         try:
             session = ort.InferenceSession(
                 self._source,

@@ -176,9 +176,10 @@ class _Loaded:
         again = self._origin.source if providers or options else self.again()
         if _is_only_stamped_too_new(model):
             again = _restamped(read_model(again))
+        draws = any(node.op_type in engines.RANDOM_OPERATORS for node in all_nodes(model))
         try:
             self._compute: Callable[[Mapping[str, Any]], list[Any]] = engines.compile_model(
-                again, engine=engine, providers=providers, session_options=options
+                again, engine=engine, providers=providers, session_options=options, draws=draws
             ).run
         except EngineError as error:
             raise _load_error(source, error) from None

@@ -79,9 +79,10 @@ class _Compiled:
             folder = mkdtemp(prefix="shapeful-")
             weakref.finalize(self, _remove, folder, os.getpid())
             draft.save(source := os.path.join(folder, "fused.onnx"))
+        draws = any(n.op in engines.RANDOM_OPERATORS for n in blueprint.recording.graph.all_nodes())
         try:
             program = engines.compile_model(
-                source if draft.is_large else draft.serialized(), **settings
+                source if draft.is_large else draft.serialized(), draws=draws, **settings
             )
         except EngineError as error:
             raise EngineError(f"{blueprint.title} is refused by the engine: {error}") from None

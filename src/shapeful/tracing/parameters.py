@@ -26,6 +26,7 @@ from shapeful.errors import TraceError
 from shapeful.runtime.checks import specs
 from shapeful.runtime.checks.arrays import ArraySpec
 from shapeful.runtime.checks.contract import Contract
+from shapeful.runtime.checks.names import signature_of
 from shapeful.runtime.checks.reader import Reader
 from shapeful.runtime.tensor import Tensor
 from shapeful.tracing.trees import MAX_DEPTH, Tree
@@ -96,7 +97,7 @@ class Target:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function: Final = function
         inner, self._first, self._named = _peeled(function)
-        self.signature: Final = inspect.signature(function)
+        self.signature: Final = signature_of(function)
         self.contract: Final = Contract(inner)
         self.contract.read(*self._first[:1])
         self.title: Final = self.contract.title.removesuffix(".__call__")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from threading import RLock
 from typing import Any, Final, Generic, TypeVar
 
-from shapeful.engines import Program, compile_model
+from shapeful.engines import RANDOM_OPERATORS, Program, compile_model
 
 MAX_OPEN: Final = {False: 1024, True: 32}
 """How many kernels may be compiled at a time, without threads of their own and with them."""
@@ -38,10 +38,13 @@ class Table(dict[_K, _V], Generic[_K, _V]):
 class Kernel:
     """A one-node model that is compiled on first use, and again after the pool has closed it."""
 
-    __slots__ = ("_model", "_program", "engine", "run", "threaded")
+    __slots__ = ("_has_body", "_model", "_program", "engine", "run", "threaded")
 
-    def __init__(self, model: Callable[[], bytes], engine: str, threaded: bool) -> None:
+    def __init__(
+        self, model: Callable[[], bytes], engine: str, threaded: bool, has_body: bool
+    ) -> None:
         self._model: Final = model
+        self._has_body: Final = has_body
         self.engine: Final = engine
         self.threaded: Final = threaded
         self.run: Callable[[Mapping[str, Any]], list[Any]]
@@ -53,8 +56,11 @@ class Kernel:
 
     def compile(self, model: bytes | None = None) -> Program:
         """A program of its own, outside the pool."""
+        model = model or self._model()
+        # An operator's own node has a seed, but those in a body may have none.
+        draws = self._has_body and any(name.encode() in model for name in RANDOM_OPERATORS)
         return compile_model(
-            model or self._model(), engine=self.engine, one_of_many=True, threaded=self.threaded
+            model, engine=self.engine, one_of_many=True, threaded=self.threaded, draws=draws
         )
 
     def open(self) -> Program:

@@ -78,7 +78,9 @@ def kernel_for(call: calls.Call, engine: str, threaded: bool) -> Kernel:
     kernel = _KERNELS.get(key)
     if kernel is None:
         model = partial(model_of, call._replace(inputs=inputs))
-        kernel = _KERNELS.put(key, Kernel(model, engine, threaded), 4 * len(attributes))
+        kernel = _KERNELS.put(
+            key, Kernel(model, engine, threaded, call.operator.runs_graph), 4 * len(attributes)
+        )
     return kernel
 
 

@@ -1,4 +1,4 @@
-"""Integer operators that onnxruntime computes through floats, and so rounds.
+"""Integer operators that onnxruntime gets wrong, most because it computes them through floats.
 
     op.ReduceSum(sf.tensor([2**60, 1]))  # The engine alone gives 2**60.
 
@@ -228,6 +228,30 @@ def exact_shrinking(call: Call) -> Route | None:
         x = creation.tensor(x, dtype)
         above = plus(x, -bias) * (x > floor(threshold)).astype(dtype)
         return above + plus(x, bias) * (x < -floor(threshold)).astype(dtype) if least else above
+
+    return route
+
+
+_WEIGHTS: Final = {
+    "MatMulInteger": (1, 3), "ConvInteger": (1, 3), "QLinearMatMul": (3, 5), "QLinearConv": (3, 5),
+}  # fmt: skip
+"""The places of the weights and of their zero point."""
+
+
+@reroute(*_WEIGHTS)
+def unsigned_weights(call: Call) -> Route | None:
+    """On x86 without VNNI, pairs of products of uint8 and int8 are clipped to 16 bits."""
+    name = call.operator.schema.name
+    weights, zero = _WEIGHTS[name]
+    if (call.inputs[0].dtype, call.inputs[weights].dtype) != ({"uint8"}, {"int8"}):
+        return None
+
+    def route(*given: Any) -> Any:
+        inputs = [*given, *[None] * (zero + 1 - len(given))]
+        for at in (weights, zero):
+            signed = creation.tensor(0 if inputs[at] is None else inputs[at], np.int8)
+            inputs[at] = (signed.astype(np.int32) + 128).astype(np.uint8)
+        return call_op(name, *inputs, opset=call.opset, **call.attributes)
 
     return route
 
