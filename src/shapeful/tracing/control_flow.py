@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, map_sizes, map_tensors
 from shapeful.errors import ShapeError, TensorTypeError
@@ -14,7 +15,6 @@ from shapeful.runtime import creation, eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.execution.python_bodies import body_results
 from shapeful.runtime.tensor import Tensor
-from shapeful.tracing.guards import Comparison
 from shapeful.tracing.recording import Graph
 from shapeful.tracing.traced_numbers import Condition
 from shapeful.tracing.traced_tensors import Container, Traced

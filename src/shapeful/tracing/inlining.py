@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shapeful.algebra.comparison import put_in
 from shapeful.algebra.size import UNKNOWN, Expr, Size, symbol
 from shapeful.algebra.types import (
     OptionalType,
@@ -28,7 +29,7 @@ from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
 from shapeful.tracing.blueprint import Blueprint, of_kind
 from shapeful.tracing.from_onnx import Importer
-from shapeful.tracing.guards import Requirement, put_in
+from shapeful.tracing.guards import Requirement
 from shapeful.tracing.traced_numbers import Condition, Real
 from shapeful.tracing.traced_tensors import Traced
 from shapeful.tracing.tracer import running_trace

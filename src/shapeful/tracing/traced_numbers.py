@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Final, NoReturn
 import numpy as np
 
 from shapeful.algebra import dtypes
+from shapeful.algebra.comparison import RELATIONS, Comparison
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import Expr, Size, extreme, product
 from shapeful.runtime import creation, eager
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
-from shapeful.tracing.guards import RELATIONS, Comparison
 from shapeful.tracing.traced_tensors import NO_VALUE, refuse
 
 if TYPE_CHECKING:

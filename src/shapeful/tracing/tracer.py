@@ -12,6 +12,7 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from shapeful.algebra import dtypes
+from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, map_sizes
 from shapeful.errors import EngineError, TensorTypeError, TraceError
@@ -23,14 +24,7 @@ from shapeful.runtime.arguments import calls
 from shapeful.runtime.stand_ins import plain
 from shapeful.runtime.tensor import Tensor
 from shapeful.tracing import branching, control_flow
-from shapeful.tracing.guards import (
-    Comparison,
-    Guard,
-    Replay,
-    Requirement,
-    TraceFacts,
-    symbols_in,
-)
+from shapeful.tracing.guards import Guard, Replay, Requirement, TraceFacts, symbols_in
 from shapeful.tracing.recording import Graph, Node, Recording
 from shapeful.tracing.size_nodes import literal_name
 from shapeful.tracing.traced_numbers import Condition, Real, Whole
