@@ -6,7 +6,7 @@ from typing import Final
 
 from lsprotocol import types
 
-from shapeful.cli.terminal import printable
+from shapeful.terminal import printable
 from shapeful_mypy import codes
 from shapeful_mypy.lsp import shapes
 from shapeful_mypy.lsp.fixes import return_annotation

@@ -22,7 +22,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from shapeful import __version__
-from shapeful.cli.terminal import printable
+from shapeful.terminal import printable
 from shapeful_mypy.lsp.build import is_library
 from shapeful_mypy.lsp.project import UnusableError, Warnings, log
 from shapeful_mypy.lsp.protocol import Answers

@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Final, TextIO
 
 from shapeful import __version__
-from shapeful.cli.terminal import printable
 from shapeful.errors import ModelError
+from shapeful.terminal import printable
 
 SOUND: Final = 0
 FAULTS: Final = 1

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.cli import FAULTS, SOUND
-from shapeful.cli.terminal import printable
 from shapeful.errors import ModelError
 from shapeful.graph.annotate import annotated_copy, is_annotated_copy
 from shapeful.graph.inference import Report, check_model
 from shapeful.graph.loading import read_model, read_outline
 from shapeful.graph.saving import write_whole
+from shapeful.terminal import printable
 
 if TYPE_CHECKING:
     import onnx

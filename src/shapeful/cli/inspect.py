@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Final
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, ValueType
 from shapeful.cli import SOUND
-from shapeful.cli.terminal import printable
 from shapeful.graph import protos
 from shapeful.graph.loading import all_nodes, all_tensors, external_span, read_outline
 from shapeful.graph.names import listed
 from shapeful.graph.signature import type_text
+from shapeful.terminal import printable
 
 if TYPE_CHECKING:
     import onnx

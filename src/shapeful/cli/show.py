@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final
 
 from shapeful.cli import FAULTS, SOUND, UNUSABLE, print_error
-from shapeful.cli.terminal import printable
+from shapeful.terminal import printable
 
 if TYPE_CHECKING:
     from shapeful_mypy.lsp.module import Module, Problem

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shapeful.cli import FAULTS, SOUND
-from shapeful.cli.terminal import printable
 from shapeful.errors import ModelError
 from shapeful.graph.loading import read_outline
 from shapeful.graph.promises import differences
 from shapeful.graph.saving import write_whole
 from shapeful.graph.stub import class_name_for, is_as_written, is_class_name, write_stub
+from shapeful.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
