@@ -1,5 +1,5 @@
 # Each target sets up the environment that it needs.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 ENVS ?= .venvs
 export ORT_DISABLE_TELEMETRY ?= 1
 
@@ -25,7 +25,7 @@ generate: $(ENVS)/test/ready
 	$(ENVS)/test/bin/python -m tools.generate_operators
 	$(ENVS)/test/bin/python -m tools.generate_operator_table
 
-$(ENVS)/%/ready: pyproject.toml
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --editable ".$(if $(filter demo,$*),,[$*])"
+$(ENVS)/%/ready: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[$(patsubst demo,cpu,$*)]"
 	touch $@

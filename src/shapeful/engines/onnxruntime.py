@@ -16,7 +16,13 @@ from shapeful.ndarrays import Array, from_numpy_dtype, onnx_number, to_numpy_dty
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-import onnxruntime as ort
+try:
+    import onnxruntime as ort
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "running a model or an operator needs onnxruntime: `pip install onnxruntime`, or "
+        "`pip install onnxruntime-gpu` for CUDA. shapeful's extras `cpu` and `gpu` install these"
+    ) from error
 
 _FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
 """Matches the types that onnxruntime does not exchange with NumPy."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from shapeful.algebra.types import MapType, SequenceType, TensorType, ValueType
 from shapeful.ndarrays import onnx_number
-from shapeful.rules.schema import DEFAULT_OPSETS, Schema
+from shapeful.rules.schema import Schema
 from shapeful.varints import write_varint
 
 IR_VERSION: Final = 13
@@ -63,7 +63,8 @@ def input_name(index: int) -> str:
 
 def one_node_model(
     schema: Schema,
-    opset: int,
+    ir_version: int,
+    opsets: Mapping[str, int],
     inputs: Sequence[ValueType | None],
     attributes: Mapping[str, Any],
     outputs: Sequence[ValueType | None],
@@ -77,7 +78,5 @@ def one_node_model(
     graph = _field(1, node) + _field(2, schema.name)
     graph += _fields(11, [_value_info(n, t) for n, t in zip(input_names, inputs, strict=True) if n])
     graph += _fields(12, list(map(_value_info, output_names, outputs)))
-    has_graph = any(schema.attributes[name].kind == "graph" for name in attributes)
-    opsets = (DEFAULT_OPSETS if has_graph else {"": DEFAULT_OPSETS[""]}) | {schema.domain: opset}
     imports = [_field(1, domain) + _field(2, version) for domain, version in opsets.items()]
-    return _field(1, IR_VERSION) + _field(2, "shapeful") + _field(7, graph) + _fields(8, imports)
+    return _field(1, ir_version) + _field(2, "shapeful") + _field(7, graph) + _fields(8, imports)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Final
 
@@ -11,8 +11,9 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, has_dtype
 from shapeful.engines import compile_model
 from shapeful.errors import EngineError
-from shapeful.rules.schema import DEFAULT_OPSETS
+from shapeful.rules.schema import DEFAULT_OPSETS, versions_of
 from shapeful.runtime.arguments import calls
+from shapeful.runtime.execution.engine_versions import NEWEST, accepted_versions
 from shapeful.runtime.execution.kernels import Kernel, Table
 from shapeful.runtime.execution.model_bytes import one_node_model
 
@@ -57,18 +58,34 @@ def _newest_opset(name: str, attributes: Iterable[Any]) -> int:
     return min([NEWEST_OPSETS.get(name, DEFAULT_OPSETS[""]), *nested])
 
 
-def model_of(call: calls.Call, *, complete: bool = False) -> bytes:
-    """The call's model. A `complete` one declares every shape and output, as a file should."""
-    schema, attributes, opset = call.operator.schema, call.attributes, call.opset
+def _opsets(call: calls.Call, newest: Mapping[str, int]) -> dict[str, int]:
+    """What the call's model imports, with no opset past the `newest` of its domain."""
+    schema = call.operator.schema
+    opset = min(call.opset, newest.get(schema.domain, call.opset))
+    if opset < call.opset and opset < (first := versions_of(schema.name, schema.domain)[0].version):
+        raise EngineError(
+            f"it needs opset {first}, and the installed engine stops at {opset}. Upgrade the engine"
+        )
     if not schema.domain:
-        opset = min(opset, _newest_opset(schema.name, attributes.values()))
+        opset = min(opset, _newest_opset(schema.name, call.attributes.values()))
+    domains = newest if call.operator.runs_graph else [""]
+    return {domain: newest[domain] for domain in domains} | {schema.domain: opset}
+
+
+def model_of(call: calls.Call, engine: str | None = None, *, complete: bool = False) -> bytes:
+    """The call's model, in versions that `engine` loads.
+
+    A `complete` one declares every shape and output, as a file should.
+    """
+    schema, attributes = call.operator.schema, call.attributes
+    ir_version, newest = accepted_versions(engine) if engine else NEWEST
     if not complete and "seed" in schema.attributes and "seed" not in attributes:
         # Left to itself, onnxruntime starts every session of a process from the same seed.
         seed = int.from_bytes(os.urandom(3))
         attributes = {**attributes, "seed": seed if schema.name == "Dropout" else float(seed)}
     inputs = _declared(call, complete or schema.name in NEED_SHAPES)
     outputs = [each if complete and has_dtype(each) else None for each in call.results]
-    return one_node_model(schema, opset, inputs, attributes, outputs)
+    return one_node_model(schema, ir_version, _opsets(call, newest), inputs, attributes, outputs)
 
 
 def kernel_for(call: calls.Call, engine: str, threaded: bool) -> Kernel:
@@ -77,7 +94,7 @@ def kernel_for(call: calls.Call, engine: str, threaded: bool) -> Kernel:
     key = (call.operator, call.opset, attributes, inputs, len(call.results), engine, threaded)
     kernel = _KERNELS.get(key)
     if kernel is None:
-        model = partial(model_of, call._replace(inputs=inputs))
+        model = partial(model_of, call._replace(inputs=inputs), engine)
         kernel = _KERNELS.put(
             key, Kernel(model, engine, threaded, call.operator.runs_graph), 4 * len(attributes)
         )
@@ -86,7 +103,7 @@ def kernel_for(call: calls.Call, engine: str, threaded: bool) -> Kernel:
 
 def compiles(call: calls.Call, engine: str) -> bool:
     try:
-        compile_model(model_of(call), engine=engine, one_of_many=True, threaded=False)
+        compile_model(model_of(call, engine), engine=engine, one_of_many=True, threaded=False)
     except EngineError:
         return False
     return True
