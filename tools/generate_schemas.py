@@ -27,7 +27,7 @@ def all_schemas() -> list[Any]:
     extensions = [
         schema
         for schema in get_all_operator_schema()
-        if schema.domain == "com.microsoft" or schema.name == "SimplifiedLayerNormalization"
+        if schema.domain == "com.microsoft" or not (schema.domain or onnx.defs.has(schema.name))
     ]
     return standard + extensions
 

@@ -175,7 +175,7 @@ def test_operators_that_repeat_standard_ones():
         ("GemmFloat8", ["m k", "n k"], {"transB": 1}, "m n"),
         ("GatherPacked", ["v 18", "n t"], {"K": 32, "packed_type": 2}, "n t 32"),
         ("MatMulPacked", ["n t 32", "8 18"], {"K": 32, "N": 8, "packed_type": 2}, "n t 8"),
-        ("MoE", ["n t d", "_ e", "e m d", "e m", "e d m"], {}, "n t d"),
+        ("MoE", ["n t d", "n*t e", "e m d", "e m", "e d m"], {}, "n t d"),
         ("QLinearReduceMean", ["n t", "", "", ""], {"axes": (-1,), "keepdims": 1}, "n 1"),
         ("FusedMatMulActivation", ["n d", "m d"], {"activation": "Relu", "transB": 1}, "n m"),
         ("ReduceSumInteger", ["n t"], {"axes": (1,), "keepdims": 0}, "n"),

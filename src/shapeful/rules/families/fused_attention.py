@@ -2,15 +2,12 @@
 
 from typing import Final
 
-from shapeful.algebra import dtypes
-from shapeful.algebra.facts import at_least, equal, larger, unify
-from shapeful.algebra.size import UNKNOWN, Expr, Size, product, total
+from shapeful.algebra.facts import equal, unify
+from shapeful.algebra.size import UNKNOWN, Expr, Size, total
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import ShapeError
 from shapeful.rules.guards import (
-    Choice,
     broadcast_to,
-    ints,
     require_at_least,
     require_divisible,
     require_rank,
@@ -20,7 +17,7 @@ from shapeful.rules.guards import (
     scalar,
 )
 from shapeful.rules.heads import Heads, as_heads, attend, cached, require_both
-from shapeful.rules.registry import Known, Rank1, Rank2, Rank3, Rank4, Rank5, rule
+from shapeful.rules.registry import Rank1, Rank2, Rank3, Rank4, Rank5, rule
 from shapeful.rules.sliding import Sizes
 
 _DOMAIN: Final = "com.microsoft"
@@ -181,61 +178,6 @@ def _check_bias(bias: TensorType | None, scores: TensorType) -> None:
         broadcast_to(bias, scores.called("the score matrix"))
         for axis in (2, 3):
             require_size(bias, axis, scores.shape[axis], "for the queries and the keys")
-
-
-@rule("GroupQueryAttention", domain=_DOMAIN)
-def group_query_attention(
-    query: Rank3,
-    key: Rank3 | None,
-    value: Rank3 | None,
-    past_key: Rank4 | None,
-    past_value: Rank4 | None,
-    seqlens_k: TensorType,
-    total_sequence_length: Known,
-    cos_cache: Rank2 | None,
-    sin_cache: Rank2 | None,
-    *,
-    num_heads: Size,
-    kv_num_heads: Size,
-    k_quant_type: Choice,
-    sliding_window_cache: int,
-) -> list[TensorType]:
-    require_at_least("num_heads", num_heads, 1)
-    require_at_least("kv_num_heads", kv_num_heads, 1)
-    require_divisible(num_heads, kv_num_heads, "for kv_num_heads, num_heads")
-    require_both(key, value, "key and value")
-    require_both(past_key, past_value, "past_key and past_value")
-    require_both(cos_cache, sin_cache, "cos_cache and sin_cache")
-    if key is None or value is None:
-        q = as_heads(query, num_heads + 2 * kv_num_heads, "num_heads + 2*kv_num_heads")
-        batch, hidden = q.batch, num_heads * q.width.size
-    else:
-        q = as_heads(query, num_heads, "num_heads")
-        k, v = (as_heads(each, kv_num_heads, "kv_num_heads") for each in (key, value))
-        same_dim(key, 2, value, 2)
-        if past_key is not None and at_least(key.shape[1], 1):
-            same_dim(query, 1, key, 1)
-        batch, hidden = attend(q, k, v)[0], q.hidden
-    if unify(product(seqlens_k.shape), batch.size) is None:
-        raise ShapeError(f"{seqlens_k} must have a length for each example of {query}")
-    if cos_cache is not None and sin_cache is not None:
-        same_dim(cos_cache, 1, sin_cache, 1)
-        require_at_least(f"for {cos_cache}, the head size", q.width.size, 2 * cos_cache.shape[1])
-    scalar(total_sequence_length)
-    (seen,) = ints(total_sequence_length._replace(shape=(1,)))
-    plain = k_quant_type == "NONE"
-    stored, width = seen, q.width.size if plain else UNKNOWN
-    if past_key is not None and past_value is not None:
-        require_shape(
-            past_key, (batch.size, kv_num_heads, past_key.shape[2], width), f"for {query}"
-        )
-        require_shape(past_value, past_key.shape, f"to match {past_key}")
-        # A cache that is already long enough is written in place.
-        stored = past_key.shape[2] if sliding_window_cache else larger(past_key.shape[2], seen)
-        width = width if plain else past_key.shape[3]
-    present = tensor_of((batch, kv_num_heads, stored, width), query.dtype if plain else dtypes.ANY)
-    scores = tensor_of((batch, num_heads, q.length, seen))
-    return [tensor_of((batch, q.length, hidden)), present, present, scores]
 
 
 @rule("RotaryEmbedding", domain=_DOMAIN)

@@ -31,7 +31,6 @@ rule: Final = partial(registry.rule, domain="com.microsoft")
 
 
 @rule("Gelu", "QuickGelu", "ScaledSiLU")
-@rule("MoE", "QMoE", "MoEPacked")
 def same_shape(X: TensorType) -> TensorType:
     return X
 
