@@ -15,8 +15,8 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.types import MapType, SequenceType, TensorType, ValueType
 from shapeful.rules import find_operator
+from shapeful.rules.choices import choices_of
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema
-from shapeful.runtime.arguments.attributes import choices_of
 from shapeful.runtime.arguments.calls import Call
 from shapeful.runtime.execution.one_node import compiles
 from tools.generate_operators import current_schemas, family_of, main_schemas, rule_of

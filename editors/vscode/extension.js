@@ -8,7 +8,7 @@ let client;
 let pending = Promise.resolve();
 
 async function activate(context) {
-  const output = vscode.window.createOutputChannel("shapeful");
+  const output = vscode.window.createOutputChannel("shapeful", { log: true });
   const environments = (await vscode.extensions.getExtension("ms-python.python")?.activate())
     ?.environments;
   const restart = () => {
@@ -16,7 +16,7 @@ async function activate(context) {
       .then(deactivate)
       .then(() => start(environments, output))
       .catch((error) => {
-        output.appendLine(String(error));
+        output.error(String(error));
         vscode.window.showErrorMessage(
           "shapeful could not start. Is shapeful[lsp] installed for the selected interpreter?",
         );

@@ -107,3 +107,8 @@ def _text(item: object) -> str:
         return item.decode()
     except UnicodeDecodeError:
         raise DTypeError(f"ONNX's strings are UTF-8, but {item[:40]!r} is not") from None
+
+
+def converted(array: Array, dtype: Any, copy: bool | None) -> Array:
+    """What `__array__` gives. NumPy 1 does not take `copy=None`."""
+    return np.asarray(array, dtype) if copy is None else np.array(array, dtype, copy=copy)

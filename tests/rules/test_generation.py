@@ -53,7 +53,7 @@ def test_searches(name):
         batch, length = sizes(random, 2, 2, 4)
         masks = {"words": (WORDS,), "first words": (batch, WORDS), "tokens": (batch, length)}
         masks = arrays(one_spoiled(random, masks, 0.3), "int32")
-        inputs = [array((batch, length), "int32"), int32(length + random.randint(0, 5)), None]
+        inputs = [array((batch, length), "int32"), int32(length + random.randint(0, 5)), int32(1)]
         if name == "BeamSearch":
             inputs += [int32(random.randint(2, 3)), int32(random.randint(1, 3)), array((1,))]
         return microsoft(

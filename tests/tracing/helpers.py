@@ -46,7 +46,8 @@ def assert_same(found, wanted, tolerance=1e-4):
     for ours, theirs in zip(leaves(found), leaves(wanted), strict=True):
         ours, theirs = np.asarray(ours), np.asarray(theirs)
         if theirs.dtype.kind == "f":
-            np.testing.assert_allclose(ours, theirs, tolerance, tolerance, strict=True)
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+            np.testing.assert_allclose(ours, theirs, tolerance, tolerance)
         else:
             np.testing.assert_array_equal(ours, theirs, strict=True)
 

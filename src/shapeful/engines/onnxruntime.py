@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from math import prod
 from typing import Any, Final
 from weakref import WeakSet
 
@@ -196,12 +197,17 @@ def _to_ort_value(array: object) -> Any:
 def _from_ort_value(value: Any) -> Array:
     if not _FOREIGN.search(value.data_type()):
         return np.array(value.numpy())
-    size, name = value.tensor_size_in_bytes(), dtypes.ONNX_NAMES[value.element_type()]
+    name = dtypes.ONNX_NAMES[value.element_type()]
+    dtype, bits = to_numpy_dtype(dtypes.BY_NAME[name]), int(re.findall(r"\d+", name)[0])
+    size = (prod(value.shape()) * bits + 7) // 8
     raw = bytearray((ctypes.c_char * size).from_address(value.data_ptr())) if size else bytearray()
     if not _PACKED.search(name):
-        return np.frombuffer(raw, to_numpy_dtype(dtypes.BY_NAME[name])).reshape(value.shape())
+        return np.frombuffer(raw, dtype).reshape(value.shape())
     from onnx import TensorProto, numpy_helper
 
-    return numpy_helper.to_array(
+    array: Array = numpy_helper.to_array(
         TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=bytes(raw))
     )
+    if array.dtype != dtype:
+        raise EngineError(f"an output of {name} needs onnx 1.19 or later")
+    return array

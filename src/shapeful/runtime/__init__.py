@@ -25,6 +25,7 @@ from shapeful.runtime.methods import attaching as attaching
 from shapeful.runtime.workarounds import general as general
 from shapeful.runtime.workarounds import integers as integers
 from shapeful.runtime.workarounds import layers as layers
+from shapeful.runtime.workarounds import older_engines as older_engines
 
 for _old, _new in {
     "arrays": "ndarrays", "wire": "runtime.execution.model_bytes", "detours": "runtime.workarounds",

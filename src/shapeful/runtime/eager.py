@@ -64,7 +64,7 @@ def tracing(tracer: Tracer | None) -> Iterator[None]:
 
 
 _ENGINE: Final = ContextVar("engine", default="onnxruntime")
-_engine: Final = _ENGINE.get
+current_engine: Final = _ENGINE.get
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def call(
     try:
         parts: list[object] = [
             callee,
-            _engine(),
+            current_engine(),
             dumps(attributes, 2) if attributes else None,
             outputs and dumps(outputs, 2),
         ]
@@ -164,11 +164,11 @@ def _call_anew(
         return python_bodies.run(operator, opset, operands, checked, outputs)
     checked, attributes_key = _read_attributes(operator, attributes)
     parts = [_normal_part(each, operator.reads_value(at)) for at, each in enumerate(operands)]
-    normal = (operator, opset, _engine(), attributes_key, repr(outputs), *parts)
+    normal = (operator, opset, current_engine(), attributes_key, repr(outputs), *parts)
     plan = _PLANS.get(normal)
     if plan is None:
         found = calls.check(operator, opset, operands, checked, outputs)
-        plan = plans.Family(found, _engine(), outputs).first_plan()
+        plan = plans.Family(found, current_engine(), outputs).first_plan()
         _PLANS.put(normal, plan, _weight(plan, normal))
     if written and _is_plain(plan, inputs, attributes):
         weight = _weight(plan, normal)

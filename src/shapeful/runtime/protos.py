@@ -5,6 +5,7 @@ from os import PathLike, fspath
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
 
+from shapeful.algebra import dtypes
 from shapeful.errors import ModelError
 from shapeful.ndarrays import Array
 from shapeful.runtime.tensor import Tensor, wrap
@@ -33,7 +34,11 @@ def from_proto(proto: TensorProto, base_dir: str | PathLike[str] = "") -> Tensor
             # onnx loads external data into the message that it is given.
             own = TensorProto()
             own.CopyFrom(proto)
-            return numpy_helper.to_array(own, fspath(base_dir))
+            array = numpy_helper.to_array(own, fspath(base_dir))
+            name = dtypes.ONNX_NAMES[proto.data_type]
+            if array.dtype.name != name:
+                raise TypeError(f"{name} needs onnx 1.19 or later")
+            return array
 
     try:
         return wrap(read())

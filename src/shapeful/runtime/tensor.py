@@ -16,7 +16,15 @@ from shapeful.algebra.dtypes import BOOL, INTEGER
 from shapeful.algebra.size import Expr
 from shapeful.algebra.types import TensorType
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.ndarrays import Array, DTypeLike, array_type, clean, onnx_number, read_dtype
+from shapeful.ndarrays import (
+    Array,
+    DTypeLike,
+    array_type,
+    clean,
+    converted,
+    onnx_number,
+    read_dtype,
+)
 from shapeful.rules.python_operators import ON_BOOL
 from shapeful.runtime import dispatch
 from shapeful.runtime.interning import TypeKey, intern_type
@@ -174,7 +182,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return self._type.type.annotation() + space + values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        return np.array(self.numpy(), dtype, copy=copy)
+        return converted(self.numpy(), dtype, copy)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._data.__dlpack__(**options)

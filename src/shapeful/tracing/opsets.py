@@ -20,8 +20,9 @@ from shapeful.graph.protos import write_type
 from shapeful.graph.signature import nesting
 from shapeful.ndarrays import to_numpy_dtype
 from shapeful.rules import UnknownOperator
+from shapeful.rules.choices import choices_of
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema, versions_of
-from shapeful.runtime.arguments.attributes import choices_of, is_default
+from shapeful.runtime.arguments.attributes import is_default
 from shapeful.runtime.arguments.calls import rule_attributes
 from shapeful.runtime.execution.one_node import NEWEST_OPSETS
 from shapeful.tracing.from_onnx import Importer

@@ -78,9 +78,11 @@ class Draft:
         metadata: Mapping[str, str],
     ) -> None:
         imports = [helper.make_opsetid(*pair) for pair in opsets.items()]
+        least_ir = helper.find_min_ir_version_for(imports, True)
+        is_known = opsets.get("", 1) <= onnx.defs.onnx_opset_version()
         self._constants = recording.constants
         self._model = onnx.ModelProto(
-            ir_version=min(helper.find_min_ir_version_for(imports, True), IR_VERSION),
+            ir_version=min(least_ir if is_known else onnx.IR_VERSION, IR_VERSION),
             opset_import=imports,
             producer_name="shapeful",
             producer_version=__version__,

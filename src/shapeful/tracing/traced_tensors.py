@@ -14,7 +14,7 @@ from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.errors import TraceError
 from shapeful.graph.signature import type_text
-from shapeful.ndarrays import Array
+from shapeful.ndarrays import Array, converted
 from shapeful.runtime import eager
 from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor
@@ -111,7 +111,7 @@ class Traced(Tensor):
             return super().__bool__()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._data, dtype, copy=copy)
+        return converted(self._data, dtype, copy)
 
     def __repr__(self) -> str:
         return self._type.type.annotation()

@@ -16,7 +16,7 @@ have its shapes. A trace records the calls that the route makes.
 A *watch* sees the arrays before every eager run, and raises on values that the engine mishandles.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
 
 from shapeful.algebra.size import CannotTell
@@ -47,20 +47,22 @@ reroute: Final = _registrar(ROUTES)
 watch: Final = _registrar(WATCHES)
 
 
-def _first(table: dict[str, list[Workaround]], call: calls.Call) -> Route | None:
+def _needed(table: dict[str, list[Workaround]], call: calls.Call) -> Iterator[Route]:
     schema = call.operator.schema
     for function in () if schema.domain else table.get(schema.name, ()):
         try:
             if (route := function(call)) is not None:
-                return route
+                yield route
         except CannotTell:
             continue
-    return None
 
 
 def route_for(call: calls.Call) -> Route | None:
-    return _first(ROUTES, call)
+    return next(_needed(ROUTES, call), None)
 
 
 def watch_for(call: calls.Call) -> Route | None:
-    return _first(WATCHES, call)
+    watches = list(_needed(WATCHES, call))
+    if len(watches) < 2:
+        return next(iter(watches), None)
+    return lambda *arrays: [each(*arrays) for each in watches]
