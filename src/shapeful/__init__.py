@@ -7,6 +7,7 @@ from shapeful import graph_support as _graph_support
 from shapeful.errors import DenotationError as DenotationError
 from shapeful.errors import DTypeError as DTypeError
 from shapeful.errors import EngineError as EngineError
+from shapeful.errors import FeedError as FeedError
 from shapeful.errors import ModelError as ModelError
 from shapeful.errors import ShapeError as ShapeError
 from shapeful.errors import TensorTypeError as TensorTypeError

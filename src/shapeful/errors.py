@@ -26,6 +26,12 @@ class DenotationError(TensorTypeError):
     code = "denotation"
 
 
+class FeedError(TensorTypeError):
+    """An input of a model is missing, or the model has no input or output of that name."""
+
+    code = "feed"
+
+
 class ModelError(Exception):
     """A model file is unusable, or is not the one that was expected."""
 

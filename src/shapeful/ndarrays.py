@@ -102,7 +102,8 @@ def _text(item: object) -> str:
     if isinstance(item, str):
         return str.__str__(item)
     if not isinstance(item, bytes):
-        raise DTypeError(f"an array of objects must hold strings, not {type(item).__name__}")
+        hint = ". Join its items into one array with np.stack" * isinstance(item, np.ndarray | list)
+        raise DTypeError(f"an array of objects must hold strings, not {type(item).__name__}{hint}")
     try:
         return item.decode()
     except UnicodeDecodeError:

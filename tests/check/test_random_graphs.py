@@ -79,11 +79,14 @@ def disagreements(model):
         except REFUSALS:
             continue
         if not wary or all(array.size for array in arrays):
-            yield (n, m, k), contradicted(report, session, feed) or impossible
+            sizes = {"n": n, "m": m, "k": k}
+            needed = (each for each in report.conditions if each.kind != "subgraph")
+            broken = [each for each in needed if each.is_broken_by(sizes)]
+            yield (n, m, k), contradicted(report, session, feed) or impossible or broken
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_no_run_contradicts_a_size_or_a_fault(seed):
+def test_no_run_contradicts_a_size_a_fault_or_a_condition(seed):
     random = Random(seed)
     runs = [run for _ in range(40) for run in disagreements(random_model(random))]
     assert len(runs) > 100

@@ -66,7 +66,9 @@ def test_a_broadcast_does_not_make_two_symbols_equal():
     }""")
     report = assert_holds(model, {"n": 1, "m": 3}, {"n": 3, "m": 1}, {"n": 2, "m": 2})
     assert (shape(report, "again"), shape(report, "z")) == ("max(m,n) 4", "m+n 4")
-    assert notes(report) == ["node for 'y': Add: needs n = m, or one to be broadcast from 1"]
+    assert notes(report) == [
+        "node for 'y': Add: m must equal n, unless m or n is 1 and is broadcast"
+    ]
 
 
 def test_a_broadcast_of_sizes_that_may_be_empty_is_unknown():
@@ -83,7 +85,7 @@ def test_symbols_that_must_be_equal_are_one_note():
         z = MatMul(a, b)
     }""")
     assert faults(report) == []
-    assert notes(report) == ["node for 'y': MatMul: needs k = j"]
+    assert notes(report) == ["node for 'y': MatMul: j must equal k"]
 
 
 def test_a_size_that_must_be_even_is_a_note():
@@ -92,7 +94,10 @@ def test_a_size_that_must_be_even_is_a_note():
         large = Resize(small, , twice)
         y = Concat<axis = 1>(x, large)
     }""")
-    assert (faults(report), notes(report)) == ([], ["node for 'y': Concat: needs h = 2*(h//2)"])
+    assert (faults(report), notes(report)) == (
+        [],
+        ["node for 'y': Concat: h must be a multiple of 2"],
+    )
 
 
 @pytest.mark.parametrize(

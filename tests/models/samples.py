@@ -25,6 +25,14 @@ def build(nodes, inputs, outputs, weights=None, **domains):
     return helper.make_model(graph, opset_imports=imports, ir_version=10)
 
 
+def parsed(text, **weights):
+    """A model from ONNX's text syntax."""
+    header = '<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>'
+    model = onnx.parser.parse_model(header + text)
+    model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in weights.items())
+    return model
+
+
 def ones(*shape, dtype=np.float32):
     return np.ones(shape, dtype)
 

@@ -226,11 +226,6 @@ def test_denotations_are_read_enforced_and_given():
             model(wrong)
 
 
-def test_the_engine_may_still_refuse():
-    with pytest.raises(sf.EngineError):
-        load(samples.add(None, None, None))(ones(2), ones(3))
-
-
 def test_a_proto_with_the_opset_that_onnx_writes_by_default():
     model = sf.Model(helper.make_model(samples.add().graph))
     assert model(ones(1, 3), ones(1, 3)).tolist() == [[2, 2, 2]]

@@ -1,6 +1,7 @@
 """Matching tensors against annotations, with one value for each name across all of them."""
 
 from collections.abc import Iterable, Mapping
+from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.equations import Row, eliminated, pivots_of, row_for
@@ -21,6 +22,9 @@ from shapeful.algebra.size import (
 )
 from shapeful.algebra.types import Dim, TensorType, size_text, tensor_of
 from shapeful.errors import DenotationError, DTypeError, ShapeError
+
+_RAW_SAMPLES: Final = dtypes.UINT8 | dtypes.BY_NAME["int16"]
+_CHANNELS: Final = (1, 3, 4)
 
 
 class _Equation:
@@ -223,7 +227,7 @@ class Binding:
             text += f" ({', '.join(bound)})"
         numbers = [size if isinstance(size, int) else None for size in equation.declared.shape]
         shape = equation.actual.shape
-        hint = _layout_hint(numbers, shape) or _order_hint(
+        hint = _image_hint(numbers, shape) or _order_hint(
             self.apply(equation.declared).shape, shape
         )
         return ShapeError(text + (hint or _division_hint(equation.given, expected)))
@@ -241,14 +245,7 @@ def _check_whole(name: str, declared: TensorType, actual: TensorType) -> None:
             f"{actual.called(name)} is {dtypes.describe(actual.dtype)}, but must be "
             f"{dtypes.describe(declared.dtype)}"
         )
-        if (actual.dtype, declared.dtype) == (dtypes.FLOAT64, dtypes.FLOAT32):
-            text += (
-                ". NumPy gives float64 when integers are divided, or when one operand, such as a "
-                "mean made from Python floats, is float64"
-            )
-        if len(declared.dtype) == 1 and declared.dtype != dtypes.STRING:
-            text += f": convert it with .astype(np.{dtypes.describe(declared.dtype)})"
-        raise DTypeError(text)
+        raise DTypeError(text + _dtype_hint(actual.dtype, declared.dtype))
     if actual.denotation and declared.denotation not in (None, actual.denotation):
         raise DenotationError(
             f"{actual.called(name)} denotes {actual.denotation}, but must denote "
@@ -296,6 +293,29 @@ def _count(fixed: int, star: int | None) -> str:
     return f"{'' if star is None else 'at least '}{fixed} {'axis' if fixed == 1 else 'axes'}"
 
 
+def _dtype_hint(given: dtypes.DType, wanted: dtypes.DType) -> str:
+    """A cast is advised by itself only where it keeps the meaning of the numbers."""
+    if len(wanted) != 1 or dtypes.STRING in (given, wanted):
+        return ""
+    cast = f".astype(np.{dtypes.describe(wanted)})"
+    if (given, wanted) == (dtypes.FLOAT64, dtypes.FLOAT32):
+        return (
+            ". NumPy gives float64 when integers are divided, or when one operand, such as a "
+            f"mean made from Python floats, is float64: convert it with {cast}"
+        )
+    if given <= _RAW_SAMPLES and wanted <= dtypes.FLOAT:
+        return f". Pixels and samples usually need scaling too, as in {cast} / {_peak(given)}"
+    if given <= dtypes.FLOAT | dtypes.COMPLEX and wanted <= dtypes.INTEGER | dtypes.BOOL:
+        return ". A cast would drop fractions: see where it became a float"
+    if given <= dtypes.COMPLEX and not wanted <= dtypes.COMPLEX:
+        return ". A cast would drop the imaginary part"
+    return f": convert it with {cast}"
+
+
+def _peak(raw: dtypes.DType) -> int:
+    return 255 if raw == dtypes.UINT8 else 32768
+
+
 def _rank_hint(declared: TensorType, actual: TensorType) -> str:
     missing_first = declared.rank == actual.rank + 1 and not any(
         isinstance(wanted, int) and equal(wanted, given) is False
@@ -306,7 +326,14 @@ def _rank_hint(declared: TensorType, actual: TensorType) -> str:
 
 def _order_hint(wanted: tuple[object, ...], given: tuple[object, ...]) -> str:
     if len(wanted) == len(given) == len(set(given)) and set(wanted) == set(given):
-        return f". Transpose it with perm={tuple(map(given.index, wanted))}"
+        perm = tuple(map(given.index, wanted))
+        # Numbers may match by chance, as after a reshape with its sizes the wrong way round.
+        if all(isinstance(size, int) for size in given):
+            return (
+                ". See that it was not made with its sizes swapped, "
+                f"before you transpose it with perm={perm}"
+            )
+        return f". Transpose it with perm={perm}"
     return ""
 
 
@@ -323,17 +350,32 @@ def _division_hint(given: Size, expected: Size | None) -> str:
     return ""
 
 
-def _layout_hint(numbers: list[int | None], shape: tuple[Size, ...]) -> str:
+def _image_hint(numbers: list[int | None], shape: tuple[Size, ...]) -> str:
+    """A transpose mends the layout. Where height and width are swapped, it would turn the image."""
     rank = len(shape)
     if len(numbers) != rank or rank not in (3, 4):
         return ""
     batch, first = tuple(range(rank - 3)), rank - 3
+
+    def fits(axes: Iterable[int]) -> bool:
+        return all(number in (None, shape[at]) for number, at in zip(numbers, axes, strict=True))
+
     for layout, channels, perm in (
         ("channels-last", first, (*batch, first + 2, first, first + 1)),
         ("channels-first", rank - 1, (*batch, first + 1, first + 2, first)),
+        ("", first, tuple(range(rank))),
+        ("", rank - 1, tuple(range(rank))),
     ):
-        if numbers[channels] in (1, 3, 4) and all(
-            number in (None, shape[axis]) for number, axis in zip(numbers, perm, strict=True)
-        ):
-            return f". It looks {layout}: transpose it with perm={perm}"
+        if numbers[channels] not in _CHANNELS:
+            continue
+        hint = layout and f". It looks {layout}: transpose it with perm={perm}"
+        if hint and fits(perm):
+            return hint
+        h, w = (axis for axis in range(first, rank) if axis != channels)
+        swapped = [perm[{h: w, w: h}.get(axis, axis)] for axis in range(rank)]
+        if fits(swapped) and not fits(perm):
+            return (
+                f"{hint}. Its height and width look swapped: mend the resize or the crop that made "
+                "it. OpenCV and Pillow take sizes as (width, height)"
+            )
     return ""

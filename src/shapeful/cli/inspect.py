@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Final
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, ValueType
 from shapeful.cli import SOUND
+from shapeful.errors import ModelError
 from shapeful.graph import protos
-from shapeful.graph.loading import all_nodes, all_tensors, external_span, read_outline
+from shapeful.graph.condition_wording import sentences
+from shapeful.graph.declarations import metadata_of
+from shapeful.graph.loading import all_nodes, all_tensors, external_files, read_outline
 from shapeful.graph.names import listed
+from shapeful.graph.promises import proved_signature
 from shapeful.graph.signature import type_text
 from shapeful.terminal import printable
 
@@ -20,12 +24,13 @@ if TYPE_CHECKING:
 
 _SHOWN: Final = 5
 _MAX_COLUMN: Final = 60
+_MAX_METADATA: Final = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
     parser.add_argument(
-        "--all", action="store_true", help=f"list every parameter, not only the {_SHOWN} largest"
+        "--all", action="store_true", help="list every parameter, and the metadata in full"
     )
 
 
@@ -52,6 +57,8 @@ def _summary(model: "onnx.ModelProto", everything: bool) -> Iterator[str]:
     elif defaulted:
         yield f"  and {len(defaulted):,} parameters that are listed as inputs"
     yield from _values("Outputs", protos.declared_outputs(model.graph))
+    yield from _conditions(model)
+    yield from _metadata(model, everything)
     yield from _operators(model)
     yield from _parameters(model, everything)
 
@@ -59,6 +66,26 @@ def _summary(model: "onnx.ModelProto", everything: bool) -> Iterator[str]:
 def _values(title: str, types: Mapping[str, ValueType]) -> Iterator[str]:
     yield from ("", title)
     yield from _table((name, type_text(value)) for name, value in types.items())
+
+
+def _conditions(model: "onnx.ModelProto") -> Iterator[str]:
+    try:
+        texts = [each.text for each in sentences(proved_signature(model).conditions)]
+    except ModelError as error:
+        texts = [f"not known, since the model {error}"]
+    if texts:
+        yield from ("", "Conditions", *(f"  {text}" for text in texts))
+
+
+def _metadata(model: "onnx.ModelProto", everything: bool) -> Iterator[str]:
+    def cut(text: str) -> str:
+        if everything or len(text) <= _MAX_METADATA:
+            return text
+        return f"{text[:_MAX_METADATA]}... ({len(text):,} characters)"
+
+    if metadata := metadata_of(model):
+        yield from ("", "Metadata")
+        yield from _table((cut(key), cut(value)) for key, value in metadata.items())
 
 
 def _operators(model: "onnx.ModelProto") -> Iterator[str]:
@@ -82,8 +109,7 @@ def _parameters(model: "onnx.ModelProto", everything: bool) -> Iterator[str]:
     for tensor in tensors:
         by_dtype.setdefault(dtypes.describe(protos.read_dtype(tensor.data_type)), []).append(tensor)
     yield from _table((dtype, _amount(group)) for dtype, group in sorted(by_dtype.items()))
-    files = {external_span(each)[0] for each in tensors if each.data_location == each.EXTERNAL}
-    if files:
+    if files := external_files(model):
         yield f"  in external data: {listed(sorted(files), _SHOWN)}"
     shown = tensors if everything else nlargest(_SHOWN, tensors, key=protos.stored_bytes)
     if shown:

@@ -48,6 +48,8 @@ class Settings(NamedTuple):
     threaded: bool = True
     draws: bool = False
     """It has one of the `RANDOM_OPERATORS`, whose numbers no copy or fork may repeat."""
+    session: Any = None
+    """An `InferenceSession` to use in this process, in place of a new one."""
 
 
 def load(engine: str) -> ModuleType:
@@ -66,11 +68,12 @@ def compile_model(
     one_of_many: bool = False,
     threaded: bool = True,
     draws: bool = False,
+    session: Any = None,
 ) -> Program:
     """Compile a model's bytes or file. Raises `EngineError` if the engine refuses it."""
     program: Program = load(engine).compile_model(
         source if isinstance(source, bytes) else fspath(source),
-        Settings(providers, session_options, one_of_many, threaded, draws),
+        Settings(providers, session_options, one_of_many, threaded, draws, session),
     )
     return program
 

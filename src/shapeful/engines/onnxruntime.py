@@ -39,15 +39,23 @@ class Session:
     """A `Program`. It calls the session's C object, which halves the cost of a small run."""
 
     def __init__(self, source: bytes | str, settings: Settings) -> None:
-        self._source, self._settings = source, settings
+        self._source, self._settings = source, settings._replace(session=None)
         self._run: Callable[[list[str], Mapping[str, Any], object], list[Any]]
         self._stamp = file_stamp(source)
-        self._open()
+        self._use(settings.session or self._new_session())
 
-    def _open(self) -> None:
+    @property
+    def session(self) -> Any:
+        """The `InferenceSession`. A fork gets a new one."""
+        if self._session is None:
+            self._use(self._new_session())
+        return self._whole
+
+    def _new_session(self) -> Any:
         settings = self._settings
         if file_stamp(self._source) != self._stamp:
             raise EngineError(f"{self._source!r} has changed or gone, so a fork cannot load it")
+        _require_providers(settings.providers, ort.get_available_providers, "is not installed")
         if settings.draws:
             # Every session starts from the process's one seed, which a fork inherits.
             ort.set_seed(int.from_bytes(os.urandom(4)) >> 1)
@@ -61,11 +69,15 @@ class Session:
             )
         except Exception as error:
             raise _refusal(error) from None
+        _require_providers(settings.providers, session.get_providers, "could not be started")
+        return session
+
+    def _use(self, session: Any) -> None:
         inputs = [*session.get_inputs(), *session.get_overridable_initializers()]
         self._names = [each.name for each in session.get_outputs()]
         self._foreign_inputs = {each.name for each in inputs if _FOREIGN.search(each.type)}
         self._foreign_outputs = any(_FOREIGN.search(each.type) for each in session.get_outputs())
-        self._session = session._sess
+        self._whole, self._session = session, session._sess
         foreign = self._foreign_inputs or self._foreign_outputs
         # Not a method of `self`: a cycle would keep a dropped session's threads alive.
         self._run = (
@@ -80,9 +92,19 @@ class Session:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
         self._session, self._run = None, self._reopen_and_run
 
-    def _reopen_and_run(self, _: list[str], feeds: Mapping[str, Any], __: object) -> list[Any]:
-        self._open()
-        return self.run(feeds)
+    def _reopen_and_run(
+        self, names: list[str], feeds: Mapping[str, Any], options: object
+    ) -> list[Any]:
+        self._use(self._new_session())
+        return self._run(names, feeds, options)
+
+    def run_named(self, names: list[str], options: Any, feeds: Mapping[str, Any]) -> list[Any]:
+        """As `run`, under the caller's `RunOptions`, and with None for the other outputs."""
+        try:
+            found = dict(zip(names, self._run(names, feeds, options or _QUIET_RUN), strict=True))
+        except Exception as error:
+            raise _refusal(error) from None
+        return list(map(found.get, self._names))
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         try:
@@ -92,7 +114,7 @@ class Session:
 
     def run_into(self, feeds: Mapping[str, Array], outputs: Sequence[Array]) -> None:
         if self._session is None:
-            self._open()
+            self._use(self._new_session())
         try:
             binding = ort.capi._pybind_state.SessionIOBinding(self._session)
             for name, array in feeds.items():
@@ -115,6 +137,29 @@ def _abandon_all() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_all)
+
+
+def _require_providers(
+    wanted: Sequence[Any] | None, present: Callable[[], Sequence[str]], fault: str
+) -> None:
+    """onnxruntime only warns, and runs on the CPU."""
+    for each in wanted or ():
+        name = each[0] if isinstance(each, tuple | list) and each else each
+        if name not in present():
+            raise EngineError(
+                f"the provider {name!r} {fault}. There is only {', '.join(present())}"
+            )
+
+
+def way_to_load(session: Any) -> tuple[bytes | str, list[Any], Any]:
+    """The source, providers and options that make a session like this one."""
+    providers = session.get_provider_options()
+    source = session._model_bytes or os.fspath(session._model_path)
+    return (
+        source,
+        [(n, providers[n]) for n in session.get_providers()],
+        session.get_session_options(),
+    )
 
 
 def _options(settings: Settings) -> Any:

@@ -20,8 +20,7 @@ from shapeful.engines.openvino_guards import SATURATED, TRAP, add_checks, loses_
 from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
 from shapeful.graph import protos
-from shapeful.graph.contents import has_external_data
-from shapeful.graph.loading import all_nodes, read_model, read_outline
+from shapeful.graph.loading import all_nodes, external_files, read_model, read_outline
 from shapeful.graph.signature import type_text
 from shapeful.ndarrays import NUMPY_OWN, Array
 
@@ -119,7 +118,7 @@ class Network:
             if file_stamp(self._source) != self._stamp:
                 raise EngineError(f"{self._source!r} has changed or gone since it was loaded")
             model = read_model(self._source)
-            if not has_external_data(model):
+            if not external_files(model):
                 _set_inputs(model, feeds, fixed)
                 compiled = self._compiled(model, model.SerializeToString())
             elif len(feeds) == self._required:

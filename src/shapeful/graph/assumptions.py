@@ -6,10 +6,10 @@ well be fed equal sizes under two names, so here they do, and the need is writte
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from math import gcd
-from typing import Final, NamedTuple, Self
+from typing import Final, Literal, NamedTuple, Self
 
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import (
@@ -17,6 +17,9 @@ from shapeful.algebra.size import (
     Atom,
     Size,
     atoms_of,
+    from_atom,
+    from_terms,
+    is_vague,
     substitute,
     symbol,
     symbols_of,
@@ -31,24 +34,50 @@ _HUGE: Final = 26880**3
 
 
 class Need(NamedTuple):
-    """Two sizes that a node needs to be equal."""
+    """Two sizes that a node needs to be equal, or the first to be at least the second."""
 
     size: Size
     other: Size
     or_one: bool = False
     """`size` is broadcast, so it may be 1 instead."""
+    relation: Literal["==", ">="] = "=="
+    assumed: bool = False
+    """The rule has gone on as if it held, so the facts have it already."""
+    is_table: bool = False
+    """`size` is the length of a table, and `other` the number of rows that are read."""
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it is an equation that holds from here on, and that the facts lack."""
+        return self.relation == "==" and not (self.or_one or self.assumed)
 
 
 class GraphFacts(Facts):
     def __init__(self) -> None:
         super().__init__()
-        self.needs: list[Need] = []
+        self.needs: tuple[Need, ...] = ()
         """What the rule that is running has asked for."""
 
     def for_rule(self) -> Self:
         trial = self.copy()
-        trial.needs, trial._nonnegative = [], self._nonnegative[-_MAX_BOUNDS:]
+        trial.needs, trial._nonnegative = (), self._nonnegative[-_MAX_BOUNDS:]
         return trial
+
+    def assume_equal(self, a: Size, b: Size) -> None:
+        if not self.equal(a, b):
+            self.needs += (Need(a, b, assumed=True),)
+        super().assume_equal(a, b)
+
+    def assume_exact(self, sizes: Iterable[Size], a: Size, b: Size) -> bool:
+        before = self.needs
+        if found := super().assume_exact(sizes, a, b):
+            # Exact divisions are one way to make them equal, and only that they are is needed.
+            self.needs = (*before, Need(a, b, assumed=True))
+        return found
+
+    def require_nonempty(self, size: Size) -> None:
+        if not self.at_least(size, 1):
+            self.needs += (Need(size, 1, relation=">="),)
 
     def has_room(self) -> bool:
         return len(self._values) + len(self._zero) < _MAX_EQUATIONS
@@ -69,27 +98,88 @@ class GraphFacts(Facts):
 
     def reconcile(self, a: Size, b: Size) -> bool:
         verdict = self.equal(a, b)
-        if verdict is None:
-            self.needs.append(Need(a, b))
+        if verdict is None and not self._takes_rows_of_table(a, b):
+            self.needs += (Need(a, b),)
         return verdict is not False
 
     def may_stretch(self, size: Size, target: Size) -> bool:
-        if target == 1 or self.equal(size, 1) is False:
+        if target == 1 or self._takes_rows_of_table(size, target) or self.equal(size, 1) is False:
             return False
         verdict = self.equal(size, target)
         if not verdict:
-            self.needs.append(Need(size, target, or_one=True))
+            self.needs += (Need(size, target, or_one=True),)
         return not verdict
+
+    def _takes_rows_of_table(self, a: Size, b: Size) -> bool:
+        """Where `table[p:p+t]` meets `t` rows, take the table to be long enough, and need that.
+
+        Past its end the slice may have one row or none, which a broadcast would let through.
+        """
+        cut, rows = (a, b) if is_vague(a) else (b, a)
+        if not is_vague(cut) or is_vague(rows) or "min(" not in str(cut):
+            return False
+        ends: list[Need] = []
+        if not self.equal(self._uncut(cut, ends), rows) or not ends or not self.at_least(rows, 1):
+            return False
+        # `x[:1]` is meant to be broadcast.
+        if substitute(cut, dict.fromkeys(symbols_of(cut), _HUGE)) == 1:
+            return False
+        for end in sorted(ends, key=lambda end: -len(str(end.other))):
+            if not self.at_least(end.size, end.other):
+                self.needs += (end,)
+                self.assume_at_least(end.size, end.other)
+        super().assume_equal(cut, rows)
+        return True
+
+    def _uncut(self, size: Size, ends: list[Need]) -> Size:
+        """The size if no `min` with a number takes effect. `ends` gets what that needs."""
+        for atom in set(atoms_of(size)):
+            if atom.kind in ("min", "max") and isinstance(limit := atom.args[1], int):
+                inner = self._uncut(atom.args[0], ends)
+                if atom.kind == "min":
+                    ends.append(Need(limit, inner, relation=">=", assumed=True, is_table=True))
+                elif not self.at_least(inner, limit):
+                    return UNKNOWN
+                size += terms_of(size).get((atom,), 0) * (inner - from_atom(atom))
+        return size
 
     def gap(self, need: Need) -> Size:
         """The simplest size that is 0 exactly when the two are equal."""
-        gap = self.simplify(need.size - need.other)
+        if need.relation != "==":
+            return need.size - need.other
+        a, b = _without_shared_factors(need.size, need.other)
+        gap = a - b if need.assumed else self.simplify(a - b)
         if isinstance(gap, int) or gap is UNKNOWN:
             return gap
         for atom in next(iter(gap.terms)):
             if atom.kind == "symbol" and not atom.vague and all(atom in m for m in terms_of(gap)):
                 gap //= symbol(str(atom))
         return gap // gcd(*terms_of(gap).values())
+
+
+def _without_shared_factors(a: Size, b: Size) -> tuple[Size, Size]:
+    """`(h//4)*(w//4) == w//4` says nothing of `w`."""
+    for name in sorted(symbols_of(a) & symbols_of(b)):
+        if len(symbols_of(a) | symbols_of(b)) == 1 or name not in symbols_of(a):
+            continue
+        by_cofactor: dict[tuple[Atom, ...], dict[tuple[Atom, ...], int]] = {}
+        for term, number in terms_of(a).items():
+            own = tuple(atom for atom in term if name in atom.symbols)
+            by_cofactor.setdefault(tuple(x for x in term if x not in own), {})[own] = number
+        terms = next(iter(by_cofactor.values()))
+        factor = from_terms({own: n // gcd(*terms.values()) for own, n in terms.items()})
+        rest = a // factor, b // factor
+        # A factor that grows with its symbol is 0 only where a tensor is empty.
+        if (
+            not is_vague(factor)
+            and pins_sizes(factor)
+            and all(
+                name not in symbols_of(part) and part * factor == whole
+                for part, whole in zip(rest, (a, b), strict=True)
+            )
+        ):
+            a, b = rest
+    return a, b
 
 
 def pins_sizes(gap: Size) -> bool:

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Final
 
+from shapeful.algebra.facts import current_facts
 from shapeful.algebra.size import UNKNOWN, Size, product
 from shapeful.algebra.types import Dim, TensorType, ValueType
 from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.graph.assumptions import GraphFacts
 from shapeful.graph.attributes import Attribute
 from shapeful.graph.problems import quoted
 from shapeful.rules import Operator, UnknownOperator, find_operator
@@ -30,6 +32,9 @@ _EARLY_IN_ONNXRUNTIME: Final = (
 """It runs these at opsets that do not have them, and with attributes of its own."""
 _ANY_RANK_LISTS: Final = ("Unsqueeze", "Expand")
 """It takes a scalar for their list of axes or sizes, and ONNX's own functions rely on that."""
+RECURRENT: Final = ("GRU", "LSTM")
+"""It aborts when their input is empty."""
+FATAL: Final = "on which onnxruntime would kill the process"
 
 
 class MalformedNode(TensorTypeError):
@@ -111,12 +116,25 @@ def call_rule(
         outputs = ()
     if outputs and len(outputs) != count:
         raise MalformedNode(f"{schema.name}: gives {len(outputs)} outputs, not {count}")
+    if schema.name in RECURRENT and isinstance(inputs[0], TensorType):
+        _require_nonempty(schema.name, inputs[0], attributes)
     if doubtful:
         outputs = [_undisputed(schema.name, inputs[0], each) for each in outputs]
     for each in outputs:
         if isinstance(each, TensorType) and any(map(_out_of_range, each.shape)):
             raise ShapeError(f"{schema.name}: no tensor can have the result's shape, {each}")
     return outputs or (ANYTHING,) * count
+
+
+def _require_nonempty(name: str, x: TensorType, attributes: Mapping[str, Any]) -> None:
+    if x.rank != 3 or x.variadic_at is not None:
+        return
+    facts = current_facts()
+    for size in x.shape if name == "GRU" else (x.shape[0 if attributes.get("layout") else 1],):
+        if size == 0:
+            raise ShapeError(f"{name}: X {x} is empty, {FATAL}")
+        if isinstance(facts, GraphFacts):
+            facts.require_nonempty(size)
 
 
 def _as_list(x: ValueType | None) -> ValueType | None:

@@ -2,26 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, ValueType, tensor_in
-from shapeful.engines import file_stamp
-from shapeful.errors import ModelError
 from shapeful.graph import protos
-from shapeful.graph.loading import (
-    SMALL_FILE_BYTES,
-    Source,
-    all_tensors,
-    external_path,
-    external_span,
-    name_of,
-)
+from shapeful.graph.loading import Source, external_path, external_span
 from shapeful.graph.signature import type_text
 from shapeful.ndarrays import to_numpy_dtype
 from shapeful.runtime.tensor import Tensor, wrap
@@ -69,33 +58,6 @@ class Node(NamedTuple):
     outputs: tuple[str, ...]
     attributes: dict[str, Any]
     """Numbers, strings, Tensors and tuples of them. A subgraph is the tuple of its nodes."""
-
-
-class Origin:
-    """Where a model came from, so that it can be read again without being held in memory."""
-
-    def __init__(self, source: Source) -> None:
-        self.source: bytes | str = source if isinstance(source, bytes) else _absolute(source)
-        self._stamp = file_stamp(self.source)
-        self._copy: bytes | None = None
-
-    def keep_if_small(self, model: onnx.ModelProto) -> None:
-        """Hold on to a small file, which is often a temporary one."""
-        if self._stamp and self._stamp[0] < SMALL_FILE_BYTES and not has_external_data(model):
-            self._copy = Path(os.fsdecode(self.source)).read_bytes()
-
-    def again(self) -> bytes | str:
-        if self._copy is None and file_stamp(self.source) != self._stamp:
-            raise ModelError(f"{name_of(self.source)} has changed or gone since it was loaded")
-        return self._copy or self.source
-
-
-def _absolute(path: str | os.PathLike[str]) -> str:
-    return str(Path(path).absolute())
-
-
-def has_external_data(model: onnx.ModelProto) -> bool:
-    return any(each.data_location == each.EXTERNAL for each in all_tensors(model))
 
 
 def nodes_of(graph: onnx.GraphProto, source: Source) -> tuple[Node, ...]:

@@ -20,8 +20,10 @@ from shapeful.algebra.types import (
 )
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.calls import ANYTHING
+from shapeful.graph.conditions import axis_name
 from shapeful.graph.problems import quoted
-from shapeful.graph.protos import defaulted_inputs, required_inputs
+from shapeful.graph.protos import declared_outputs, defaulted_inputs, required_inputs, text_of
+from shapeful.graph.signature import Signature, shapeless
 
 if TYPE_CHECKING:
     import onnx
@@ -34,15 +36,41 @@ _KINDS: Final = {
 }
 
 
+def signature_of(model: onnx.ModelProto) -> Signature:
+    """As the file declares it."""
+    graph = model.graph
+    outputs = declared_outputs(graph)
+    names = [text_of(output.name) for output in graph.output]
+    inputs = _feedable(model)
+    return Signature(
+        {name: _binding_part(value) for name, value in inputs.items()},
+        frozenset(inputs.keys() - required_inputs(graph).keys()),
+        tuple((name, outputs[name]) for name in names),
+    )
+
+
+def metadata_of(model: onnx.ModelProto) -> dict[str, str]:
+    return {text_of(each.key): text_of(each.value) for each in model.metadata_props}
+
+
+def _feedable(model: onnx.ModelProto) -> dict[str, ValueType]:
+    # Before IR version 4 every initializer had to be listed as an input, and none could be fed.
+    defaulted = defaulted_inputs(model.graph) if model.ir_version >= 4 else {}
+    return required_inputs(model.graph) | defaulted
+
+
+def _binding_part(value: ValueType) -> ValueType:
+    """No engine looks at the shapes declared inside a sequence or a map, so they may be wrong."""
+    if isinstance(value, OptionalType):
+        return OptionalType(_binding_part(value.element))
+    return value if isinstance(value, TensorType) else map_tensors(value, shapeless)
+
+
 def input_types(
     model: onnx.ModelProto, given: Mapping[str, Sequence[int]]
 ) -> tuple[dict[str, ValueType], dict[str, Size]]:
     """The type of everything that a caller can feed, and the values that `given` gives symbols."""
-    declared = required_inputs(model.graph)
-    # Before IR version 4 every initializer had to be listed as an input, and none could be fed.
-    if model.ir_version >= 4:
-        declared |= defaulted_inputs(model.graph)
-    declared = {name: _without_item_names(each) for name, each in declared.items()}
+    declared = {name: _without_item_names(each) for name, each in _feedable(model).items()}
     tensors = {name: each for name, each in declared.items() if isinstance(each, TensorType)}
     for name in given:
         if name not in tensors:
@@ -53,13 +81,13 @@ def input_types(
         sizes = Binding().match((name, tensors[name], x) for name, x in shapes.items()).sizes
     except TensorTypeError as error:
         raise ModelError(f"does not take the given sizes: {error}") from None
-    for number, (name, x) in enumerate(tensors.items()):
-        stem = name if name.isidentifier() and name.isprintable() else f"inputs[{number}]"
-        shape = tuple(
-            symbol(f"{stem}.shape[{axis}]") if size is UNKNOWN else substitute(size, sizes)
-            for axis, size in enumerate(shapes.get(name, x).shape)
-        )
-        declared[name] = x._replace(shape=shape)
+    for position, (name, x) in enumerate(declared.items()):
+        if isinstance(x, TensorType):
+            shape = tuple(
+                symbol(axis_name(position, name, axis)) if s is UNKNOWN else substitute(s, sizes)
+                for axis, s in enumerate(shapes.get(name, x).shape)
+            )
+            declared[name] = x._replace(shape=shape)
     return declared, sizes
 
 

@@ -17,8 +17,9 @@ from shapeful.algebra.types import (
     tensor_in,
 )
 from shapeful.errors import DTypeError, TensorTypeError
-from shapeful.graph.signature import Signature
-from shapeful.ndarrays import Array, clean, from_numpy_dtype, onnx_number
+from shapeful.graph.names import label
+from shapeful.graph.signature import Signature, stands_for_scalar
+from shapeful.ndarrays import Array, clean, from_numpy_dtype, onnx_number, read_dtype
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.creation import tensor
 from shapeful.runtime.tensor import Tensor, wrap
@@ -49,19 +50,24 @@ class Ports:
     """A signature's ports. Only a stub's word on the outputs is enforced; a file's may be wrong."""
 
     def __init__(self, signature: Signature, *, from_stub: bool) -> None:
-        self.inputs: Final = {n: Port(_label(n), value) for n, value in signature.inputs.items()}
-        self.outputs: Final = [Port(f"output {_label(n)}", v) for n, v in signature.outputs]
+        self.inputs: Final = {n: Port(label(n), value) for n, value in signature.inputs.items()}
+        self.outputs: Final = [Port(f"output {label(n)}", v) for n, v in signature.outputs]
         self.from_stub: Final = from_stub
-
-
-def _label(name: str) -> str:
-    return name if name.isidentifier() and name.isprintable() else repr(name)
 
 
 class Call:
     """Inputs that have passed their checks. It keeps their types and none of their data."""
 
-    __slots__ = ("_found", "_ports", "gives_raw", "has_tensors", "last", "takes_raw")
+    __slots__ = (
+        "_found",
+        "_is_proved",
+        "_ports",
+        "gives_raw",
+        "has_tensors",
+        "last",
+        "takes_raw",
+        "types",
+    )
 
     def __init__(self, ports: Ports, feed: dict[str, Any]) -> None:
         """Check the feed, and put in it the values that the engine takes."""
@@ -71,16 +77,24 @@ class Call:
         """No value was changed, so the verdict holds for any others of the same types."""
         self.last: tuple[object, Sequence[Any]] = (None, ())
         """The shapes of the latest outputs that passed, and their type keys."""
+        self.types: dict[str, TensorType] = {}
+        """Of the inputs that are tensors."""
+        self._is_proved = True
+        """Outputs are proved for inputs that are not empty, and have the declared rank."""
         for name, value in feed.items():
             port = ports.inputs[name]
-            feed[name] = self._taken(port, port.type, port.name, value)
+            declared = port.type.element if isinstance(port.type, OptionalType) else port.type
+            if isinstance(declared, TensorType):
+                feed[name], self.types[name] = self._array(port, declared, port.name, value)
+            else:
+                feed[name] = self._taken(port, declared, port.name, value)
         self._found.verify()
         self.gives_raw = not (self.has_tensors or ports.from_stub)
         """The engine's outputs go to the caller as they are."""
 
     def _taken(self, port: Port, declared: ValueType, name: str, value: object) -> object:
         if isinstance(declared, TensorType):
-            return self._array(port, declared, name, value)
+            return self._array(port, declared, name, value)[0]
         if isinstance(declared, OptionalType):
             return self._taken(port, declared.element, name, value)
         self.takes_raw = False
@@ -93,10 +107,17 @@ class Call:
             for at, item in enumerate(value)
         ]
 
-    def _array(self, port: Port, declared: TensorType, name: str, value: object) -> Array:
+    def _array(
+        self, port: Port, declared: TensorType, name: str, value: Any
+    ) -> tuple[object, TensorType]:
+        array: object
         if isinstance(value, Tensor):
             self.has_tensors = True
             array, given = value._data, value._type.type
+        elif type(value).__name__ == "OrtValue":
+            # Its data may be on a GPU, so it goes to onnxruntime as it is.
+            array, self.takes_raw = value, False
+            given = TensorType(read_dtype(value.element_type()), tuple(value.shape()))
         else:
             try:
                 array = clean(value) if isinstance(value, np.ndarray) else _read(declared, value)
@@ -104,20 +125,19 @@ class Call:
             except TensorTypeError as error:
                 raise type(error)(f"{name}: {error}") from None
             self.takes_raw &= array is value
-        shape = given.shape
-        # Exporters declare a scalar where they feed one element, and engines let it pass.
-        if not declared.shape and array.size == 1 and not self._ports.from_stub:
-            shape, given = (), given.with_dims(())
-        form = (port.declared, given.dtype, len(shape), given.labels, given.denotation)
-        self._found.add(name, form, shape)
-        return array
+        shape, labels = given.shape, given.labels
+        if shape and stands_for_scalar(declared, given):
+            shape, labels, self._is_proved = (), (), False
+        self._found.add(
+            name, (port.declared, given.dtype, len(shape), labels, given.denotation), shape
+        )
+        return array, given
 
     def finished(self, outputs: Sequence[Any]) -> list[Any]:
         """The engine's outputs, checked, and as Tensors if any input was one."""
         ports, found = self._ports, self._found.blank()
         pairs = list(zip(ports.outputs, outputs, strict=True))
-        # Shapes are proved for sizes of at least 1.
-        if ports.from_stub and 0 not in self._found.sizes:
+        if ports.from_stub and self._is_proved and 0 not in self._found.sizes:
             for port, value in pairs:
                 _collect(port, port.type, port.name, value, found)
             found.verify(self._found)
@@ -166,9 +186,10 @@ def _map(declared: MapType, name: str, value: object) -> dict[Any, Any]:
 
 
 def _collect(port: Port, declared: ValueType, name: str, value: Any, found: Found) -> None:
+    if value is None:
+        return
     if isinstance(declared, OptionalType):
-        if value is not None:
-            _collect(port, declared.element, name, value, found)
+        _collect(port, declared.element, name, value, found)
     elif isinstance(declared, SequenceType):
         if not isinstance(declared.element, MapType):
             for at, item in enumerate(value):

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Final, NamedTuple
 
-from shapeful.algebra.size import UNKNOWN, Size, symbols_of
+from shapeful.algebra.comparison import Comparison, Sizes
+from shapeful.algebra.size import UNKNOWN, Size, symbols_of, terms_of
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.graph.assumptions import without_data_sizes
 from shapeful.graph.calls import OLDEST_OPSET
-from shapeful.graph.declarations import bound, contradiction, input_types
+from shapeful.graph.conditions import Condition, required_by_export
+from shapeful.graph.declarations import (
+    bound,
+    contradiction,
+    input_types,
+    metadata_of,
+    signature_of,
+)
 from shapeful.graph.demands import Demands
+from shapeful.graph.position_tables import lookups
 from shapeful.graph.problems import Findings, Problem, quoted
 from shapeful.graph.protos import declared_outputs, opsets_of, text_of
+from shapeful.graph.signature import names_in
 from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_calls
 from shapeful.graph.walk import Scope, Subgraph, Walk
 from shapeful.rules.registry import Body
@@ -35,6 +46,7 @@ class Report(NamedTuple):
     """The values in subgraphs, but for those whose name the main graph has too."""
     problems: list[Problem]
     notes: list[Problem]
+    conditions: tuple[Condition, ...]
 
     def resolved(self, model: onnx.ModelProto) -> tuple[int, int]:
         """How many outputs of the main graph's nodes have every size known, and of how many."""
@@ -49,16 +61,29 @@ def check_model(model: onnx.ModelProto, given: Mapping[str, Sequence[int]] | Non
     Raises `ModelError`, with a text to put after the model's name, if it is past a limit or does
     not take those shapes.
     """
-    findings = Findings()
     inputs, sizes = input_types(model, given or {})
+    return check_with(model, inputs, sizes, one_case=bool(given))
+
+
+def check_with(
+    model: onnx.ModelProto, inputs: Mapping[str, ValueType], sizes: Sizes, *, one_case: bool
+) -> Report:
+    """Check a model on inputs of these types, which give its symbols the `sizes`.
+
+    With `one_case`, the inputs need only fit one branch of an If.
+    """
+    findings = Findings()
     graph, functions = read_graph(model.graph, findings), read_functions(model, findings)
     refuse_runaway_calls(graph, functions)
     for name in inputs.keys() & graph.constants.keys():
         _check_default(name, inputs[name], graph.constants[name], findings)
     # IR versions 1 and 2 have no list of opsets.
     scope = Scope(opsets_of(model) or {"": 1})
-    walk = Walk(functions, findings, Demands(inputs, findings), one_case=bool(given))
+    walk = Walk(functions, findings, Demands(inputs, findings), one_case=one_case)
     found = walk.graph(graph, scope, inputs)
+    for need, node in lookups(graph, found, scope.known.facts):
+        walk.demands.add(need, need.size - need.other, node)
+    _add_requirements(model, inputs, walk)
 
     finished: dict[ValueType, ValueType] = {}
     for value in set(found.values()):
@@ -67,20 +92,48 @@ def check_model(model: onnx.ModelProto, given: Mapping[str, Sequence[int]] | Non
     undefined = set(graph.outer)
     values = {name: finished[v] for name, v in found.items() if v and name not in undefined}
 
-    def settled(a: Size, b: Size) -> bool:
-        return bool(scope.known.facts.equal(a, b)) or walk.demands.settled(a, b)
+    def settled(where: str, declared: Size, size: Size) -> bool:
+        if scope.known.facts.equal(declared, size) or walk.demands.settled(declared, size):
+            return True
+        if is_total := _names_a_total(declared, size):
+            total = Condition((Comparison(declared, "==", size),), where, "stated")
+            walk.demands.state(total, where)
+        return is_total
 
-    shapes = [each.shape for each in inputs.values() if isinstance(each, TensorType)]
-    symbols = {name for shape in shapes for size in shape for name in symbols_of(size)}
+    symbols = names_in(each for each in inputs.values() if isinstance(each, TensorType))
     for name, declared in declared_outputs(model.graph).items():
+        where = f"output {quoted(name)}"
         if name in values and (
-            text := contradiction(bound(declared, sizes), values[name], symbols, settled)
+            text := contradiction(
+                bound(declared, sizes), values[name], symbols, partial(settled, where)
+            )
         ):
-            findings.add(Problem("output", f"output {quoted(name)}", text))
+            findings.add(Problem("output", where, text))
     if walk.unknown:
         findings.add(_unknown_operators(list(walk.unknown), scope.opsets))
     inner = {name: value for name, value in walk.inner.items() if name not in values}
-    return Report(values, inner, findings.faults, findings.notes)
+    notes = [*walk.demands.notes(), *findings.notes]
+    return Report(values, inner, findings.faults, notes, walk.demands.conditions)
+
+
+def _names_a_total(declared: Size, size: Size) -> bool:
+    """Whether an output calls `past + new` by the name of another axis, such as a mask's."""
+    terms, names = terms_of(size), symbols_of(size)
+    is_sum = len(names) > 1 and terms == {(name,): 1 for name in names}
+    return is_sum and str(declared) in symbols_of(declared) - names
+
+
+def _add_requirements(model: onnx.ModelProto, inputs: Mapping[str, ValueType], walk: Walk) -> None:
+    if not (requires := metadata_of(model).get("requires")):
+        return
+    signature = signature_of(model)
+    signature = signature._replace(conditions=tuple(required_by_export(requires, signature.inputs)))
+    sizes = signature.sizes_for({n: x for n, x in inputs.items() if isinstance(x, TensorType)})
+    for each in signature.conditions:
+        if each.is_broken_by(sizes):
+            walk.findings.add(Problem("shape", "", str(signature.refusal(each, sizes))))
+        else:
+            walk.demands.state(each)
 
 
 def _check_default(name: str, declared: ValueType, stored: ValueType, findings: Findings) -> None:

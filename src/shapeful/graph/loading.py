@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from itertools import accumulate
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from shapeful.errors import ModelError
-from shapeful.graph.protos import stored_bytes
+from shapeful.graph.protos import stored_bytes, text_of
 from shapeful.graph.wire import without_weights
 
 if TYPE_CHECKING:
@@ -29,6 +32,20 @@ SMALL_FILE_BYTES: Final = 2**22
 _TOO_DEEP: Final = f"nests subgraphs more than {MAX_SUBGRAPH_DEPTH} deep"
 _LFS_START: Final = b"version https://git-lfs"
 _LFS_POINTER: Final = "is a Git LFS pointer, not the file itself: run `git lfs pull`"
+_TEXT_FORMATS: Final = {
+    **dict.fromkeys((".onnxtxt", ".onnxtext"), "onnxtxt"),
+    **dict.fromkeys((".txtpb", ".textproto", ".prototxt", ".pbtxt"), "textproto"),
+    **dict.fromkeys((".json", ".onnxjson"), "json"),
+}
+"""By suffix, as `onnx.save` chooses them."""
+MODEL_SUFFIXES: Final = (".onnx", ".onnxtxt", ".onnxtext", ".onnxjson")
+"""Those that nothing but a model has."""
+_MAX_BRACKETS: Final = 200
+_ORT_MARK: Final = b"ORTM"
+
+
+class OrtFormatError(ModelError):
+    """The file is in onnxruntime's own format, whose graph only onnxruntime reads."""
 
 
 def name_of(source: Source) -> str:
@@ -42,6 +59,11 @@ def read_model(source: Source) -> onnx.ModelProto:
 
     with _contents(source) as data:
         return _checked(_parse(onnx.ModelProto, data, bytes), source)
+
+
+def is_text(source: Source) -> bool:
+    """Whether the file is in one of ONNX's text formats, which engines do not read."""
+    return not isinstance(source, bytes) and Path(source).suffix in _TEXT_FORMATS
 
 
 def read_outline(source: Source, *, find_weights: bool = True) -> onnx.ModelProto:
@@ -109,6 +131,9 @@ def _contents(source: Source) -> Iterator[bytes | mmap]:
             size = os.fstat(file.fileno()).st_size
             if size > MAX_FILE_BYTES:
                 raise ModelError("is over 2 GB, which no .onnx file is: is it external data?")
+            if is_text(source):
+                yield _from_text(file.read(), _TEXT_FORMATS[Path(source).suffix])
+                return
             if size < SMALL_FILE_BYTES:
                 yield file.read()
                 return
@@ -119,10 +144,37 @@ def _contents(source: Source) -> Iterator[bytes | mmap]:
     except (OSError, ValueError) as error:
         fault = f"cannot be read: {getattr(error, 'strerror', error)}"
     except ModelError as error:
-        fault = str(error)
+        raise type(error)(f"{name_of(source)} {error}") from None
     else:
         return
     raise ModelError(f"{name_of(source)} {fault}") from None
+
+
+def _from_text(data: bytes, format: str) -> bytes:
+    from google.protobuf import json_format, text_format
+    from onnx import ModelProto, parser, serialization
+
+    if data.startswith((_LFS_START, b"\x08")) or not data:
+        return data  # It is not text, whatever its name says.
+    # onnx's parser has no limit of its own, and would overflow the stack.
+    brackets = re.sub(rb'"(?:[^"\\]|\\.)*"|[^(){}"]+|"', b"", data)
+    if max(accumulate(1 if each in b"({" else -1 for each in brackets), default=0) > _MAX_BRACKETS:
+        raise ModelError(_TOO_DEEP)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model = serialization.registry.get(format).deserialize_proto(data, ModelProto())
+    except (
+        json_format.ParseError,
+        text_format.ParseError,
+        parser.ParseError,
+        ValueError,
+        IndexError,
+        RuntimeError,
+    ) as error:
+        detail = error.args[0] if error.args else ""
+        reason = " ".join(text_of(detail if isinstance(detail, bytes) else str(error)).split())
+        raise ModelError(f"is not a model in ONNX's {format} format: {reason[:200]}") from None
+    return bytes(model.SerializeToString())
 
 
 def _parse(
@@ -135,6 +187,11 @@ def _parse(
         raise ModelError("is empty")
     if start == _LFS_START:
         raise ModelError(_LFS_POINTER)
+    if data[4:8] == _ORT_MARK:
+        raise OrtFormatError(
+            "is in onnxruntime's own format, whose graph cannot be read. sf.Model runs it; for "
+            "anything else, use the .onnx file that it was made from"
+        )
     # Every exporter writes the IR version first: field 1, and a small number.
     starts_well = start[0] == 0x08 and start[1:2] < b"\x40"
     unusable = "is truncated or damaged" if starts_well else "is not an ONNX model"
@@ -163,6 +220,11 @@ def _checked(model: onnx.ModelProto, source: Source) -> onnx.ModelProto:
             fault = _LFS_POINTER if pointer else f"is truncated: it has {size} bytes of {end}"
             raise ModelError(f"keeps its weights in the external data {location!r}, which {fault}")
     return model
+
+
+def external_files(model: onnx.ModelProto) -> set[str]:
+    """The names of the files that hold the model's external data."""
+    return {external_span(t)[0] for t in all_tensors(model) if t.data_location == t.EXTERNAL}
 
 
 def external_span(tensor: onnx.TensorProto) -> tuple[str, int, int]:

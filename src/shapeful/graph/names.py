@@ -43,6 +43,11 @@ def _identifier(name: str, stem: str, reserved: Collection[str]) -> str:
     return text + "_" * (keyword.iskeyword(text) or text in reserved)
 
 
+def label(name: str) -> str:
+    """A name from a file as a message mentions it."""
+    return name if name.isidentifier() and name.isprintable() else repr(name)
+
+
 def listed(names: Iterable[str], most: int = 12) -> str:
     """Names from a file as a message lists them."""
     quoted = list(map(repr, names))

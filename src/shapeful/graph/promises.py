@@ -9,6 +9,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import (
     ANY_AXES,
+    MAX_TEXT,
     UNKNOWN,
     Size,
     Variadic,
@@ -28,6 +29,8 @@ from shapeful.algebra.types import (
     tensor_of,
 )
 from shapeful.errors import TensorTypeError
+from shapeful.graph.declarations import input_types, signature_of
+from shapeful.graph.inference import check_model, check_with
 from shapeful.graph.names import listed
 from shapeful.graph.protos import write_type
 from shapeful.graph.signature import (
@@ -35,7 +38,6 @@ from shapeful.graph.signature import (
     names_in,
     nesting,
     shapeless,
-    signature_of,
     type_text,
 )
 
@@ -57,13 +59,13 @@ class Proof(NamedTuple):
 
 def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
     """Infer the outputs of calls that feed just these inputs. Declared outputs are not believed."""
-    from shapeful.graph.inference import check_model
-
     trial = type(model)()
     trial.CopyFrom(model)
     del trial.graph.input[:]
     for name, value in inputs.items():
         trial.graph.input.add(name=name, type=write_type(value))
+    # An export's requirements are in its own names for sizes.
+    del trial.metadata_props[:]
     for each in trial.graph.output:
         each.ClearField("type")
     report, known = check_model(trial), names_in(inputs.values())
@@ -76,7 +78,24 @@ def prove(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> Proof:
     return Proof(outputs, faults, not (needs or report.problems))
 
 
-def _proved(declared: ValueType, found: ValueType, known: frozenset[str]) -> ValueType:
+def proved_signature(model: onnx.ModelProto) -> Signature:
+    """The file's inputs, with the graph's conditions and the outputs that it is proved to give.
+
+    Raises `ModelError`, with a text to put after the model's name, if it is past a limit.
+    """
+    file = signature_of(model)
+    inputs = {n: x for n, x in input_types(model, {})[0].items() if n not in file.defaulted}
+    report, known = check_with(model, inputs, {}, one_case=False), names_in(inputs.values())
+    outputs = tuple(
+        (name, _proved(declared, report.values.get(name, TensorType()), known, MAX_TEXT))
+        for name, declared in file.outputs
+    )
+    return file._replace(outputs=outputs, conditions=report.conditions)
+
+
+def _proved(
+    declared: ValueType, found: ValueType, known: frozenset[str], longest: int = _MAX_SIZE_TEXT
+) -> ValueType:
     if declared == TensorType():
         declared = map_tensors(found, lambda x: TensorType(x.dtype))
     x = tensor_in(found)
@@ -84,7 +103,7 @@ def _proved(declared: ValueType, found: ValueType, known: frozenset[str]) -> Val
         return map_tensors(declared, shapeless)
 
     def sayable(size: Size) -> bool:
-        return symbols_of(size) <= known and not is_vague(size) and len(str(size)) <= _MAX_SIZE_TEXT
+        return symbols_of(size) <= known and not is_vague(size) and len(str(size)) <= longest
 
     shape = [size if sayable(size) else UNKNOWN for size in x.shape]
     return map_tensors(declared, lambda wanted: with_labels(wanted.with_dims(shape), wanted))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, Final
@@ -22,6 +24,7 @@ from shapeful.algebra.types import (
     ValueType,
     tensor_of,
 )
+from shapeful.graph.names import identifiers
 
 if TYPE_CHECKING:
     import onnx
@@ -46,6 +49,7 @@ _PLACEHOLDER: Final = re.compile(
     re.IGNORECASE,
 )
 """What exporters write for "any size", often on axes that have nothing to do with each other."""
+_NUMBERED: Final = re.compile(r"([A-Za-z_][\w.]*)[-.:]\d+")
 _MAX_NAME: Final = 60
 
 
@@ -96,21 +100,46 @@ def read_dtype(number: int) -> DType:
     return dtypes.BY_NAME[name] if name else dtypes.ANY
 
 
-def _read_dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+def _readable_names(graph: onnx.GraphProto) -> dict[str, Size]:
+    """A name for each of the inputs' and outputs' `dim_param`s that is no name as it stands.
+
+    `batch size` becomes `batch_size`. One that the exporter has only numbered, such as `dim-1`,
+    is called after its first axis, as in `image_dim1`.
+    """
+    places: dict[str, str] = {}
+    for each in (*graph.input, *graph.output):
+        for axis, dim in enumerate(each.type.tensor_type.shape.dim):
+            places.setdefault(text_of(dim.dim_param), f"{text_of(each.name)}_dim{axis}")
+    numbered = {text: found for text in places if (found := _NUMBERED.fullmatch(text))}
+    taken = {name for text in places.keys() - numbered for name in symbols_of(read_size(text))}
+    stems = Counter(found[1] for found in numbered.values())
+    wanted = {}
+    for text, place in places.items():
+        size = read_size(text)
+        if text in numbered and numbered[text][1] not in taken and stems[numbered[text][1]] > 1:
+            wanted[text] = place
+        elif not _is_name(text.strip()) and str(size) == _as_name(text.strip()):
+            wanted[text] = place if text in numbered else text
+    names = identifiers([*sorted(taken), *wanted.values()], "size")[len(taken) :]
+    return dict(zip(wanted, map(symbol, names), strict=True))
+
+
+def _read_dim(dim: onnx.TensorShapeProto.Dimension, names: Mapping[str, Size]) -> Dim:
     if dim.HasField("dim_value"):
         size: Size = dim.dim_value if dim.dim_value >= 0 else UNKNOWN
     else:
-        size = read_size(text_of(dim.dim_param))
+        text = text_of(dim.dim_param)
+        size = names[text] if text in names else read_size(text)
     return Dim(size, _read_label(dim.denotation, _AXIS_LABELS))
 
 
-def read_type(proto: onnx.TypeProto) -> ValueType:
+def read_type(proto: onnx.TypeProto, names: Mapping[str, Size] | None = None) -> ValueType:
     """What a declared type says. One that says nothing is `TensorType()`."""
     match proto.WhichOneof("value"):
         case "sequence_type":
             return SequenceType(read_type(proto.sequence_type.elem_type))
         case "optional_type":
-            return OptionalType(read_type(proto.optional_type.elem_type))
+            return OptionalType(read_type(proto.optional_type.elem_type, names))
         case "map_type":
             key = read_dtype(proto.map_type.key_type)
             return MapType(key, read_type(proto.map_type.value_type))
@@ -118,7 +147,7 @@ def read_type(proto: onnx.TypeProto) -> ValueType:
     dtype, denotation = read_dtype(tensor.elem_type), _read_label(proto.denotation, _DENOTATIONS)
     if not tensor.HasField("shape") or len(tensor.shape.dim) > MAX_RANK:
         return TensorType(dtype, denotation=denotation)
-    return tensor_of(map(_read_dim, tensor.shape.dim), dtype, denotation)
+    return tensor_of((_read_dim(dim, names or {}) for dim in tensor.shape.dim), dtype, denotation)
 
 
 def write_type(value: ValueType) -> onnx.TypeProto:
@@ -182,18 +211,25 @@ def _initialized(graph: onnx.GraphProto) -> set[str]:
 def required_inputs(graph: onnx.GraphProto) -> dict[str, ValueType]:
     """The graph's true inputs, in order: those that are not initializers too."""
     stored = _initialized(graph)
-    return {text_of(i.name): read_type(i.type) for i in graph.input if i.name not in stored}
+    return _declared(graph, [each for each in graph.input if each.name not in stored])
 
 
 def defaulted_inputs(graph: onnx.GraphProto) -> dict[str, ValueType]:
     """The initializers that are listed as inputs, which a call may leave out."""
     stored = _initialized(graph)
-    return {text_of(i.name): read_type(i.type) for i in graph.input if i.name in stored}
+    return _declared(graph, [each for each in graph.input if each.name in stored])
 
 
 def declared_outputs(graph: onnx.GraphProto) -> dict[str, ValueType]:
     """The outputs as the exporter declared them, which is not always how they come out."""
-    return {text_of(output.name): read_type(output.type) for output in graph.output}
+    return _declared(graph, graph.output)
+
+
+def _declared(
+    graph: onnx.GraphProto, values: Sequence[onnx.ValueInfoProto]
+) -> dict[str, ValueType]:
+    names = _readable_names(graph) if values else {}
+    return {text_of(each.name): read_type(each.type, names) for each in values}
 
 
 def opsets_of(model: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:

@@ -21,9 +21,11 @@ from shapeful.algebra.types import (
     map_tensors,
     tensor_in,
 )
+from shapeful.graph.condition_wording import sentences
+from shapeful.graph.declarations import signature_of
 from shapeful.graph.names import identifiers
-from shapeful.graph.promises import prove
-from shapeful.graph.signature import SCALARS, Signature, names_in, signature_of
+from shapeful.graph.promises import prove, proved_signature
+from shapeful.graph.signature import SCALARS, Signature, names_in
 
 if TYPE_CHECKING:
     import onnx
@@ -58,6 +60,7 @@ def write_stub(model: onnx.ModelProto, name: str, file_name: str) -> str:
         # An initializer that decides an output's shape is not offered, so that the shape is known.
         fuller, _ = _proved(model, file)
         stub = fuller if fuller.outputs == stub.outputs else stub
+    stub = stub._replace(conditions=proved_signature(model).conditions)
     return _sealed(_Writer(name, stub, file).module(file_name, faults))
 
 
@@ -151,11 +154,14 @@ class _Writer:
         lines = ["self,"]
         for at, (name, value) in enumerate(stub.inputs.items()):
             hint = self._hint(OptionalType(value) if name in stub.defaulted else value)
+            if isinstance(value, TensorType) and not value.shape and name not in stub.defaulted:
+                hint += f" | {_scalar(value.dtype)}".removesuffix(" | object")
             lines.append(f"{parameters[at]}: {hint}{' = None' * (at >= first_default)},")
         if not any("[Array" in line for line in lines):
             result = result.replace("[Array", "[np.ndarray")
         passed = [f"{each}={each}" for each in parameters]
         members = [
+            *self._conditions(),
             *_tuple("input_names", list(stub.inputs)),
             *_tuple("output_names", [name for name, _ in stub.outputs]),
             "",
@@ -166,6 +172,20 @@ class _Writer:
             *_indented(_wrapped("return self.forward(", passed, ")", margin=8)),
         ]
         return [f"class {self._name}(sf.Model):", *_indented(members)]
+
+    def _conditions(self) -> list[str]:
+        lines = [
+            line
+            for each in sentences(self._stub.conditions)
+            for line in textwrap.wrap(
+                _string(f"- {each.text}", quoted=False),
+                _WIDTH - 4,
+                subsequent_indent="  ",
+                break_long_words=False,
+            )
+        ]
+        heading = '"""The graph has these conditions, which each call checks:'
+        return [heading, "", *lines, '"""', ""] if lines else []
 
     def _hint(self, value: ValueType) -> str:
         match value:

@@ -96,7 +96,10 @@ def _value_type(hint: Any, depth: int) -> ValueType:
     if depth > _MAX_NESTING:
         raise ModelError(f"its annotation nests more than {_MAX_NESTING} deep")
     if origin in (typing.Union, UnionType):
-        members = [_value_type(each, depth + 1) for each in arguments if each is not NoneType]
+        given = [each for each in arguments if each is not NoneType]
+        # Beside an array, a Python number is only another way to pass it.
+        arrays = [each for each in given if not (isinstance(each, type) and each in SCALARS)]
+        members = [_value_type(each, depth + 1) for each in arrays or given]
         # An ndarray has no denotation, and so may stand beside a Tensor that has one.
         found = max(members, key=lambda each: bool(getattr(each, "denotation", None)))
         if len({map_tensors(each, lambda x: x._replace(denotation=None)) for each in members}) > 1:

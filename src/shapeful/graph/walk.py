@@ -47,6 +47,7 @@ class Knowledge:
     results: dict[Hashable, _Result] = field(default_factory=dict)
     guarded: bool = False
     """In one branch of an If, whose condition may be just what makes the branch fit."""
+    in_subgraph: bool = False
 
 
 @dataclass
@@ -231,12 +232,12 @@ class Walk:
     def _meet(self, need: Need, node: Node, known: Knowledge) -> None:
         gap = known.facts.gap(need)
         if isinstance(gap, Expr) and gap.vague:
-            if not need.or_one:
+            if need.is_news:
                 known.data.learn(gap)
         elif gap != 0:
             if not known.guarded:
-                self.demands.add(need, gap, node)
-            if not need.or_one and known.facts.has_room():
+                self.demands.add(need, gap, node, in_subgraph=known.in_subgraph)
+            if need.is_news and known.facts.has_room():
                 known.facts = known.facts.copy()
                 known.facts.assume_equal(gap, 0)
 
@@ -270,7 +271,8 @@ class Subgraph:
     def _outputs(self, inputs: dict[str, ValueType]) -> Sequence[ValueType]:
         around, graph = self._scope.known, self._graph
         data = around.data.branch()
-        known = Knowledge(around.facts, data, guarded=around.guarded or self._guarded)
+        guarded = around.guarded or self._guarded
+        known = Knowledge(around.facts, data, guarded=guarded, in_subgraph=True)
         named = {name: data.named(each) for name, each in inputs.items()}
         values = self._walk.graph(graph, replace(self._scope, known=known), named)
         if self._scope.arguments is None:
