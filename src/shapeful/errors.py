@@ -40,5 +40,9 @@ class EngineError(RuntimeError):
     """The call is well typed, but the engine refuses it."""
 
 
+class EngineShapeError(ShapeError, EngineError):
+    """The engine has refused a call, and the rules tell which sizes are to blame."""
+
+
 class TraceError(TensorTypeError):
     """A function cannot be made into one graph, or that graph cannot be written as asked."""

@@ -129,8 +129,8 @@ def test_what_a_rule_takes_to_divide_is_a_condition():
 
 def test_what_only_a_loop_needs_is_not_enforced():
     model = model_of("""g (float[n] a, float[m] b, int64 turns) => (float[?] y) {
-        y = Loop(turns, , a) <body = f (int64 i, bool go, float[?] so_far) => (bool on, float[?] z) {
-            on = Identity(go)  d = MatMul(a, b)  z = Mul(so_far, d) }> }""")
+        y = Loop(turns, , a) <body = f (int64 i, bool go, float[?] v) => (bool on, float[?] z) {
+            on = Identity(go)  d = MatMul(a, b)  z = Mul(v, d) }> }""")
     assert model(ones(2), ones(3), 0).tolist() == [1, 1]
 
 
@@ -237,4 +237,4 @@ def test_each_phrase_names_exactly_the_values_that_fit():
             fitting = {h for h in range(400) if comparison.given({"h": h}).verdict()}
             assert values_meant_by(phrase, 400) == fitting, (comparison, phrase)
             assert sentences([Condition((comparison,), "")])[0].text == f"h must be {phrase}"
-    assert worded > 100
+    assert worded > 80

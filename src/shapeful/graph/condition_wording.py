@@ -100,7 +100,7 @@ def allowed_values(comparison: Comparison) -> str | None:
         return f"from {roots[0]} to {roots[-1]}" if len(roots) > 1 else str(roots[0])
     # For each remainder, the value at which the comparison starts or stops holding.
     edges = [at - gap // abs(slope) * period * (1 if slope > 0 else -1) for at, gap in starts]
-    if max(edges) - min(edges) >= period:
+    if max(edges) - min(edges) >= period or max(edges) < 0 or (slope > 0 >= min(edges)):
         return None
     return f"at least {min(edges)}" if slope > 0 else f"at most {max(edges)}"
 

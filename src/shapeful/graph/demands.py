@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from shapeful.algebra.comparison import Comparison
-from shapeful.algebra.size import Size, from_terms, is_vague, symbols_of, terms_of
+from shapeful.algebra.size import UNKNOWN, Size, from_terms, is_vague, symbols_of, terms_of
 from shapeful.algebra.types import ValueType
 from shapeful.graph.assumptions import GraphFacts, Need, pins_sizes
 from shapeful.graph.condition_wording import allowed_values, sentences
@@ -53,11 +53,13 @@ class Demands:
     def add(self, need: Need, gap: Size, node: Node, *, in_subgraph: bool = False) -> None:
         """`gap` is 0 where an equation holds, and at least 0 where a bound does."""
         names = symbols_of(gap) or symbols_of(need.size) | symbols_of(need.other)
-        if is_vague(need.size) or is_vague(need.other) or not names <= self._axes.keys():
+        is_equation = need.relation == "=="
+        # A bound may have `min` and `max` in it, since nothing is learnt from it.
+        is_open = any(map(is_vague, need[:2])) if is_equation else gap is UNKNOWN
+        if is_open or not names <= self._axes.keys():
             return
         operator = node.operator[1]
         condition = _condition(need, gap, f"{node.where} ({operator})", in_subgraph)
-        is_equation = need.relation == "=="
         if not self._keep(condition) or names <= self._fixed:
             return
         if is_equation and self._intended.equal(gap, 0):

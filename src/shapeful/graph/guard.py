@@ -10,7 +10,7 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, TensorType, tensor_in
-from shapeful.errors import DTypeError, EngineError, ModelError, ShapeError, TensorTypeError
+from shapeful.errors import EngineError, ModelError, ShapeError
 from shapeful.graph.attributes import constant_type
 from shapeful.graph.calls import FATAL, RECURRENT
 from shapeful.graph.conditions import value_name
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 Types: TypeAlias = Mapping[str, TensorType]
 Arrays: TypeAlias = Mapping[str, Any]
 
-_ERRORS: Final = {error.code: error for error in (ShapeError, DTypeError)}
 _MAX_REMEMBERED: Final = 1024
 _OVERFLOWING: Final = dtypes.INT32 | dtypes.INT64
 
@@ -71,10 +70,9 @@ class Guard:
             return False
         return True
 
-    def explanation(self, types: Types, arrays: Arrays) -> TensorTypeError | None:
+    def explanation(self, types: Types, arrays: Arrays) -> Problem | None:
         """What the rules find wrong with a call that the engine has refused."""
-        faults = self._faults(types, arrays)
-        return _ERRORS[faults[0].code](str(faults[0])) if faults else None
+        return next(iter(self._faults(types, arrays)), None)
 
     def _faults(self, types: Types, arrays: Arrays) -> list[Problem]:
         try:
@@ -84,7 +82,7 @@ class Guard:
             report = check_with(model, inputs | _with_values(types, arrays), {}, one_case=True)
         except ModelError:
             return []
-        return [each for each in report.problems if each.code in _ERRORS and each.node]
+        return [each for each in report.problems if each.code == ShapeError.code and each.node]
 
     def _watch_numbers(self, arrays: Arrays) -> None:
         given = {name: x for name, x in arrays.items() if isinstance(x, np.ndarray)}

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 from numpy import ndarray
 
 from shapeful import engines
-from shapeful.errors import EngineError, FeedError, ModelError, TensorTypeError
+from shapeful.errors import EngineError, EngineShapeError, FeedError, ModelError, TensorTypeError
 from shapeful.graph import contents, protos
 from shapeful.graph.declarations import metadata_of, signature_of
 from shapeful.graph.feeds import Call, Ports
@@ -236,7 +236,7 @@ class Loaded:
             ours = self._guard.explanation(call.types, arrays)
             if ours is None:
                 return error
-            return type(ours)(f"{self.title}: {ours}. The engine says: {error}")
+            return EngineShapeError(f"{self.title}: {ours}. The engine says: {error}")
         return type(error)(f"{self.title}: {error}")
 
     def _inlined(self, feed: dict[str, Any]) -> list[Any] | None:

@@ -231,7 +231,7 @@ class Walk:
 
     def _meet(self, need: Need, node: Node, known: Knowledge) -> None:
         gap = known.facts.gap(need)
-        if isinstance(gap, Expr) and gap.vague:
+        if isinstance(gap, Expr) and gap.vague and need.relation == "==":
             if need.is_news:
                 known.data.learn(gap)
         elif gap != 0:
