@@ -23,6 +23,9 @@ _HOMES: dict[str, str] = {
     "zeros": "shapeful.runtime.creation",
     "ones": "shapeful.runtime.creation",
     "full": "shapeful.runtime.creation",
+    "stack": "shapeful.runtime.methods.numpy_like",
+    "concat": "shapeful.runtime.methods.numpy_like",
+    "unpickle_tensor": "shapeful.runtime.tensor",
     "call_op": "shapeful.runtime.eager",
     "using": "shapeful.runtime.eager",
     "op_model": "shapeful.runtime.eager",
@@ -122,9 +125,12 @@ if TYPE_CHECKING:
     from shapeful.runtime.execution.kernels import clear_cache as clear_cache
     from shapeful.runtime.expect import expect as expect
     from shapeful.runtime.expect import reveal_shape as reveal_shape
+    from shapeful.runtime.methods.numpy_like import concat as concat
+    from shapeful.runtime.methods.numpy_like import stack as stack
     from shapeful.runtime.protos import from_proto as from_proto
     from shapeful.runtime.protos import to_proto as to_proto
     from shapeful.runtime.tensor import Tensor as Tensor
+    from shapeful.runtime.tensor import unpickle_tensor as unpickle_tensor
     from shapeful.tracing.exporting import export as export
     from shapeful.tracing.fusing import fuse as fuse
 else:

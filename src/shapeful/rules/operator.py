@@ -83,6 +83,13 @@ class Operator:
         """Whether the contents of this input, and not only its type, decide the result's type."""
         return self._input(index).reads_value
 
+    def as_list(self, index: int, value: ValueType | None) -> ValueType | None:
+        """A scalar tensor as one element, where a list of integers is wanted, as for TopK's K."""
+        if type(value) is not TensorType or value.shape or value.literal:
+            return value
+        wanted = self._input(index)
+        return value._replace(shape=(1,)) if wanted.reads_value and wanted.rank == 1 else value
+
     def default_outputs(self) -> int | None:
         """How many outputs a call gives unless asked. None where only the rule can count them."""
         outputs = self.schema.outputs
@@ -99,13 +106,16 @@ class Operator:
         outputs: int | None = None,
         *,
         values: bool = True,
+        in_file: bool = False,
     ) -> tuple[ValueType, ...]:
         """The outputs' types. With `values`, the contents of small outputs are followed too.
 
         Attributes are plain values: tuples for lists, ONNX's number for a dtype, a `TensorType`
         for a tensor, a `Body` for a graph, and `UNKNOWN` for any that is not known. The result is
-        empty if the outputs cannot be counted.
+        empty if the outputs cannot be counted. A node `in_file` runs as it is, without `as_list`.
         """
+        if not in_file:
+            inputs = [self.as_list(index, each) for index, each in enumerate(inputs)]
         # A second run of a graph would double the work at each level of nesting.
         if not self.runs_graph:
             try:

@@ -232,6 +232,7 @@ def _is_plain(plan: plans.Plan, inputs: Sequence[Any], attributes: object) -> bo
         plan.family.all_tensors
         and calls.is_plain(attributes)
         and all(type(each) is Tensor or calls.is_plain(each) for each in inputs)
+        and not any(calls.needs_an_axis(plan.family.call.operator, *x) for x in enumerate(inputs))
     )
 
 

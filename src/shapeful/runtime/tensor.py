@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copyreg
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from functools import lru_cache
 from math import prod
+from operator import getitem
+from pickle import UnpicklingError
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeAlias, get_args, get_origin
 
@@ -29,6 +31,9 @@ from shapeful.rules.python_operators import ON_BOOL
 from shapeful.runtime import dispatch
 from shapeful.runtime.interning import TypeKey, intern_type
 from shapeful.runtime.nested_lists import spread
+
+if TYPE_CHECKING:
+    from shapeful.runtime.methods import numpy_like
 
 # Only the mypy plugin fills these in.
 _Denotation = TypeVar("_Denotation", covariant=True, default=Any)
@@ -141,6 +146,22 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return dispatch.apply(ON_BOOL[name] if self._type.type.dtype == BOOL else name, operands)
 
     if TYPE_CHECKING:  # `methods/attaching.py` adds these.
+        sum = numpy_like.sum
+        prod = numpy_like.prod
+        cumsum = numpy_like.cumsum
+        mean = numpy_like.mean
+        var = numpy_like.var
+        std = numpy_like.std
+        max = numpy_like.max
+        min = numpy_like.min
+        argmax = numpy_like.argmax
+        argmin = numpy_like.argmin
+        any = numpy_like.any
+        all = numpy_like.all
+        clip = numpy_like.clip
+        squeeze = numpy_like.squeeze
+        swapaxes = numpy_like.swapaxes
+        flatten = numpy_like.flatten
 
         def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor: ...
         def __floordiv__(self, other: TensorLike) -> Tensor: ...
@@ -184,6 +205,10 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return converted(self.numpy(), dtype, copy)
 
+    def __array_function__(self, function: Any, _: object, given: Any, named: Any) -> Any:
+        """NumPy's functions read a Tensor as an ndarray, and do not call its methods."""
+        return function(*as_ndarrays(given), **as_ndarrays(named))
+
     def __dlpack__(self, **options: Any) -> Any:
         return self._data.__dlpack__(**options)
 
@@ -191,7 +216,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return self._data.__dlpack_device__()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return wrap, (self.numpy(), self._type.type)
+        return unpickle_tensor, (_PICKLE_VERSION, self.numpy(), self.axes, self.denotation)
 
     def __hash__(self) -> int:
         return id(self) >> 4
@@ -310,6 +335,7 @@ Index: TypeAlias = (
     "int | slice | EllipsisType | Tensor | Array | np.integer[Any] | Sequence[Any] | None"
 )
 
+_PICKLE_VERSION: Final = 1
 _COMPARABLE: Final = (Tensor, np.ndarray, np.generic, int, float, str, tuple, list, Expr)
 
 
@@ -328,7 +354,7 @@ def _denoting(denotation: str) -> Denoting:
     return Denoting(f'Tensor[Literal["{denotation}"]]', (Tensor,), members)
 
 
-copyreg.pickle(Denoting, lambda cls: (_denoting, (cls.denotes,)))
+copyreg.pickle(Denoting, lambda cls: (getitem, (Tensor, Literal[cls.denotes])))
 
 
 def with_key(array: Array, key: TypeKey) -> Tensor:
@@ -348,6 +374,29 @@ def wrap(array: Array, type: TensorType | None = None) -> Tensor:
         labels = type.labels if len(type.labels) == array.ndim and type.variadic_at is None else ()
         found = TensorType(found.dtype, found.shape, labels, type.denotation)
     return with_key(array, intern_type(found))
+
+
+def unpickle_tensor(version: int, *fields: Any) -> Tensor:
+    """What a pickle of a Tensor calls. Those of release 0.1.0 call `wrap` in this module."""
+    if version > _PICKLE_VERSION:
+        raise UnpicklingError("this Tensor was pickled by a newer shapeful: upgrade to read it")
+    array, axes, denotation = fields
+    return wrap(
+        array, TensorType(shape=array.shape, labels=axes * any(axes), denotation=denotation)
+    )
+
+
+unpickle_tensor.__module__ = "shapeful"
+
+
+def as_ndarrays(value: Any) -> Any:
+    """The value with `.numpy()` of each Tensor, in lists and dicts too."""
+    if isinstance(value, dict):
+        return {name: as_ndarrays(item) for name, item in value.items()}
+    if isinstance(value, tuple | MutableSequence) and not isinstance(value, bytearray):
+        items = [as_ndarrays(item) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return value.numpy() if isinstance(value, Tensor) else value
 
 
 def type_of(value: Tensor | Array) -> TensorType:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
+from dis import opname
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Final, NoReturn
 
@@ -17,12 +18,20 @@ from shapeful.graph.signature import type_text
 from shapeful.ndarrays import Array, converted
 from shapeful.runtime import eager
 from shapeful.runtime.interning import TypeKey
-from shapeful.runtime.tensor import Tensor
+from shapeful.runtime.tensor import Tensor, as_ndarrays
 
 if TYPE_CHECKING:
     from shapeful.tracing.tracer import Scope
 
 _LIBRARIES: Final = ("shapeful", "numpy", "beartype", "jaxtyping", "contextlib", "functools")
+_REFLECTED: Final = {
+    "add": "__radd__", "subtract": "__rsub__", "multiply": "__rmul__", "divide": "__rtruediv__",
+    "floor_divide": "__rfloordiv__", "remainder": "__rmod__", "power": "__rpow__",
+    "matmul": "__rmatmul__", "bitwise_and": "__rand__", "bitwise_or": "__ror__",
+    "bitwise_xor": "__rxor__", "left_shift": "__rlshift__", "right_shift": "__rrshift__",
+    "equal": "__eq__", "not_equal": "__ne__", "less": "__gt__", "less_equal": "__ge__",
+    "greater": "__lt__", "greater_equal": "__le__",
+}  # fmt: skip
 NO_VALUE: Final = "has no value while the function is traced"
 
 
@@ -112,6 +121,14 @@ class Traced(Tensor):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return converted(self._data, dtype, copy)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        """As eagerly, `ndarray + x` is the Tensor's operator, and `np.add` is NumPy's."""
+        frame = sys._getframe(1)
+        # NumPy makes the same call for both, so only the running instruction tells them apart.
+        if opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "COMPARE_OP"):
+            return getattr(self, _REFLECTED[ufunc.__name__])(inputs[0])
+        return getattr(ufunc, method)(*as_ndarrays(inputs), **as_ndarrays(options))
 
     def __repr__(self) -> str:
         return self._type.type.annotation()

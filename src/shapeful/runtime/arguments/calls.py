@@ -132,7 +132,16 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
             operands[at] = float(each) if weak else _operand(parameter, each)  # type: ignore[arg-type]
         except TensorTypeError as error:
             raise type(error)(f"{schema.name}: {parameter.name}: {error}") from None
+    for at, each in enumerate(operands):
+        if needs_an_axis(operator, at, each):
+            operands[at] = each.reshape(1)  # type: ignore[union-attr]
     return operands
+
+
+def needs_an_axis(operator: Operator, at: int, operand: object) -> bool:
+    """Whether it is a scalar, which the engine must get as a list of one."""
+    found = operand._type.type if isinstance(operand, Tensor) else None
+    return operator.as_list(at, found) is not found
 
 
 def _lists_tensors(value: object) -> bool:

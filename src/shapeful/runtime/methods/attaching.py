@@ -1,12 +1,19 @@
 """Gives `Tensor` the methods that it declares and this folder defines."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Final
 
+from shapeful.runtime.methods import numpy_like
 from shapeful.runtime.methods.floor_division import floor_divide
 from shapeful.runtime.methods.indexing import select
 from shapeful.runtime.tensor import Tensor
 
+_NUMPY_LIKE: Final = (
+    "sum prod cumsum mean var std max min argmax argmin any all clip squeeze swapaxes flatten"
+)
 _METHODS: Final = {
+    **{name: getattr(numpy_like, name) for name in _NUMPY_LIKE.split()},
     "__getitem__": select,
     "__floordiv__": floor_divide,
     "__rfloordiv__": lambda x, other: floor_divide(other, x),
@@ -14,3 +21,6 @@ _METHODS: Final = {
 
 for _name, _method in _METHODS.items():
     setattr(Tensor, _name, _method)
+
+if find_spec("einops"):
+    import_module("shapeful.runtime.methods.einops_backend")
