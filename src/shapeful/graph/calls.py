@@ -109,7 +109,7 @@ def call_rule(
         inputs = [inputs[0], _as_list(inputs[1])]
     doubtful = engine_may_differ(schema.name, inputs, attributes)
     try:
-        outputs: Sequence[ValueType] = operator.infer(inputs, attributes, count)
+        outputs: Sequence[ValueType] = operator.infer(inputs, attributes, count, in_file=True)
     except ShapeError:
         if not doubtful:
             raise

@@ -16,21 +16,9 @@ Operators take Tensors, while a Tensor's methods and the workarounds call operat
 point one way, the upper parts add themselves to the lower ones, and this file loads them.
 """
 
-# Former names, until their last importers have moved.
-import sys
-from importlib import import_module
-
 from shapeful.runtime import eager as eager
 from shapeful.runtime.methods import attaching as attaching
 from shapeful.runtime.workarounds import general as general
 from shapeful.runtime.workarounds import integers as integers
 from shapeful.runtime.workarounds import layers as layers
 from shapeful.runtime.workarounds import older_engines as older_engines
-
-for _old, _new in {
-    "arrays": "ndarrays", "wire": "runtime.execution.model_bytes", "detours": "runtime.workarounds",
-    "lowering": "runtime.nested_lists", "calls": "runtime.arguments.calls",
-    "attributes": "runtime.arguments.attributes", "kernels": "runtime.execution.kernels",
-    "one_node": "runtime.execution.one_node", "python_bodies": "runtime.execution.python_bodies",
-}.items():  # fmt: skip
-    globals()[_old] = sys.modules[f"{__name__}.{_old}"] = import_module(f"shapeful.{_new}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, wraps
 from inspect import signature
 from math import prod
 from typing import Any, Final, NoReturn, cast
@@ -178,24 +178,15 @@ def _listed(axes: Any) -> Any:
     return axes if axes is None or isinstance(axes, Sequence) else (axes,)
 
 
-def _reduction(name: str, function: Callable[..., Any]) -> Callable[..., Tensor]:
-    def reduce(a: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
-        dtype = function(np.ones(1, a.dtype)).dtype
-        # onnxruntime does not add up uint64, but int64 gives the same bits.
-        x = creation.tensor(a, np.int64 if dtype == np.uint64 != a.dtype else dtype)
-        attributes = {"keepdims": int(keepdims), "noop_with_empty_axes": int(axis == ())}
-        return creation.tensor(eager.apply(name, (x, _listed(axis)), attributes), dtype)
-
-    return reduce
-
-
-def _position(name: str, a: Any, axis: int | None = None) -> Tensor:
-    x = a.plain() if axis is not None else a.plain().reshape(-1)
-    return eager.apply(name, (x,), {"axis": axis or 0, "keepdims": 0})
+def _method(name: str) -> Callable[..., Tensor]:
+    """The Tensor's method, with its signature, so that other arguments are refused."""
+    method: Callable[..., Tensor] = getattr(Tensor, name)
+    return wraps(method)(lambda x, *rest, **named: method(creation.tensor(x), *rest, **named))
 
 
 def _norm(x: Any, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    return _reduction("ReduceL2", np.linalg.norm)(x, axis, keepdims=keepdims)
+    x = creation.tensor(x, np.linalg.norm(np.ones(1, x.dtype)).dtype)
+    return eager.apply("ReduceL2", (x, _listed(axis)), {"keepdims": int(keepdims)})
 
 
 def _clip(a: Any, min: Any = None, max: Any = None) -> Tensor:
@@ -221,27 +212,16 @@ def _expand(a: Any, axis: Any) -> Tensor:
     return eager.apply("Unsqueeze", (a, _listed(axis)))
 
 
-def _swap(a: Any, axis1: int, axis2: int) -> Any:
-    order = list(range(a.ndim))
-    order[axis1], order[axis2] = order[axis2], order[axis1]
-    return a.transpose(order)
-
-
 def _move(a: Any, source: int, destination: int) -> Any:
     order = list(range(a.ndim))
     order.insert(range(a.ndim)[destination], order.pop(source))
     return a.transpose(order)
 
 
+_REDUCTIONS: Final = "sum prod cumsum mean var std max min argmax argmin any all"
 _FUNCTIONS: Final[dict[object, Callable[..., Any]]] = {
-    np.sum: _reduction("ReduceSum", np.sum),
-    np.prod: _reduction("ReduceProd", np.prod),
-    np.mean: _reduction("ReduceMean", np.mean),
-    np.max: _reduction("ReduceMax", np.max),
-    np.min: _reduction("ReduceMin", np.min),
+    **{getattr(np, name): _method(name) for name in _REDUCTIONS.split()},
     np.linalg.norm: _norm,
-    np.argmax: partial(_position, "ArgMax"),
-    np.argmin: partial(_position, "ArgMin"),
     np.clip: _clip,
     np.where: lambda test, a, b: call_op("Where", creation.tensor(test, bool), *_common(a, b)),
     np.einsum: lambda equation, *arrays: call_op("Einsum", *_common(*arrays), equation=equation),
@@ -252,9 +232,9 @@ _FUNCTIONS: Final[dict[object, Callable[..., Any]]] = {
 }
 _VIEWS: Final[dict[object, Callable[..., Any]]] = {
     np.expand_dims: _expand,
-    np.squeeze: lambda a, axis=None: call_op("Squeeze", a, _listed(axis)),
+    np.squeeze: _method("squeeze"),
     np.transpose: lambda a, axes=None: a.transpose(axes),
-    np.swapaxes: _swap,
+    np.swapaxes: _method("swapaxes"),
     np.moveaxis: _move,
     np.reshape: lambda a, shape: a.reshape(shape),
     np.ravel: lambda a: a.reshape(prod(a.shape)),

@@ -134,7 +134,7 @@ def read_operands(operator: Operator, inputs: Sequence[object]) -> list[Operand]
             raise type(error)(f"{schema.name}: {parameter.name}: {error}") from None
     for at, each in enumerate(operands):
         if needs_an_axis(operator, at, each):
-            operands[at] = each.reshape(1)  # type: ignore[union-attr]
+            operands[at] = creation.tensor(each).reshape(1)
     return operands
 
 

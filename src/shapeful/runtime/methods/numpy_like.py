@@ -4,7 +4,7 @@
 
 Eager calls and traces run these functions, and the static analysis interprets them to get their
 shapes. So they are plain Python over `op`, `x.shape`, `x.ndim`, `x.axes` and `x.dtype`, and never
-branch on a size, which may be symbolic. Results have the dtypes that NumPy gives.
+branch on a size that is symbolic. Results have the dtypes that NumPy gives.
 """
 
 from __future__ import annotations
@@ -101,13 +101,25 @@ def _to_average(x: Tensor, dtype: DTypeLike | None) -> Tensor:
     return op.Cast(x, to="float64") if x.dtype.name in _WHOLE else x
 
 
+def _count(x: Tensor, axes: tuple[int, ...] | None) -> int:
+    count = 1
+    for each in range(x.ndim) if axes is None else axes:
+        count = count * x.shape[each]
+    return count
+
+
 def mean(
     x: Tensor, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
     """The mean. That of bools or integers is float64."""
     axes = _positions(x, axis)
     terms = _to_average(x, dtype)
-    return op.ReduceMean(terms, axes, keepdims=keepdims, noop_with_empty_axes=_is_empty(axes))
+    found = op.ReduceMean(terms, axes, keepdims=keepdims, noop_with_empty_axes=_is_empty(axes))
+    count = _count(x, axes)
+    if type(count) is int and count > 0:
+        return found
+    # The engine takes the mean of nothing to be 0, and this makes it NaN.
+    return op.Div(found, op.CastLike(op.Min(count, 1), found))
 
 
 def var(
@@ -125,10 +137,7 @@ def var(
     variance = mean(op.Mul(deviations, deviations), axes, keepdims=keepdims)
     if ddof == 0:
         return variance
-    count = 1
-    for each in range(x.ndim) if axes is None else axes:
-        count = count * x.shape[each]
-    number = op.Cast(count, to="float64")
+    number = op.Cast(_count(x, axes), to="float64")
     correction = op.Div(number, op.Max(op.Sub(number, ddof), 0))
     return op.Mul(variance, op.CastLike(correction, variance))
 

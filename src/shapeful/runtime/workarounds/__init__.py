@@ -26,6 +26,8 @@ Route: TypeAlias = Callable[..., Any]
 Workaround: TypeAlias = Callable[[calls.Call], Route | None]
 
 ROUTES: Final[dict[str, list[Workaround]]] = {}
+"""Those that look at sizes, so that a traced graph must ask them again about the real ones."""
+_ROUTES_BY_DTYPE: Final[dict[str, list[Workaround]]] = {}
 WATCHES: Final[dict[str, list[Workaround]]] = {}
 
 
@@ -44,6 +46,7 @@ def _registrar(
 
 
 reroute: Final = _registrar(ROUTES)
+reroute_by_dtype: Final = _registrar(_ROUTES_BY_DTYPE)
 watch: Final = _registrar(WATCHES)
 
 
@@ -58,7 +61,7 @@ def _needed(table: dict[str, list[Workaround]], call: calls.Call) -> Iterator[Ro
 
 
 def route_for(call: calls.Call) -> Route | None:
-    return next(_needed(ROUTES, call), None)
+    return next(_needed(ROUTES, call), None) or next(_needed(_ROUTES_BY_DTYPE, call), None)
 
 
 def watch_for(call: calls.Call) -> Route | None:

@@ -25,7 +25,7 @@ from shapeful.rules.families.linear_algebra import parse_equation
 from shapeful.runtime import creation
 from shapeful.runtime.arguments.calls import Call
 from shapeful.runtime.eager import call_op
-from shapeful.runtime.workarounds import Route, reroute, watch
+from shapeful.runtime.workarounds import Route, reroute, reroute_by_dtype, watch
 
 _WIDE: Final = dtypes.INT32 | dtypes.INT64
 _END: Final = 2**63 - 1
@@ -99,7 +99,7 @@ def _holds_sizes(x: TensorType) -> bool:
     return bool(names) and small and all(name[0] != "{" for name in names)
 
 
-@reroute(*_REDUCTIONS)
+@reroute_by_dtype(*_REDUCTIONS)
 def exact_reduction(call: Call) -> Route | None:
     name, data, listed = call.operator.schema.name, call.inputs[0], call.input("axes")
     if not data.dtype <= (dtypes.INT64 if name == "ReduceMean" else _WIDE) or _holds_sizes(data):
@@ -146,7 +146,7 @@ def exact_sum_within_an_operand(call: Call) -> Route | None:
     )
 
 
-@reroute("Pow")
+@reroute_by_dtype("Pow")
 def exact_power(call: Call) -> Route | None:
     base, exponent = call.inputs
     if not base.dtype <= _WIDE:
@@ -191,7 +191,7 @@ def _power(x: Any, exponent: Any) -> Any:
     return result
 
 
-@reroute("Mod")
+@reroute_by_dtype("Mod")
 def exact_truncated_remainder(call: Call) -> Route | None:
     """Before onnxruntime's latest releases, `fmod=1` goes through float64."""
     dtype = call.results[0].dtype
@@ -208,7 +208,7 @@ def exact_truncated_remainder(call: Call) -> Route | None:
     return route
 
 
-@reroute("Shrink")
+@reroute_by_dtype("Shrink")
 def exact_shrinking(call: Call) -> Route | None:
     bias, threshold = (float(np.float32(call.attribute(name))) for name in ("bias", "lambd"))
     found = call.results[0].dtype
@@ -238,7 +238,7 @@ _WEIGHTS: Final = {
 """The places of the weights and of their zero point."""
 
 
-@reroute(*_WEIGHTS)
+@reroute_by_dtype(*_WEIGHTS)
 def unsigned_weights(call: Call) -> Route | None:
     """On x86 without VNNI, pairs of products of uint8 and int8 are clipped to 16 bits."""
     name = call.operator.schema.name
