@@ -39,7 +39,7 @@ from shapeful_mypy.matching import Given, Match
 from shapeful_mypy.nested import is_record, record_name, rewrite, within
 from shapeful_mypy.scope import Scope
 
-_MODEL: Final = "shapeful.graph.model.Model"
+_MODEL: Final = "shapeful.models.model.Model"
 
 
 def has_records(typ: Type) -> bool:

@@ -32,7 +32,7 @@ _HOMES: dict[str, str] = {
     "clear_cache": "shapeful.runtime.execution.kernels",
     "to_proto": "shapeful.runtime.protos",
     "from_proto": "shapeful.runtime.protos",
-    "Model": "shapeful.graph.model",
+    "Model": "shapeful.models.model",
     "fuse": "shapeful.tracing.fusing",
     "export": "shapeful.tracing.exporting",
     "checked": "shapeful.runtime.checked",
@@ -113,7 +113,7 @@ if TYPE_CHECKING:
     from shapeful.annotations import String as String
     from shapeful.annotations import TiledShape as TiledShape
     from shapeful.annotations import UnsqueezeShape as UnsqueezeShape
-    from shapeful.graph.model import Model as Model
+    from shapeful.models.model import Model as Model
     from shapeful.runtime.checked import checked as checked
     from shapeful.runtime.creation import full as full
     from shapeful.runtime.creation import ones as ones

@@ -1,4 +1,4 @@
-"""What a few eager calls need to know about graphs, such as `op.If` with an `onnx.GraphProto`.
+"""What a few calls need to know about graphs, such as `op.If` with an `onnx.GraphProto`.
 
 `graph/` builds on `runtime/`, and takes most of a second to import. So `runtime/` states its needs
 here, and the package's `__init__` says who meets them.
@@ -25,6 +25,14 @@ class GraphSupport(Protocol):
         self, operator: Operator, opset: int, operands: Sequence[Any], attributes: Mapping[str, Any]
     ) -> list[Any]:
         """What a Loop, Scan or SequenceMap gives if its Python function never runs."""
+
+    def is_traced(self, values: Sequence[Any]) -> bool:
+        """Whether any of them is a value of the running trace."""
+
+    def inline_model(
+        self, source: bytes | str, ports: Any, outputs: Sequence[str], feed: Mapping[str, Any]
+    ) -> list[Any]:
+        """Make a model part of the running trace, and give its outputs."""
 
 
 load: Callable[[], GraphSupport]

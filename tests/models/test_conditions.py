@@ -13,10 +13,10 @@ import shapeful as sf
 from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.parser import parse_shape, parse_size
 from shapeful.cli import main
-from shapeful.graph.condition_wording import allowed_values, sentences
-from shapeful.graph.conditions import Condition
 from shapeful.graph.inference import check_model
-from shapeful.graph.promises import proved_signature
+from shapeful.graph.proofs import proved_signature
+from shapeful.signatures.conditions import Condition
+from shapeful.signatures.wording import allowed_values, sentences
 from tests.models.samples import import_stub, ones, parsed, save, write_stub
 
 U_NET = """g (float[n, 1, h, w] x) => (float[n, 2, h, w] y) <float[4] two = {1, 1, 2, 2}> {

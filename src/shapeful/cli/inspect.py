@@ -11,12 +11,12 @@ from shapeful.algebra.types import MAX_VALUES, ValueType
 from shapeful.cli import SOUND
 from shapeful.errors import ModelError
 from shapeful.graph import protos
-from shapeful.graph.condition_wording import sentences
 from shapeful.graph.declarations import metadata_of
 from shapeful.graph.loading import all_nodes, all_tensors, external_files, read_outline
-from shapeful.graph.names import listed
-from shapeful.graph.promises import proved_signature
-from shapeful.graph.signature import type_text
+from shapeful.graph.proofs import proved_signature
+from shapeful.signatures.names import listed
+from shapeful.signatures.signature import type_text
+from shapeful.signatures.wording import sentences
 from shapeful.terminal import printable
 
 if TYPE_CHECKING:

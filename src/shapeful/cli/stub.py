@@ -10,9 +10,9 @@ from pathlib import Path
 from shapeful.cli import FAULTS, SOUND
 from shapeful.errors import ModelError
 from shapeful.graph.loading import read_outline
-from shapeful.graph.promises import differences
 from shapeful.graph.saving import write_whole
-from shapeful.graph.stub import class_name_for, is_as_written, is_class_name, write_stub
+from shapeful.stubs.fitting import differences
+from shapeful.stubs.writing import class_name_for, is_as_written, is_class_name, write_stub
 from shapeful.terminal import printable
 
 
@@ -78,7 +78,7 @@ def _holds_work(path: str) -> bool:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from shapeful.graph.stub_source import read_stubs
+    from shapeful.stubs.from_source import read_stubs
 
     if args.output is None:
         raise ModelError("--check needs the stub's file: add -o FILE")

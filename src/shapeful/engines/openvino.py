@@ -21,8 +21,8 @@ from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
 from shapeful.graph import protos
 from shapeful.graph.loading import all_nodes, external_files, read_model, read_outline
-from shapeful.graph.signature import type_text
 from shapeful.ndarrays import NUMPY_OWN, Array
+from shapeful.signatures.signature import type_text
 
 if TYPE_CHECKING:
     import onnx

@@ -19,11 +19,11 @@ from shapeful.algebra.types import (
     size_text,
 )
 from shapeful.errors import ModelError, TensorTypeError
-from shapeful.graph.calls import ANYTHING
-from shapeful.graph.conditions import axis_name
+from shapeful.graph.node_rules import ANYTHING
 from shapeful.graph.problems import quoted
 from shapeful.graph.protos import declared_outputs, defaulted_inputs, required_inputs, text_of
-from shapeful.graph.signature import Signature, shapeless
+from shapeful.signatures.conditions import axis_name
+from shapeful.signatures.signature import Signature, shapeless
 
 if TYPE_CHECKING:
     import onnx

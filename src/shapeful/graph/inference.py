@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from shapeful.algebra.comparison import Comparison, Sizes
 from shapeful.algebra.size import UNKNOWN, Size, symbols_of, terms_of
 from shapeful.algebra.types import TensorType, ValueType
-from shapeful.graph.assumptions import without_data_sizes
-from shapeful.graph.calls import OLDEST_OPSET
-from shapeful.graph.conditions import Condition, required_by_export
+from shapeful.graph.condition_finder import ConditionFinder
 from shapeful.graph.declarations import (
     bound,
     contradiction,
@@ -19,14 +17,16 @@ from shapeful.graph.declarations import (
     metadata_of,
     signature_of,
 )
-from shapeful.graph.demands import Demands
+from shapeful.graph.graph_facts import without_data_sizes
+from shapeful.graph.node_rules import OLDEST_OPSET
 from shapeful.graph.position_tables import lookups
 from shapeful.graph.problems import Findings, Problem, quoted
 from shapeful.graph.protos import declared_outputs, opsets_of, text_of
-from shapeful.graph.signature import names_in
 from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_calls
 from shapeful.graph.walk import Scope, Subgraph, Walk
 from shapeful.rules.registry import Body
+from shapeful.signatures.conditions import Condition, required_by_export
+from shapeful.signatures.signature import names_in
 
 if TYPE_CHECKING:
     import onnx
@@ -79,10 +79,10 @@ def check_with(
         _check_default(name, inputs[name], graph.constants[name], findings)
     # IR versions 1 and 2 have no list of opsets.
     scope = Scope(opsets_of(model) or {"": 1})
-    walk = Walk(functions, findings, Demands(inputs, findings), one_case=one_case)
+    walk = Walk(functions, findings, ConditionFinder(inputs, findings), one_case=one_case)
     found = walk.graph(graph, scope, inputs)
     for need, node in lookups(graph, found, scope.known.facts):
-        walk.demands.add(need, need.size - need.other, node)
+        walk.finder.add(need, need.size - need.other, node)
     _add_requirements(model, inputs, walk)
 
     finished: dict[ValueType, ValueType] = {}
@@ -93,11 +93,11 @@ def check_with(
     values = {name: finished[v] for name, v in found.items() if v and name not in undefined}
 
     def settled(where: str, declared: Size, size: Size) -> bool:
-        if scope.known.facts.equal(declared, size) or walk.demands.settled(declared, size):
+        if scope.known.facts.equal(declared, size) or walk.finder.settled(declared, size):
             return True
         if is_total := _names_a_total(declared, size):
             total = Condition((Comparison(declared, "==", size),), where, "stated")
-            walk.demands.state(total, where)
+            walk.finder.state(total, where)
         return is_total
 
     symbols = names_in(each for each in inputs.values() if isinstance(each, TensorType))
@@ -112,8 +112,8 @@ def check_with(
     if walk.unknown:
         findings.add(_unknown_operators(list(walk.unknown), scope.opsets))
     inner = {name: value for name, value in walk.inner.items() if name not in values}
-    notes = [*walk.demands.notes(), *findings.notes]
-    return Report(values, inner, findings.faults, notes, walk.demands.conditions)
+    notes = [*walk.finder.notes(), *findings.notes]
+    return Report(values, inner, findings.faults, notes, walk.finder.conditions)
 
 
 def _names_a_total(declared: Size, size: Size) -> bool:
@@ -133,7 +133,7 @@ def _add_requirements(model: onnx.ModelProto, inputs: Mapping[str, ValueType], w
         if each.is_broken_by(sizes):
             walk.findings.add(Problem("shape", "", str(signature.refusal(each, sizes))))
         else:
-            walk.demands.state(each)
+            walk.finder.state(each)
 
 
 def _check_default(name: str, declared: ValueType, stored: ValueType, findings: Findings) -> None:
@@ -159,7 +159,7 @@ def body_of(
 
     def body(inputs: Sequence[ValueType], /) -> Sequence[ValueType]:
         findings = Findings()
-        walk = Walk({}, findings, Demands({}, findings), one_case=True)
+        walk = Walk({}, findings, ConditionFinder({}, findings), one_case=True)
         scope = Scope(opsets, outer=outer or {})
         with findings.raising():
             return Subgraph(walk, read_graph(graph, findings), scope)(inputs)

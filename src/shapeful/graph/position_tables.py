@@ -11,7 +11,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.algebra.types import TensorType, ValueType
-from shapeful.graph.assumptions import Need
+from shapeful.graph.graph_facts import Need
 from shapeful.graph.structure import Graph, Node
 
 _MOVING: Final = frozenset(

@@ -24,7 +24,7 @@ from shapeful.algebra.types import (
     ValueType,
     tensor_of,
 )
-from shapeful.graph.names import identifiers
+from shapeful.signatures.names import identifiers
 
 if TYPE_CHECKING:
     import onnx

@@ -10,10 +10,16 @@ from typing import Final, NamedTuple
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import TensorType, ValueType, join
 from shapeful.errors import ModelError, TensorTypeError
-from shapeful.graph.assumptions import DataSizes, GraphFacts, Need, without_data_sizes
 from shapeful.graph.attributes import Attribute
-from shapeful.graph.calls import ANYTHING, MalformedNode, call_rule, operator_for, plain_attributes
-from shapeful.graph.demands import Demands
+from shapeful.graph.condition_finder import ConditionFinder
+from shapeful.graph.graph_facts import DataSizes, GraphFacts, Need, without_data_sizes
+from shapeful.graph.node_rules import (
+    ANYTHING,
+    MalformedNode,
+    call_rule,
+    operator_for,
+    plain_attributes,
+)
 from shapeful.graph.problems import Findings, Problem, quoted
 from shapeful.graph.structure import (
     MAX_INLINED_NODES,
@@ -64,13 +70,13 @@ class Walk:
         self,
         functions: Mapping[OperatorName, Function],
         findings: Findings,
-        demands: Demands,
+        finder: ConditionFinder,
         *,
         one_case: bool,
     ) -> None:
         self.one_case = one_case
         """The inputs' sizes are one case of many, so they need only fit one branch of an If."""
-        self.functions, self.findings, self.demands = functions, findings, demands
+        self.functions, self.findings, self.finder = functions, findings, finder
         self.inner: dict[str, ValueType] = {}
         """The values in subgraphs: what is true of them on every visit."""
         self.unknown: dict[str, None] = {}
@@ -236,7 +242,7 @@ class Walk:
                 known.data.learn(gap)
         elif gap != 0:
             if not known.guarded:
-                self.demands.add(need, gap, node, in_subgraph=known.in_subgraph)
+                self.finder.add(need, gap, node, in_subgraph=known.in_subgraph)
             if need.is_news and known.facts.has_room():
                 known.facts = known.facts.copy()
                 known.facts.assume_equal(gap, 0)

@@ -13,12 +13,12 @@ import numpy as np
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol, symbols_of
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.errors import TraceError
-from shapeful.graph.names import identifiers
-from shapeful.graph.promises import with_labels
+from shapeful.graph.proofs import with_labels
 from shapeful.runtime import creation
 from shapeful.runtime.checks.contract import CONSTRUCTED, fail
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.tensor import Tensor
+from shapeful.signatures.names import identifiers
 from shapeful.tracing import trees
 from shapeful.tracing.guards import Guard, is_always_checked
 from shapeful.tracing.parameters import Fixed, Input, Layout, Target

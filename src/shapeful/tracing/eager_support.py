@@ -8,6 +8,8 @@ from shapeful.graph.attributes import sparse_type
 from shapeful.graph.inference import body_of
 from shapeful.graph.protos import read_type
 from shapeful.tracing.empty_loops import results_of_no_turns as results_of_no_turns
+from shapeful.tracing.inlining import inline_model as inline_model
+from shapeful.tracing.inlining import is_traced as is_traced
 
 
 def rule_attribute(kind: str, proto: Any, opsets: Mapping[str, int]) -> object:

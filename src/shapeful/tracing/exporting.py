@@ -9,7 +9,7 @@ from typing import Any
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import TraceError
-from shapeful.graph.names import identifiers
+from shapeful.signatures.names import identifiers
 from shapeful.tracing.blueprint import Blueprint
 from shapeful.tracing.guards import Requirement, symbols_in
 from shapeful.tracing.opsets import NEWEST_OPSET, OLDEST_OPSET, converted

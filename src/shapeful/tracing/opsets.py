@@ -13,11 +13,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import Expr
 from shapeful.algebra.types import SequenceType, TensorType, tensor_in
 from shapeful.errors import TensorTypeError, TraceError
-from shapeful.graph.assumptions import GraphFacts
-from shapeful.graph.calls import OLDEST_OPSET as OLDEST_READ
-from shapeful.graph.calls import call_rule, operator_for
+from shapeful.graph.graph_facts import GraphFacts
+from shapeful.graph.node_rules import OLDEST_OPSET as OLDEST_READ
+from shapeful.graph.node_rules import call_rule, operator_for
 from shapeful.graph.protos import write_type
-from shapeful.graph.signature import nesting
 from shapeful.ndarrays import to_numpy_dtype
 from shapeful.rules import UnknownOperator
 from shapeful.rules.choices import choices_of
@@ -25,6 +24,7 @@ from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema
 from shapeful.runtime.arguments.attributes import is_default
 from shapeful.runtime.arguments.calls import rule_attributes
 from shapeful.runtime.execution.one_node import NEWEST_OPSETS
+from shapeful.signatures.signature import nesting
 from shapeful.tracing.from_onnx import Importer
 from shapeful.tracing.opset_rewrites import REWRITES
 from shapeful.tracing.recording import Graph, Node, Recording

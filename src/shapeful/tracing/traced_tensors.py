@@ -14,11 +14,11 @@ import numpy as np
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.errors import TraceError
-from shapeful.graph.signature import type_text
 from shapeful.ndarrays import Array, converted
 from shapeful.runtime import eager
 from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor, as_ndarrays
+from shapeful.signatures.signature import type_text
 
 if TYPE_CHECKING:
     from shapeful.tracing.tracer import Scope

@@ -12,15 +12,15 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, TensorType, tensor_in
 from shapeful.errors import EngineError, ModelError, ShapeError
 from shapeful.graph.attributes import constant_type
-from shapeful.graph.calls import FATAL, RECURRENT
-from shapeful.graph.conditions import value_name
 from shapeful.graph.declarations import input_types, metadata_of
 from shapeful.graph.inference import check_with
 from shapeful.graph.loading import all_nodes, read_outline
-from shapeful.graph.origin import Origin
+from shapeful.graph.node_rules import FATAL, RECURRENT
 from shapeful.graph.problems import Problem, quoted
-from shapeful.graph.promises import proved_signature
-from shapeful.graph.signature import Signature
+from shapeful.graph.proofs import proved_signature
+from shapeful.models.origin import Origin
+from shapeful.signatures.conditions import value_name
+from shapeful.signatures.signature import Signature
 
 if TYPE_CHECKING:
     import onnx

@@ -30,9 +30,9 @@ from shapeful.algebra.types import (
     tensor_in,
 )
 from shapeful.errors import FeedError, ShapeError
-from shapeful.graph.condition_wording import sentences, shown
-from shapeful.graph.conditions import Condition, axis_name, value_name
-from shapeful.graph.names import label, listed
+from shapeful.signatures.conditions import Condition, axis_name, value_name
+from shapeful.signatures.names import label, listed
+from shapeful.signatures.wording import sentences, shown
 
 SCALARS: Final = {int: dtypes.INTEGER, float: dtypes.FLOAT, str: dtypes.STRING, bool: dtypes.BOOL}
 """The Python classes that stand for dtypes in a map."""

@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import Any, Final, Literal
 
 from shapeful.errors import ModelError
-from shapeful.graph.signature import Signature
-from shapeful.graph.stub_class import declared_signature
+from shapeful.signatures.signature import Signature
+from shapeful.stubs.from_class import declared_signature
 
 _LIBRARIES: Final = (
     "collections.abc",

@@ -11,9 +11,9 @@ from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, ValueType, tensor_in
 from shapeful.graph import protos
 from shapeful.graph.loading import Source, external_path, external_span
-from shapeful.graph.signature import type_text
 from shapeful.ndarrays import to_numpy_dtype
 from shapeful.runtime.tensor import Tensor, wrap
+from shapeful.signatures.signature import type_text
 
 if TYPE_CHECKING:
     import onnx

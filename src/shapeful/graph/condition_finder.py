@@ -7,12 +7,12 @@ from typing import Final
 from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.size import UNKNOWN, Size, from_terms, is_vague, symbols_of, terms_of
 from shapeful.algebra.types import ValueType
-from shapeful.graph.assumptions import GraphFacts, Need, pins_sizes
-from shapeful.graph.condition_wording import allowed_values, sentences
-from shapeful.graph.conditions import MAX_CONDITIONS, Condition
+from shapeful.graph.graph_facts import GraphFacts, Need, pins_sizes
 from shapeful.graph.problems import Findings, Problem, quoted
-from shapeful.graph.signature import axes_of
 from shapeful.graph.structure import Node
+from shapeful.signatures.conditions import MAX_CONDITIONS, Condition
+from shapeful.signatures.signature import axes_of
+from shapeful.signatures.wording import allowed_values, sentences
 
 _WIDTH: Final = re.compile(
     r"(.*_)?((cache|head|hidden|embed\w*|feature|model)_(dim|size)|heads|channels|features)"
@@ -20,7 +20,7 @@ _WIDTH: Final = re.compile(
 """Exporters name such a size for the reader's sake. Nobody takes it to be free."""
 
 
-class Demands:
+class ConditionFinder:
     """Reports each need once, at the first node that has it."""
 
     def __init__(self, inputs: Mapping[str, ValueType], findings: Findings) -> None:

@@ -21,11 +21,11 @@ from shapeful.algebra.types import (
     map_tensors,
     tensor_in,
 )
-from shapeful.graph.condition_wording import sentences
 from shapeful.graph.declarations import signature_of
-from shapeful.graph.names import identifiers
-from shapeful.graph.promises import prove, proved_signature
-from shapeful.graph.signature import SCALARS, Signature, names_in
+from shapeful.graph.proofs import prove, proved_signature
+from shapeful.signatures.names import identifiers
+from shapeful.signatures.signature import SCALARS, Signature, names_in
+from shapeful.signatures.wording import sentences
 
 if TYPE_CHECKING:
     import onnx

@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 
 from numpy import ndarray
 
-from shapeful import engines
+from shapeful import engines, graph_support
 from shapeful.errors import EngineError, EngineShapeError, FeedError, ModelError, TensorTypeError
-from shapeful.graph import contents, protos
+from shapeful.graph import protos
 from shapeful.graph.declarations import metadata_of, signature_of
-from shapeful.graph.feeds import Call, Ports
-from shapeful.graph.guard import Guard
 from shapeful.graph.loading import (
     OrtFormatError,
     Source,
@@ -29,14 +27,18 @@ from shapeful.graph.loading import (
     read_model,
     read_outline,
 )
-from shapeful.graph.names import identifiers, listed
-from shapeful.graph.origin import Origin, require_unchanged
-from shapeful.graph.promises import differences, merged, prove
-from shapeful.graph.session_outline import describes, outline_of
+from shapeful.graph.proofs import prove
+from shapeful.models import contents
+from shapeful.models.feeds import Call, Ports
+from shapeful.models.guard import Guard
+from shapeful.models.origin import Origin, require_unchanged
+from shapeful.models.session_outline import describes, outline_of
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import TRACER
 from shapeful.runtime.execution.model_bytes import IR_VERSION
 from shapeful.runtime.tensor import Tensor, with_key
+from shapeful.signatures.names import identifiers, listed
+from shapeful.stubs.fitting import differences, merged
 
 if TYPE_CHECKING:
     import onnx
@@ -133,7 +135,8 @@ class Loaded:
         self._output_names = names = [name for name, _ in file.outputs]
         self._positions: list[int] | None = None
         if from_stub := hasattr(self._kind, "input_names"):
-            from shapeful.graph.stub_class import read_class
+            # It needs jaxtyping, which is slow to import.
+            from shapeful.stubs.from_class import read_class
 
             stub, parameters, result = read_class(self._kind)
             if found := differences(stub, model):
@@ -241,15 +244,14 @@ class Loaded:
 
     def _inlined(self, feed: dict[str, Any]) -> list[Any] | None:
         """The outputs as values of the trace. None if no input is one."""
-        from shapeful.tracing import inlining
-
-        if not inlining.is_traced([*feed.values()]):
+        tracing = graph_support.load()
+        if not tracing.is_traced([*feed.values()]):
             return None
         self._check_names(feed)
         given = {name: value for name, value in feed.items() if value is not None}
         outputs = [name for name, _ in self.signature.outputs]
         try:
-            return inlining.inline_model(self.again(), self._ports, outputs, given)
+            return tracing.inline_model(self.again(), self._ports, outputs, given)
         except TensorTypeError as error:
             raise type(error)(f"{self.title}: {error}") from None
 
@@ -403,3 +405,7 @@ def _outputs_class(fields: tuple[str, ...]) -> type[tuple[Any, ...]]:
 
 def outputs_tuple(fields: tuple[str, ...], values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple.__new__(_outputs_class(fields), values)
+
+
+# Pickled results keep the one name that they have always had, so that this module can move.
+outputs_tuple.__module__, outputs_tuple.__qualname__ = "shapeful.graph.model", "_outputs"

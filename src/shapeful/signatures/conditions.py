@@ -17,7 +17,7 @@ from shapeful.algebra.facts import current_facts
 from shapeful.algebra.parser import ShapeSyntaxError, parse_size
 from shapeful.algebra.size import UNKNOWN, Size, symbol, symbols_of
 from shapeful.algebra.types import TensorType, ValueType
-from shapeful.graph.names import identifiers
+from shapeful.signatures.names import identifiers
 
 MAX_CONDITIONS: Final = 256
 """The engine still refuses what breaks a further one, and the refusal is explained."""

@@ -17,12 +17,12 @@ from shapeful.algebra.types import (
     tensor_in,
 )
 from shapeful.errors import DTypeError, TensorTypeError
-from shapeful.graph.names import label
-from shapeful.graph.signature import Signature, stands_for_scalar
 from shapeful.ndarrays import Array, clean, from_numpy_dtype, onnx_number, read_dtype
 from shapeful.runtime.checks.matching import Declared, Found
 from shapeful.runtime.creation import tensor
 from shapeful.runtime.tensor import Tensor, wrap
+from shapeful.signatures.names import label
+from shapeful.signatures.signature import Signature, stands_for_scalar
 
 _PYTHON_DATA: Final = (list, tuple, range, int, float, complex, str, bytes)
 _WRITTEN_AS: Final = {

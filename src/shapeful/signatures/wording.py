@@ -14,7 +14,7 @@ from typing import Final, NamedTuple
 
 from shapeful.algebra.comparison import RELATIONS, Comparison
 from shapeful.algebra.size import UNKNOWN, Size, divisions_in, substitute, terms_of
-from shapeful.graph.conditions import Condition
+from shapeful.signatures.conditions import Condition
 
 _MAX_PERIOD: Final = 2048
 _VERBS: Final = {

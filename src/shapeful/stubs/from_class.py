@@ -18,10 +18,10 @@ from shapeful.algebra.types import (
     map_tensors,
 )
 from shapeful.errors import ModelError, TensorTypeError
-from shapeful.graph.names import identifiers
-from shapeful.graph.signature import SCALARS, Signature
 from shapeful.runtime.checks.arrays import declared_by, is_jaxtyping
 from shapeful.runtime.tensor import Denoting, Tensor
+from shapeful.signatures.names import identifiers
+from shapeful.signatures.signature import SCALARS, Signature
 
 _MAX_NESTING: Final = 32
 _SUBSCRIPT: Final[Any] = getattr(vars(typing.Generic)["__class_getitem__"], "__func__", object())

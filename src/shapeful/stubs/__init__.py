@@ -1,0 +1,1 @@
+"""Stubs: subclasses of `sf.Model` whose annotations say what one model takes and gives."""
