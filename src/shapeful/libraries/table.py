@@ -292,7 +292,8 @@ def finished(result: Value, *, scalar: bool) -> Value:
         empty = result.shape == TensorType().shape or (scalar and not result.rank)
         if (empty and result.dtype == dtypes.ANY) or result.rank > MAX_RANK:
             return OPAQUE
-        return TensorType(result.dtype, result.shape, literal=scalar and not result.rank)
+        literal = scalar and not result.rank
+        return TensorType(result.dtype, result.shape, denotation=result.denotation, literal=literal)
     if isinstance(result, Many):
         return OPAQUE if (item := finish(result.item)) is OPAQUE else Many(item)
     if is_sequence(result):

@@ -1,0 +1,5 @@
+"""The types of Pillow's calls. `pictures` says how an image is described."""
+
+from shapeful.libraries.pillow.calls import TABLE
+
+__all__ = ["TABLE"]
