@@ -119,6 +119,9 @@ class Table(dict[str, Handler]):
         """Whether the call is of a kind that no entry deals with."""
         return False
 
+    def finish(self, result: Value, *, scalar: bool) -> Value:
+        return finished(result, scalar=scalar)
+
 
 class Parameters(NamedTuple):
     """A function's signature, in a form that is quick to match a call against."""
@@ -191,9 +194,9 @@ class Entry:
                 dtype = self.dtype
             result = result.with_dtype(dtype)
         if self.scalar is not None:
-            return finished(result, scalar=self.scalar)
+            return self.table.finish(result, scalar=self.scalar)
         first = next(iter(bound.arguments.values()))
-        return finished(result, scalar=isinstance(first, TensorType) and first.literal)
+        return self.table.finish(result, scalar=isinstance(first, TensorType) and first.literal)
 
     def _bind(self, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Call | None:
         parameters = _parameters(self.function)

@@ -252,7 +252,7 @@ def eigh(a: TensorType, UPLO: Value = "L") -> Value:
     return eigenvalues(a).with_dtype(magnitude(a)), inverse(a).with_dtype(_inexact(a))
 
 
-def _transformed(a: TensorType, lengths: Value, axes: Value, last: str) -> Value:
+def transformed(a: TensorType, lengths: Value, axes: Value, last: str) -> Value:
     """`last` is what the last of the axes holds: "whole", a "half" spectrum, or a "signal"."""
     if axes is None:
         axes = list(range(-(a.rank if lengths is None else len(listed(lengths))), 0))
@@ -275,7 +275,7 @@ def _add_transforms(names: Sequence[str], last: str, rule: DTypeRule) -> None:
     def line(
         a: TensorType, n: Value = None, axis: Value = -1, norm: Value = None, out: Value = None
     ) -> Value:
-        return _transformed(a, [n], [axis], last)
+        return transformed(a, [n], [axis], last)
 
     @maps(" ".join(f"fft.{name}2" for name in names if "h" not in name), dtype=rule)
     def plane(
@@ -285,13 +285,13 @@ def _add_transforms(names: Sequence[str], last: str, rule: DTypeRule) -> None:
         norm: Value = None,
         out: Value = None,
     ) -> Value:
-        return _transformed(a, s, axes, last)
+        return transformed(a, s, axes, last)
 
     @maps(" ".join(f"fft.{name}n" for name in names if "h" not in name), dtype=rule)
     def space(
         a: TensorType, s: Value = None, axes: Value = None, norm: Value = None, out: Value = None
     ) -> Value:
-        return _transformed(a, s, axes, last)
+        return transformed(a, s, axes, last)
 
 
 def _signal(a: TensorType) -> DType:
