@@ -22,6 +22,7 @@ benchmarks: $(ENVS)/benchmarks/ready
 
 generate: $(ENVS)/test/ready
 	$(ENVS)/test/bin/python -m tools.generate_schemas
+	$(ENVS)/test/bin/python -m tools.generate_kernels
 	$(ENVS)/test/bin/python -m tools.generate_operators
 	$(ENVS)/test/bin/python -m tools.generate_operator_table
 

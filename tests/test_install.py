@@ -86,8 +86,10 @@ def test_the_lower_bounds(tmp_path):
         "tests/tracing/test_functions.py",
         "tests/tracing/test_fused.py",
     ]
-    # These need OpenVINO, or an onnx that writes narrow dtypes.
-    newer = "openvino or engine_is_passed or small_dtypes or onnx_writes_by_default"
+    # These need OpenVINO, newer kernels, or a newer onnx to write their models.
+    newer = (
+        "openvino or engine_is_passed or small_dtypes or everyday_numpy or onnx_writes_by_default"
+    )
     subprocess.run(
         [inside, "-m", "pytest", "-q", "-k", f"not ({newer})", *tests], cwd=ROOT, check=True
     )

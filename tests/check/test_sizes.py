@@ -144,7 +144,7 @@ def test_sizes_from_data_cancel_and_are_solved():
         line = Reshape(some, flat)
         s = Shape<end = 1>(some)
         target = Concat<axis = 0>(s, flat)
-        back = Reshape(line, target)
+        back = Reshape<allowzero = 1>(line, target)
         y = Concat<axis = 0>(other, x)
     }""")
     report = assert_holds(model, {"n": 4})

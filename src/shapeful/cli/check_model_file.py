@@ -60,7 +60,7 @@ def check_uncollected(model: onnx.ModelProto, given: Mapping[str, Sequence[int]]
     """Nearly all that a check makes is kept, so looking in it for cycles would double the time."""
     gc.disable()
     try:
-        return check_model(model, given)
+        return check_model(model, given).with_refusals()
     finally:
         gc.enable()
 

@@ -4,6 +4,8 @@ import ctypes
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from math import prod
 from typing import Any, Final
 from weakref import WeakSet
@@ -29,6 +31,8 @@ _FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
 """Matches the types that onnxruntime does not exchange with NumPy."""
 _PACKED: Final = re.compile(r"float[46]_|int[24]$")
 _CPU_ONLY: Final = ["CPUExecutionProvider"]
+_LENDS_ITEMS: Final = tuple(map(int, ort.__version__.split(".")[:2])) < (1, 32)
+"""In older releases, the arrays of a sequence output may point into those that were fed."""
 _SILENT: Final = 4
 _QUIET_RUN: Final = ort.RunOptions()
 _QUIET_RUN.log_severity_level = _SILENT
@@ -85,6 +89,8 @@ class Session:
             if foreign
             else self._session.run
         )
+        if _LENDS_ITEMS and any("seq(tensor" in each.type for each in session.get_outputs()):
+            self._run = partial(_run_copying_items, self._run)
         _SESSIONS.add(self)
 
     def abandon(self) -> None:
@@ -220,6 +226,10 @@ def _foreign_runner(
         return [_from_ort_value(v) for v in session.run_with_ort_values(handles, names, options)]
 
     return run
+
+
+def _run_copying_items(run: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    return [deepcopy(each) if isinstance(each, list) else each for each in run(*arguments)]
 
 
 def _to_ort_value(array: object) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Final, NamedTuple
 
@@ -22,6 +22,7 @@ from shapeful.graph.node_rules import OLDEST_OPSET
 from shapeful.graph.position_tables import lookups
 from shapeful.graph.problems import Findings, Problem, quoted
 from shapeful.graph.protos import declared_outputs, opsets_of, text_of
+from shapeful.graph.refusals import refusals
 from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_calls
 from shapeful.graph.walk import Scope, Subgraph, Walk
 from shapeful.rules.registry import Body
@@ -44,9 +45,17 @@ class Report(NamedTuple):
     """The main graph's inputs, initializers and nodes' outputs."""
     inner: dict[str, ValueType]
     """The values in subgraphs, but for those whose name the main graph has too."""
+    refusals: Callable[[], Iterable[Problem]]
+    """Finds what else keeps onnxruntime from loading the model. Another engine may take it."""
     problems: list[Problem]
     notes: list[Problem]
     conditions: tuple[Condition, ...]
+
+    def with_refusals(self) -> Report:
+        """With those among the problems, but for nodes that have one already."""
+        faulty = {each.where.partition(", called by ")[0] for each in self.problems} - {""}
+        added = [each for each in self.refusals() if each.where not in faulty]
+        return self._replace(problems=[*self.problems, *added])
 
     def resolved(self, model: onnx.ModelProto) -> tuple[int, int]:
         """How many outputs of the main graph's nodes have every size known, and of how many."""
@@ -113,7 +122,8 @@ def check_with(
         findings.add(_unknown_operators(list(walk.unknown), scope.opsets))
     inner = {name: value for name, value in walk.inner.items() if name not in values}
     notes = [*walk.finder.notes(), *findings.notes]
-    return Report(values, inner, findings.faults, notes, walk.finder.conditions)
+    refused = partial(refusals, model, graph, functions, values, inner)
+    return Report(values, inner, refused, findings.faults, notes, walk.finder.conditions)
 
 
 def _names_a_total(declared: Size, size: Size) -> bool:

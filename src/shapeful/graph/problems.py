@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from shapeful.errors import DenotationError, DTypeError, ShapeError
 
-FAULT_CODES: Final = ("shape", "dtype", "denotation", "fixed-axis", "output", "graph")
+FAULT_CODES: Final = ("shape", "dtype", "denotation", "fixed-axis", "output", "graph", "engine")
 
 _ERRORS: Final = {error.code: error for error in (DTypeError, DenotationError)}
 _MAX_QUOTED: Final = 200

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Final, TypeAlias
 
-from shapeful.algebra.types import TensorType, ValueType
+from shapeful.algebra.dtypes import DType
+from shapeful.algebra.size import UNKNOWN
+from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.attributes import Attribute, constant_type, read_attribute, sparse_type
 from shapeful.graph.problems import Findings, Problem, quoted
-from shapeful.graph.protos import domain_of, opsets_of, text_of
+from shapeful.graph.protos import domain_of, opsets_of, read_dtype, read_type, text_of
 
 if TYPE_CHECKING:
     import onnx
@@ -65,6 +67,10 @@ class Graph:
     """The names that it uses and does not define."""
     vectors: Sequence[str] = ()
     """Those of its first two inputs that are declared with one axis."""
+    declared_inputs: Sequence[ValueType] = ()
+    """For a subgraph, the types that it declares for its inputs, with numbers as the only sizes."""
+    declared_dtypes: Mapping[str, DType] = field(default_factory=dict)
+    """What the file says of values other than the model's own inputs and outputs."""
 
 
 @dataclass(eq=False, slots=True)
@@ -94,7 +100,17 @@ def read_graph(proto: onnx.GraphProto, findings: Findings, within: str = "") -> 
     nodes = [_read_node(node, findings, within) for node in proto.node]
     inputs, outputs = (_names(each.name for each in side) for side in (proto.input, proto.output))
     vectors = _names(e.name for e in proto.input[:2] if len(e.type.tensor_type.shape.dim) == 1)
-    return _arranged(Graph(inputs, constants, nodes, outputs, within, vectors=vectors), findings)
+    graph = Graph(inputs, constants, nodes, outputs, within, vectors=vectors)
+    ends = {*inputs, *outputs, *constants}
+    described = [each for each in proto.value_info if each.name not in ends]
+    described += [*proto.input, *proto.output] if within else []
+    graph.declared_dtypes = {
+        text_of(each.name): read_dtype(each.type.tensor_type.elem_type) for each in described
+    }
+    if within:
+        types = (read_type(each.type) for each in proto.input)
+        graph.declared_inputs = [map_sizes(each, lambda _: UNKNOWN) for each in types]
+    return _arranged(graph, findings)
 
 
 def read_functions(model: onnx.ModelProto, findings: Findings) -> dict[OperatorName, Function]:
@@ -122,6 +138,9 @@ def _read_node(proto: onnx.NodeProto, findings: Findings, within: str) -> Node:
 def _read_attributes(protos: Iterable[onnx.AttributeProto], node: Node, findings: Findings) -> None:
     for proto in protos:
         name = text_of(proto.name)
+        if name in node.attributes:
+            text = f"{node.operator[1]}: attribute {quoted(name)} is given twice"
+            _break(node, "graph", text, findings)
         try:
             attribute = read_attribute(proto)
         except TensorTypeError as error:

@@ -7,11 +7,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final, NamedTuple
 
-from shapeful.algebra.size import UNKNOWN, Expr
+from shapeful.algebra import dtypes
+from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.algebra.types import TensorType, ValueType, join
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.attributes import Attribute
 from shapeful.graph.condition_finder import ConditionFinder
+from shapeful.graph.empty_tensors import WINDOWED, as_engine_reads, with_filled
 from shapeful.graph.graph_facts import DataSizes, GraphFacts, Need, without_data_sizes
 from shapeful.graph.node_rules import (
     ANYTHING,
@@ -35,6 +37,8 @@ from shapeful.rules.families.control_flow import GOING, TURN
 
 _POSITIONAL: Final = ("If", "Loop", "Scan", "SequenceMap", "Split")
 """Their outputs count even when they have no name."""
+_FEED_THEIR_GRAPHS: Final = ("If", "Loop", "Scan", "SequenceMap")
+"""Any other operator's graph, as in a search, is checked on the inputs that it declares."""
 
 
 class _Result(NamedTuple):
@@ -51,6 +55,8 @@ class Knowledge:
     facts: GraphFacts = field(default_factory=GraphFacts)
     data: DataSizes = field(default_factory=DataSizes)
     results: dict[Hashable, _Result] = field(default_factory=dict)
+    filled: tuple[Size, ...] = ()
+    """Sizes that count the positions of a window, and so are not 0."""
     guarded: bool = False
     """In one branch of an If, whose condition may be just what makes the branch fit."""
     in_subgraph: bool = False
@@ -102,6 +108,11 @@ class Walk:
             for at, name in enumerate(node.outputs):
                 if name:
                     values[name] = outputs[at] if at < len(outputs) else ANYTHING
+        for name, declared in graph.declared_dtypes.items():
+            if isinstance(x := values.get(name), TensorType) and not x.dtype & declared:
+                said, found = dtypes.describe(declared), dtypes.describe(x.dtype)
+                text = f"declared as {said}, but the graph gives {found}"
+                self.findings.add(Problem("dtype", f"value {quoted(name)}{graph.within}", text))
         for name in graph.outputs:
             if name not in values:
                 text = "no node, input or initializer defines it"
@@ -127,6 +138,10 @@ class Walk:
         try:
             if function := self.functions.get(node.operator):
                 return self._call(function, node, scope, inputs, attributes)
+            if node.graphs and node.operator[1] not in _FEED_THEIR_GRAPHS:
+                for each in attributes.values():
+                    if each.kind == "graph":
+                        each.value.check_alone()
             return self._apply(node, scope, inputs, attributes)
         except TensorTypeError as error:
             self.findings.add(node.problem(error.code, str(error)), node)
@@ -198,7 +213,10 @@ class Walk:
                 known.results[key] = result._replace(needs=())
         for need in result.needs:
             self._meet(need, node, known)
-        return list(map(known.data.named, result.outputs)) if result.open else result.outputs
+        outputs = list(map(known.data.named, result.outputs)) if result.open else result.outputs
+        if node.operator[1] in WINDOWED:
+            known.filled = with_filled(known.filled, outputs)
+        return outputs
 
     def _infer(
         self,
@@ -219,7 +237,8 @@ class Walk:
         inputs = [each and known.data.resolved(each) for each in inputs]
         try:
             with known.facts.for_rule().in_force() as facts:
-                outputs = call_rule(operator, inputs, plain, count)
+                read = as_engine_reads(name, inputs, plain, facts, known.filled)
+                outputs = call_rule(operator, read, plain, count)
         except TensorTypeError:
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -274,11 +293,18 @@ class Subgraph:
         with self._walk.findings.raising():
             return self._outputs(passed)
 
+    def check_alone(self) -> None:
+        graph = self._graph
+        declared = zip(graph.inputs, graph.declared_inputs, strict=True)
+        self._outputs({name: x for name, x in declared if name not in graph.constants})
+
     def _outputs(self, inputs: dict[str, ValueType]) -> Sequence[ValueType]:
         around, graph = self._scope.known, self._graph
         data = around.data.branch()
         guarded = around.guarded or self._guarded
-        known = Knowledge(around.facts, data, guarded=guarded, in_subgraph=True)
+        known = Knowledge(
+            around.facts, data, filled=around.filled, guarded=guarded, in_subgraph=True
+        )
         named = {name: data.named(each) for name, each in inputs.items()}
         values = self._walk.graph(graph, replace(self._scope, known=known), named)
         if self._scope.arguments is None:

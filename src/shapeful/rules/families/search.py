@@ -8,7 +8,6 @@ from typing import Final
 
 from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType, tensor_of
-from shapeful.errors import ShapeError
 from shapeful.rules.guards import (
     axis_index,
     require_at_least,
@@ -93,7 +92,6 @@ def beam_search(
     attention_mask: TensorType | None,
     decoder_input_ids: TensorType | None,
     *,
-    outputs: int,
     model_type: int,
     vocab_size: Size,
 ) -> list[TensorType]:
@@ -101,8 +99,6 @@ def beam_search(
     for each in (min_length, length_penalty):
         if each is not None:
             scalar(each)
-    if outputs > 1 and length_penalty is None:
-        raise ShapeError("the scores take their dtype from length_penalty, which is missing")
     beams, returned = size_from(num_beams, 1), size_from(num_return_sequences, 1)
     require_at_least("for num_return_sequences, num_beams", beams, returned)
     words = _vocabulary(input_ids, vocab_size, vocab_mask, prefix_vocab_mask)
