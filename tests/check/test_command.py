@@ -144,6 +144,17 @@ def test_annotate_replaces_only_its_own_unchanged_output(run):
     assert onnx.load("out.onnx") != edited
 
 
+def test_an_annotated_copy_never_takes_another_models_weights(run):
+    Path("other").mkdir()
+    for path, weight in (("other/b.onnx", 2), ("a.onnx", 1)):
+        model = model_of("g (float[999] x) => (y) { y = Mul(x, w) }")
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(999, weight, "f"), "w"))
+        onnx.save(model, Path(path).absolute(), save_as_external_data=True, location="w.data")
+    assert run("a.onnx", "--annotate", "copy.onnx")[0] == 0
+    assert run("a.onnx", "--annotate", "w.data", "--force")[0] == 2
+    assert "other/w.data for its weights" in run("a.onnx", "--annotate", "other/copy.onnx")[2]
+
+
 def test_ignored_faults_pass(run):
     status, out, _ = run("faulty.onnx", "--ignore", "dtype", "--ignore", "shape")
     assert (status, out.split(";")[0]) == (0, "faulty.onnx: no faults (1 ignored)")

@@ -61,6 +61,17 @@ def random_model(random):
     return model_of(f"g ({inputs}) => ({names[-1]}) <{constants}> {{ {' '.join(lines)} }}")
 
 
+def leaves_a_gap(model, arrays):
+    """Whether a Concat makes room for an empty input, which onnxruntime then leaves unwritten."""
+    for node in model.graph.node:
+        inner = [each for attribute in node.attribute for each in attribute.g.node]
+        for concat in (each for each in (node, *inner) if each.op_type == "Concat"):
+            inputs = [arrays[name] for name in concat.input if name in arrays]
+            if any(not x.size and x.shape[concat.attribute[0].i] for x in inputs):
+                return True
+    return False
+
+
 def disagreements(model):
     """Each run that succeeds, against what was stated."""
     report = check_model(model)
@@ -70,15 +81,14 @@ def disagreements(model):
         session = session_showing_everything(model)
     except REFUSALS:
         return
-    # onnxruntime's Concat overlooks an empty input's shape, and to Reshape a 0 is not a size.
-    wary = any(node.op_type in ("Concat", "Reshape", "If") for node in model.graph.node)
+    names = [output.name for output in session.get_outputs()]
     for n, m, k in product((1, 2, 3), (1, 2, 4), (1, 2, 3)):
         feed = ones(model, n=n, m=m, k=k)
         try:
             arrays = session.run(None, feed)
         except REFUSALS:
             continue
-        if not wary or all(array.size for array in arrays):
+        if not leaves_a_gap(model, feed | dict(zip(names, arrays, strict=True))):
             sizes = {"n": n, "m": m, "k": k}
             needed = (each for each in report.conditions if each.kind != "subgraph")
             broken = [each for each in needed if each.is_broken_by(sizes)]

@@ -65,7 +65,7 @@ MISTAKES = [
     (branches("(x) {}"), 18, "(x) {}", "(t) { t = Identity(x) }", "through an Identity"),
     (branches("(t) { t = Neg(x) }", before="t = Abs(x)"), 18, "t = Abs", "u = Abs", "already"),
     (branches("(double[2,3] t) { t = Neg(x) }"), 18, "double", "float", "as float64"),
-    (SEARCH % DECODER.replace("= 3>", "= 4>"), 18, "= 4>", "= 3>", "in decoder of node"),
+    (SEARCH % DECODER.replace("{2}", "{8}"), 18, "{8}", "{2}", "in decoder of node"),
     (SEARCH.replace("most, one", 'most, ""') % DECODER, 18, '""', "one", "min_length [engine]"),
     ("g (double[2] x) => (y) { y = Asinh(x) }", 18, "double", "float", "with float64 [engine]"),
     (X + "{ y = Add(x, x) }", 6, "Add(x, x)", "Neg(x)", "no kernel for it at opset 6"),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import filecmp
 import gc
 import json
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapeful.algebra.size import UNKNOWN
@@ -15,7 +17,7 @@ from shapeful.cli import FAULTS, SOUND
 from shapeful.errors import ModelError
 from shapeful.graph.annotate import annotated_copy, is_annotated_copy
 from shapeful.graph.inference import Report, check_model
-from shapeful.graph.loading import read_model, read_outline
+from shapeful.graph.loading import all_tensors, external_span, read_model, read_outline
 from shapeful.graph.saving import write_whole
 from shapeful.terminal import printable
 
@@ -37,6 +39,7 @@ def check_model_file(path: str, options: ModelOptions) -> int:
     model = read_outline(path) if target is None else read_model(path)
     if target is not None:
         _require_replaceable(target, path, options.force)
+        _require_no_other_weights(target, path, model)
     try:
         found = check_uncollected(model, options.input_shapes)
     except ModelError as error:
@@ -75,6 +78,15 @@ def _require_replaceable(target: str, path: str, force: bool) -> None:
             f"{target} exists, and is not as --annotate wrote it. Choose another name, or replace "
             "it with --force"
         )
+
+
+def _require_no_other_weights(target: str, path: str, model: onnx.ModelProto) -> None:
+    """The copy looks for external data in its own folder, where another model's may lie."""
+    outside = (each for each in all_tensors(model) if each.data_location == each.EXTERNAL)
+    for location in {external_span(each)[0] for each in outside}:
+        ours, theirs = (Path(each).parent / location for each in (path, target))
+        if theirs == Path(target) or (theirs.is_file() and not filecmp.cmp(ours, theirs)):
+            raise ModelError(f"{target} would take {theirs} for its weights. Choose another place")
 
 
 def _summary(model: onnx.ModelProto, report: Report, ignored: int) -> str:
