@@ -84,6 +84,19 @@ def test_a_table_that_is_too_short_is_refused_even_where_it_would_broadcast():
             model(ones(1, s, 4), ones(p))
 
 
+def test_check_holds_given_sizes_against_the_table():
+    model = parsed(CACHED, table=ones(8, 4))
+    assert check_model(model, {"x": (1, 3, 4), "past": (5,)}).problems == []
+    (fault,) = check_model(model, {"x": (1, 3, 4), "past": (7,)}).problems
+    assert "p+s must be at most 8" in fault.message
+
+
+def test_a_sum_under_an_unrelated_name_stops_no_call():
+    text = TOTAL.replace("total", "frames").replace("mask", "sound")
+    assert [each.code for each in check_model(parsed(text)).problems] == ["output"]
+    assert model_of(text)(ones(1, 2), ones(1, 9), ones(1, 3)).present.shape == (1, 5)
+
+
 def test_a_slice_of_one_row_is_no_table():
     text = """g (float[n] x) => (float[n] y) <int64[1] zero = {0}, int64[1] one = {1}> {
         first = Slice(x, zero, one)  y = Sub(x, first) }"""

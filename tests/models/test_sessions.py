@@ -45,7 +45,11 @@ def test_run_gives_what_a_session_gives(tmp_path, names, options):
     feed = {"x": ones(2, 4)}
     expected = ort.InferenceSession(path).run(names, feed, options)
     for model in (sf.Model(path), import_stub(write_stub(path, tmp_path / "net.py"))(path)):
-        for each in (feed, feed, {"x": ort.OrtValue.ortvalue_from_numpy(feed["x"])}):
+        for each in (
+            feed,
+            feed | {"unused": None},
+            {"x": ort.OrtValue.ortvalue_from_numpy(feed["x"])},
+        ):
             found = model.run(names, each, options)
             assert type(found) is list
             assert [x.tolist() for x in found] == [x.tolist() for x in expected]
@@ -128,6 +132,14 @@ def test_a_stub_takes_the_files_names_and_any_form_of_a_scalar(tmp_path):
     assert net(ones(1), np.array([[8]])).tolist() == [[8]]
     with pytest.raises(sf.FeedError, match="both its names"):
         net(**{"input:0": ones(1), "input_0": ones(1), "rate": 8})
+
+
+def test_a_stub_takes_an_initializer_that_decides_a_shape(tmp_path):
+    text = "g (float[6] x, int64[2] s) => (y) { y = Reshape(x, s) }"
+    path = save(parsed(text, s=np.array([2, 3])), tmp_path)
+    net = import_stub(write_stub(path, tmp_path / "net.py"))(path)
+    assert (net(ones(6)).shape, net(ones(6), s=[3, 2]).shape) == ((2, 3), (3, 2))
+    assert main(["stub", str(path), "-o", str(tmp_path / "net.py"), "--check"]) == 0
 
 
 def test_numbered_axes_are_names_and_not_subtractions():

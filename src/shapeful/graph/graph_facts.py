@@ -121,8 +121,9 @@ class GraphFacts(Facts):
         ends: list[Need] = []
         if not self.equal(self._uncut(cut, ends), rows) or not ends or not self.at_least(rows, 1):
             return False
-        # `x[:1]` is meant to be broadcast.
-        if substitute(cut, dict.fromkeys(symbols_of(cut), _HUGE)) == 1:
+        # A table runs short. `x[:1]` does too, but is meant to be broadcast.
+        far = dict.fromkeys(symbols_of(cut) | symbols_of(rows), _HUGE)
+        if substitute(cut, far) == 1 or not self.at_least(substitute(rows - cut, far), 1):
             return False
         for end in sorted(ends, key=lambda end: -len(str(end.other))):
             if not self.at_least(end.size, end.other):

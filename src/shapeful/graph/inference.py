@@ -27,7 +27,7 @@ from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_
 from shapeful.graph.walk import Scope, Subgraph, Walk
 from shapeful.rules.registry import Body
 from shapeful.signatures.conditions import Condition, required_by_export
-from shapeful.signatures.signature import names_in
+from shapeful.signatures.signature import axes_of, names_in
 
 if TYPE_CHECKING:
     import onnx
@@ -71,7 +71,20 @@ def check_model(model: onnx.ModelProto, given: Mapping[str, Sequence[int]] | Non
     not take those shapes.
     """
     inputs, sizes = input_types(model, given or {})
-    return check_with(model, inputs, sizes, one_case=bool(given))
+    report = check_with(model, inputs, sizes, one_case=bool(given))
+    if given and not report.problems:
+        report.problems.extend(_broken_conditions(model, inputs))
+    return report
+
+
+def _broken_conditions(model: onnx.ModelProto, inputs: Mapping[str, ValueType]) -> list[Problem]:
+    """On numbers, the rules pass what only symbols show to be wrong, such as a short table."""
+    stated = tuple(each for each in check_model(model).conditions if each.kind == "stated")
+    signature = signature_of(model)._replace(conditions=stated)
+    feed = {name: x for name, x in inputs.items() if isinstance(x, TensorType)}
+    sizes = signature.sizes_for(feed)
+    broken = signature.broken_condition(feed, sizes)
+    return [Problem("shape", "", str(signature.refusal(broken, sizes)))] if broken else []
 
 
 def check_with(
@@ -92,7 +105,9 @@ def check_with(
     found = walk.graph(graph, scope, inputs)
     for need, node in lookups(graph, found, scope.known.facts):
         walk.finder.add(need, need.size - need.other, node)
-    _add_requirements(model, inputs, walk)
+    if requires := metadata_of(model).get("requires"):
+        for each in required_by_export(requires, signature_of(model).inputs):
+            walk.finder.state(each)
 
     finished: dict[ValueType, ValueType] = {}
     for value in set(found.values()):
@@ -104,7 +119,7 @@ def check_with(
     def settled(where: str, declared: Size, size: Size) -> bool:
         if scope.known.facts.equal(declared, size) or walk.finder.settled(declared, size):
             return True
-        if is_total := _names_a_total(declared, size):
+        if is_total := _names_a_total(declared, size, inputs):
             total = Condition((Comparison(declared, "==", size),), where, "stated")
             walk.finder.state(total, where)
         return is_total
@@ -126,24 +141,17 @@ def check_with(
     return Report(values, inner, refused, findings.faults, notes, walk.finder.conditions)
 
 
-def _names_a_total(declared: Size, size: Size) -> bool:
-    """Whether an output calls `past + new` by the name of another axis, such as a mask's."""
-    terms, names = terms_of(size), symbols_of(size)
-    is_sum = len(names) > 1 and terms == {(name,): 1 for name in names}
-    return is_sum and str(declared) in symbols_of(declared) - names
+def _names_a_total(declared: Size, size: Size, inputs: Mapping[str, ValueType]) -> bool:
+    """Whether an output calls `past + new` by the name of an axis that is meant to be their sum.
 
-
-def _add_requirements(model: onnx.ModelProto, inputs: Mapping[str, ValueType], walk: Walk) -> None:
-    if not (requires := metadata_of(model).get("requires")):
-        return
-    signature = signature_of(model)
-    signature = signature._replace(conditions=tuple(required_by_export(requires, signature.inputs)))
-    sizes = signature.sizes_for({n: x for n, x in inputs.items() if isinstance(x, TensorType)})
-    for each in signature.conditions:
-        if each.is_broken_by(sizes):
-            walk.findings.add(Problem("shape", "", str(signature.refusal(each, sizes))))
-        else:
-            walk.finder.state(each)
+    Any other name is more likely to be an exporter's slip, and must not stop calls.
+    """
+    name, parts = str(declared), symbols_of(size)
+    is_sum = len(parts) > 1 and terms_of(size) == {(part,): 1 for part in parts}
+    if not is_sum or name not in symbols_of(declared) - parts:
+        return False
+    owner = axes_of(inputs)[name][0].lower()
+    return "total" in name.lower() or ("mask" in owner and "enc" not in owner)
 
 
 def _check_default(name: str, declared: ValueType, stored: ValueType, findings: Findings) -> None:

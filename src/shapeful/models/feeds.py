@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Final
 
 import numpy as np
@@ -49,10 +49,12 @@ class Port:
 class Ports:
     """A signature's ports. Only a stub's word on the outputs is enforced; a file's may be wrong."""
 
-    def __init__(self, signature: Signature, *, from_stub: bool) -> None:
+    def __init__(self, signature: Signature, stub_inputs: Collection[str] | None) -> None:
         self.inputs: Final = {n: Port(label(n), value) for n, value in signature.inputs.items()}
         self.outputs: Final = [Port(f"output {label(n)}", v) for n, v in signature.outputs]
-        self.from_stub: Final = from_stub
+        self.from_stub: Final = stub_inputs is not None
+        self.unforeseen: Final = signature.inputs.keys() - (stub_inputs or ())
+        """The initializers that a stub takes for constants, and a call may yet replace."""
 
 
 class Call:
@@ -79,8 +81,8 @@ class Call:
         """The shapes of the latest outputs that passed, and their type keys."""
         self.types: dict[str, TensorType] = {}
         """Of the inputs that are tensors."""
-        self._is_proved = True
-        """Outputs are proved for inputs that are not empty, and have the declared rank."""
+        self._is_proved = ports.unforeseen.isdisjoint(feed)
+        """A stub's outputs are proved for its own inputs, if not empty and of the declared rank."""
         for name, value in feed.items():
             port = ports.inputs[name]
             declared = port.type.element if isinstance(port.type, OptionalType) else port.type

@@ -143,6 +143,7 @@ class Loaded:
                 heading = f"{name_of(source)} does not fit {self._kind.__name__}:"
                 raise ModelError("\n  ".join((heading, *found)))
             self.signature = merged(stub, file)
+            parameters += list(self.signature.inputs)[len(parameters) :]
             if (ours := [name for name, _ in stub.outputs]) != names:
                 self._positions = list(map(names.index, ours))
         else:
@@ -150,7 +151,7 @@ class Loaded:
             fields = tuple(identifiers(names, "output"))
             result = None if len(names) == 1 else _outputs_class(fields)
         self._pack = result and partial(tuple.__new__, result)
-        self._ports = Ports(self.signature, from_stub=from_stub)
+        self._ports = Ports(self.signature, stub.inputs if from_stub else None)
         self.order = tuple(self.signature.inputs)
         pairs = zip(parameters, self.order, strict=True)
         self._aliases = {ours: theirs for ours, theirs in pairs if ours != theirs}
@@ -194,6 +195,9 @@ class Loaded:
         if is_partial or options is not None:
             program = self._onnxruntime_program("run options")
             compute = self._watched(partial(program.run_named, list(names or all_names), options))
+        if len(feed) > len(self.order):
+            # A session overlooks any name whose value is None.
+            feed = {name: value for name, value in feed.items() if value is not None}
         result = self.run(feed, compute)
         outputs = result if self._pack else (result,)
         return [outputs[at] for at in positions] if positions else list(outputs)

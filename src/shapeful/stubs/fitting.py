@@ -45,6 +45,7 @@ def merged(stub: Signature, file: Signature) -> Signature:
         return map_tensors(ours if theirs == TensorType() else theirs, lambda _: both)
 
     inputs = {name: merge(value, file.inputs[name]) for name, value in stub.inputs.items()}
+    inputs |= {n: x for n, x in file.inputs.items() if n in file.defaulted and n not in inputs}
     declared = dict(file.outputs)
     outputs = tuple((name, merge(value, declared[name])) for name, value in stub.outputs)
     return Signature(inputs, file.defaulted, outputs)
@@ -75,7 +76,8 @@ def differences(stub: Signature, model: onnx.ModelProto, *, thorough: bool = Fal
     bound = {name: map_tensors(value, binding.apply) for name, value in declared.items()}
     if not thorough and all(_confirms(bound[name], ours) for name, ours in outputs):
         return []
-    proof = prove(model, merged(stub._replace(outputs=()), file).inputs)
+    inputs = merged(stub._replace(outputs=()), file).inputs
+    proof = prove(model, {name: inputs[name] for name in stub.inputs})
     for name, ours in outputs:
         proved = proof.outputs[name]
         if not gives(proved, ours, names=proof.unconditional):

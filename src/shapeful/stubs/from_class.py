@@ -51,7 +51,8 @@ def read_class(kind: type) -> Stub:
             result, outputs = None, {"": returned}
     except NameError as error:
         raise ModelError(f"the annotations of {stub.__name__} cannot be read: {error}") from None
-    inputs = {name: hints.get(name, Any) for name in list(inspect.signature(call).parameters)[1:]}
+    parameters = list(inspect.signature(call).parameters.values())[1:]
+    inputs = {p.name: hints.get(p.name, Any) for p in parameters if p.kind is not p.VAR_KEYWORD}
     names = stub.input_names, getattr(stub, "output_names", ())
     return Stub(declared_signature(stub.__name__, *names, inputs, outputs), list(inputs), result)
 

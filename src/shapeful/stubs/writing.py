@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _WIDTH: Final = 88
 _MAX_DEFAULTED: Final = 8
-"""With more, the exporter has listed all its weights as inputs, and the stub leaves them out."""
+"""With more, the exporter has listed all its weights as inputs, and the stub does not name them."""
 _TAKEN: Final = frozenset((
     *dtypes.MARKERS, "Array", "Generic", "NamedTuple", "Tensor", "TypeVar", "np", "sf",
     "bool", "dict", "float", "int", "list", "object", "str",
@@ -160,6 +160,10 @@ class _Writer:
         if not any("[Array" in line for line in lines):
             result = result.replace("[Array", "[np.ndarray")
         passed = [f"{each}={each}" for each in parameters]
+        if stub.defaulted - stub.inputs.keys():
+            rest = identifiers([*parameters, "initializers"], "input")[-1]
+            lines.append(f"**{rest}: object,")
+            passed.append(f"**{rest}")
         members = [
             *self._conditions(),
             *_tuple("input_names", list(stub.inputs)),
