@@ -80,7 +80,8 @@ def _output_shape(
         return None
     if proved.variadic_at is not None:
         return tuple(isinstance(each, int) and each for each in shape)
-    if proved.rank != len(shape):
+    pairs = zip(shape, proved.shape, strict=False)
+    if proved.rank != len(shape) or any(type(a) is type(b) is int and a != b for a, b in pairs):
         return None
     return tuple(map(_output_size, shape, proved.shape))
 
