@@ -1,6 +1,6 @@
 """Making tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any, Final, SupportsIndex, TypeAlias
 
@@ -12,6 +12,7 @@ from shapeful.algebra.size import Expr
 from shapeful.algebra.types import MAX_RANK, TensorType, default_dtype, literal_type
 from shapeful.errors import DenotationError, DTypeError, ShapeError
 from shapeful.ndarrays import (
+    NUMPY_OWN,
     Array,
     DTypeLike,
     clean,
@@ -20,12 +21,16 @@ from shapeful.ndarrays import (
     to_numpy_dtype,
 )
 from shapeful.runtime import dispatch, nested_lists
+from shapeful.runtime.interning import plain_key
 from shapeful.runtime.stand_ins import plain
-from shapeful.runtime.tensor import Tensor, wrap
+from shapeful.runtime.tensor import Tensor, with_key, wrap
 
 Shape: TypeAlias = "int | Tensor | Sequence[int | Tensor]"
 Axes: TypeAlias = Sequence[str | None] | None
 
+_USUAL_DTYPES: Final = {
+    form: dtype for dtype in map(np.dtype, NUMPY_OWN) for form in (dtype, dtype.type, dtype.name)
+}
 _PYTHON: Final = frozenset((bool, int, float, complex))
 
 
@@ -66,6 +71,8 @@ def zeros(
     denotation: str | None = None,
 ) -> Tensor:
     """A Tensor of zeros."""
+    if axes is denotation is None and (quick := _by_numpy(np.zeros, shape, dtype)) is not None:
+        return quick
     zero = "" if _read_beside(shape, dtype) == dtypes.STRING else 0
     return full(shape, zero, dtype, axes=axes, denotation=denotation)
 
@@ -78,6 +85,8 @@ def ones(
     denotation: str | None = None,
 ) -> Tensor:
     """A Tensor of ones."""
+    if axes is denotation is None and (quick := _by_numpy(np.ones, shape, dtype)) is not None:
+        return quick
     _read_beside(shape, dtype)
     return full(shape, 1, dtype, axes=axes, denotation=denotation)
 
@@ -100,6 +109,17 @@ def full(
     else:
         result = wrap(np.full(_sizes(sizes), fill._data, fill.dtype))
     return tensor(result, axes=axes, denotation=denotation)
+
+
+def _by_numpy(make: Callable[..., Array], shape: Any, dtype: Any) -> Tensor | None:
+    """The usual eager call, at little more than NumPy's cost. None for any other."""
+    if type(shape) not in (tuple, int) or dispatch.TRACER.get():
+        return None
+    try:
+        array = make(shape, _USUAL_DTYPES[dtype])
+    except (KeyError, TypeError, ValueError):
+        return None
+    return with_key(array, plain_key(array.dtype, array.shape))
 
 
 def assemble(data: Any, dtype: DType | None = None) -> Tensor:

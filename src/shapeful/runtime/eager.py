@@ -122,6 +122,7 @@ def call(
         result._data = plan.kernel.run(feeds)[0]
     except EngineError as error:
         raise plan.explained(error, inputs) from None
+    result._lent = None
     result._type = key
     return result
 
@@ -217,8 +218,8 @@ def _read_attributes(operator: Operator, given: calls.Attributes) -> tuple[dict[
 
 def _normal_part(operand: calls.Operand, reads_value: bool) -> object:
     if isinstance(operand, Tensor):
-        # Reading the data refuses a tensor that was kept from a trace.
-        if operand._data.size > calls.MAX_READ or not reads_value:
+        # Reading the elements refuses a tensor that was kept from a trace.
+        if operand._elements().size > calls.MAX_READ or not reads_value:
             return operand._type
         return operand._type, dumps(operand._data.tolist(), 2)
     if isinstance(operand, list):

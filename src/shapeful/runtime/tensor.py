@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copyreg
+import sys
 from collections.abc import Iterator, MutableSequence, Sequence
 from functools import lru_cache
 from math import prod
@@ -28,7 +29,7 @@ from shapeful.ndarrays import (
     read_dtype,
 )
 from shapeful.rules.python_operators import ON_BOOL
-from shapeful.runtime import dispatch
+from shapeful.runtime import dispatch, sharing
 from shapeful.runtime.interning import TypeKey, intern_type
 from shapeful.runtime.nested_lists import spread
 
@@ -51,9 +52,11 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
     (2, 4)
     """
 
-    __slots__ = ("__weakref__", "_data", "_type")
+    __slots__ = ("__weakref__", "_data", "_lent", "_type")
     _data: Array
     """Clean, in the sense of `arrays.clean`, and never handed out itself."""
+    _lent: Array | None
+    """The elements, if other Tensors may be using their memory. See `sharing`."""
     _type: TypeKey
     """The key for caches of types. `_type.type` is the `TensorType`."""
 
@@ -105,11 +108,21 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
     @property
     def T(self) -> Tensor:
         """The axes in reverse order."""
+        # In `x @ w.T` nothing can write to w while its transpose exists, so any w can lend.
+        if type(self) is Tensor and self.size >= sharing.LEAST_VIEW and _is_multiplied_next():
+            return view_of(self._elements(), self._type).transpose()
         return self.transpose()
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """The data, not copied."""
+        if self._lent is not None:
+            sharing.reclaim(self)
         return self._data.view(self._type.dtype)
+
+    def _elements(self) -> Array:
+        """To read at once, in whatever order they lie."""
+        lent = self._lent
+        return self._data if lent is None else lent
 
     def item(self) -> Any:
         """The only element, as a Python value."""
@@ -140,7 +153,8 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
 
     def _retyped(self, type: TensorType) -> Tensor:
         """The same value with other labels."""
-        return with_key(self._data, intern_type(type))
+        key, lent = intern_type(type), self._lent
+        return with_key(self._data, key) if lent is None else view_of(lent, key)
 
     def _bitwise(self, name: str, operands: tuple[TensorLike, ...]) -> Tensor:
         return dispatch.apply(ON_BOOL[name] if self._type.type.dtype == BOOL else name, operands)
@@ -164,6 +178,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         flatten = numpy_like.flatten
 
         def __getitem__(self, index: Index | tuple[Index, ...]) -> Tensor: ...
+        def __iter__(self) -> Iterator[Tensor]: ...
         def __floordiv__(self, other: TensorLike) -> Tensor: ...
         def __rfloordiv__(self, other: TensorLike) -> Tensor: ...
 
@@ -171,9 +186,6 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         if not self.ndim:
             raise ShapeError("a tensor with no axes has no length")
         return self.shape[0]
-
-    def __iter__(self) -> Iterator[Tensor]:
-        return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: TensorLike) -> bool:
         return bool((self == value)._data.any())
@@ -210,7 +222,7 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
         return function(*as_ndarrays(given), **as_ndarrays(named))
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._data.__dlpack__(**options)
+        return self.numpy().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._data.__dlpack_device__()
@@ -361,8 +373,26 @@ def with_key(array: Array, key: TypeKey) -> Tensor:
     """The cheapest way to make a Tensor. The array is clean, and has the key's shape and dtype."""
     result: Tensor = object.__new__(Tensor)
     result._data = array
+    result._lent = None
     result._type = key
     return result
+
+
+def view_of(lent: Array, key: TypeKey) -> Tensor:
+    """A Tensor over memory that another has lent."""
+    result = with_key(lent, key)
+    result._lent = lent
+    if not lent.flags.c_contiguous:
+        del result._data  # `views.missing_attribute` makes it when it is needed.
+    return result
+
+
+def _is_multiplied_next() -> bool:
+    """Whether the caller's caller hands the result straight to `@`, outside any trace."""
+    frame = sys._getframe(1).f_back
+    if frame is None or dispatch.TRACER.get():
+        return False
+    return sharing.transposes_for_product(frame.f_code, frame.f_lasti)
 
 
 def wrap(array: Array, type: TensorType | None = None) -> Tensor:

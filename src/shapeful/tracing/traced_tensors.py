@@ -168,7 +168,7 @@ def traced(scope: Scope, name: str, type: ValueType, known: Tensor | None = None
     if inner is type and len(inner.dtype) != 1:
         refuse(f"the dtype of {name.partition('.')[0]}'s result is not known")
     value = object.__new__(Traced if inner is type else Container)
-    value._scope, value._name, value._known = scope, name, known
+    value._scope, value._name, value._known, value._lent = scope, name, known, None
     # The key is not interned: a verdict on symbols holds only under the facts of this trace.
     value._type = key = object.__new__(TypeKey)
     TypeKey.__init__(key, inner.with_dtype(frozenset([min(inner.dtype)])))

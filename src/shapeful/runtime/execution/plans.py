@@ -16,7 +16,7 @@ from shapeful.errors import EngineError, TensorTypeError
 from shapeful.ndarrays import NUMPY_OWN, Array, from_numpy_dtype, to_numpy_dtype
 from shapeful.runtime import workarounds
 from shapeful.runtime.arguments import calls
-from shapeful.runtime.execution import one_node
+from shapeful.runtime.execution import one_node, views
 from shapeful.runtime.execution.kernels import Kernel, Table
 from shapeful.runtime.execution.model_bytes import input_name
 from shapeful.runtime.interning import TypeKey, intern_type
@@ -61,6 +61,7 @@ class _Way(NamedTuple):
 
     route: workarounds.Route | None
     watch: workarounds.Route | None
+    view: views.Attempt | None
     large: bool
     kernel: Kernel
 
@@ -88,6 +89,7 @@ class Family:
         self.bare: Final = len(call.results) == 1 and schema.name != "Split"
         """Whether the result is one value, and not a tuple."""
         self.seeded: Final = "seed" in call.attributes
+        self._has_views: Final = not schema.domain and schema.name in views.OPERATORS
         steps = _STEPS_IN_CONTRACTION if schema.name in _CONTRACTIONS else 1
         self._threaded_from: Final = THREADED_WORK // steps
         self._kernels: Final[dict[bool, Kernel]] = {}
@@ -145,7 +147,8 @@ class Family:
         threaded = any(count >= self._threaded_from for count in (written, *read))
         if threaded not in self._kernels:
             self._kernels[threaded] = one_node.kernel_for(self.call, self.engine, threaded)
-        return _Way(route, watch, large, self._kernels[threaded])
+        view = views.attempt_for(call) if self._has_views and None not in counts else None
+        return _Way(route, watch, view, large, self._kernels[threaded])
 
     def _plan(self, call: calls.Call, values: Rows) -> Plan:
         keys = [None if _count(each) is None else intern_type(each) for each in call.results]
@@ -184,10 +187,12 @@ class Plan:
 
     def run(self, operands: Sequence[calls.Operand]) -> Any:
         family = self.family
-        route, watch, large, kernel = self.way
+        route, watch, view, large, kernel = self.way
+        if view is not None and (result := view(operands, self.keys[0])) is not None:
+            return result
         if route is not None:
             found = route(*operands[: len(family.call.inputs)])
-            values = [_raw(each) for each in (found if isinstance(found, tuple) else (found,))]
+            values = [each.numpy() for each in (found if isinstance(found, tuple) else (found,))]
         else:
             feeds = self.constants.copy()
             for name, at in self.fed:
@@ -205,7 +210,7 @@ class Plan:
         if not family.bare:
             return tuple(map(self._typed, values, self.results, self.keys))
         result = self._typed(values[0], self.results[0], self.keys[0])
-        if family.all_tensors and not (route or watch or large or family.seeded):
+        if family.all_tensors and not (route or watch or view or large or family.seeded):
             self.key = self.keys[0]
         return result
 

@@ -1,14 +1,18 @@
 """NumPy's indexing, in terms of ONNX's operators.
 
+    x[1, ::2]  # Gather on axis 0, then Slice
+
 `rules.indexing` checks an index and types the result. Here it becomes a list of steps, which is
-remembered by the pattern of the index, whatever its numbers and the tensor's sizes.
+remembered by the pattern of the index, whatever its numbers and the tensor's sizes. Outside a
+trace, NumPy itself applies an index that has no arrays, and so reads only the elements it picks.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from types import EllipsisType, NoneType
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,16 +21,21 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import TensorType, literal_type
-from shapeful.errors import DTypeError, EngineError, TensorTypeError
+from shapeful.errors import DTypeError, EngineError
 from shapeful.rules.indexing import indexed
 from shapeful.runtime import creation, eager, nested_lists
 from shapeful.runtime.execution.kernels import Table
+from shapeful.runtime.interning import plain_key
+from shapeful.runtime.sharing import LEAST_VIEW, lend
 from shapeful.runtime.stand_ins import plain
-from shapeful.runtime.tensor import Tensor
+from shapeful.runtime.tensor import Tensor, view_of, with_key
 
 _Step: TypeAlias = Callable[[Tensor, Sequence[Any]], Tensor]
 """(the tensor so far, the index's items) -> the tensor after this step."""
 
+_BASIC: Final = frozenset((int, slice, NoneType, EllipsisType))
+_MISFITS: Final = (IndexError, TypeError, ValueError, OverflowError)
+_tracer: Final = eager.TRACER.get
 _END: Final = 2**63 - 1
 _FAR: Final = 2**62
 """Past the end of any axis, with room to spare for arithmetic in int64."""
@@ -41,7 +50,43 @@ class _Selection(NamedTuple):
 _SELECTIONS: Final[Table[tuple[object, ...], _Selection]] = Table(4096)
 
 
-def select(x: Tensor, index: object) -> Tensor:
+def select(x: Tensor, index: Any) -> Tensor:
+    kind = type(index)
+    is_basic = kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, index)))
+    if is_basic and x._type.is_plain and not _tracer():
+        try:
+            return _part(x, index)
+        except _MISFITS:
+            pass  # The rule words it.
+    return _select_by_rule(x, index, is_basic)
+
+
+def _part(x: Tensor, index: Any) -> Tensor:
+    """The elements that a basic index picks, without labels."""
+    lent, dtype = x._lent, x._type.dtype
+    part = np.asarray((x._data if lent is None else lent)[index], dtype)
+    key = plain_key(dtype, part.shape)
+    if part.size >= LEAST_VIEW:
+        del part  # Or it would count as another holder of the memory.
+        lent, part = lend(x), x._elements()[index]
+        # A view of a small part would keep all the rest alive.
+        if lent is not None and 2 * part.nbytes >= getattr(part.base, "nbytes", 0):
+            return view_of(part, key)
+    return with_key(part.copy(), key)
+
+
+def rows(x: Tensor) -> Iterator[Tensor]:
+    count = len(x)
+    is_quick = type(x) is Tensor and x._lent is None and x._type.is_plain and not _tracer()
+    if not is_quick or not count:
+        return map(x.__getitem__, range(count))
+    key, data = plain_key(x.dtype, x.shape[1:]), x._data
+    if x.ndim == 1:
+        return (with_key(np.array(item, key.dtype), key) for item in data)
+    return (with_key(row.copy(), key) for row in data)
+
+
+def _select_by_rule(x: Tensor, index: object, is_basic: bool) -> Tensor:
     written = index if type(index) is tuple else (index,)
     if tracer := eager.TRACER.get():
         written = plain(written)
@@ -62,9 +107,12 @@ def select(x: Tensor, index: object) -> Tensor:
         if key:
             _SELECTIONS.put(key, selection)
     try:
-        for step in selection.steps:
-            x = step(x, items)
-    except (TensorTypeError, EngineError):
+        if is_basic and not tracer:
+            x = _part(x, tuple(items))
+        else:
+            for step in selection.steps:
+                x = step(x, items)
+    except (*_MISFITS, EngineError):
         # The steps check the numbers too, but speak of operators that the user did not write.
         indexed(source, list(map(_typed, items, written)))
         raise
