@@ -95,7 +95,7 @@ def ones(model, **sizes):
 def assert_holds(model, *feeds):
     """The model is sound, and runs contradict nothing. A feed may be only the symbols' values."""
     report = check_model(model)
-    assert faults(report) == []
+    assert faults(report.with_refusals()) == []
     assert not [note for note in report.notes if "bug in shapeful" in note.message]
     session = session_showing_everything(model)
     for feed in feeds:

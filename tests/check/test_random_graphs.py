@@ -92,7 +92,10 @@ def disagreements(model):
             sizes = {"n": n, "m": m, "k": k}
             needed = (each for each in report.conditions if each.kind != "subgraph")
             broken = [each for each in needed if each.is_broken_by(sizes)]
-            yield (n, m, k), contradicted(report, session, feed) or impossible or broken
+            # A Concat that works only while an input is empty is meant to be a fault.
+            filled = all(array.size for array in arrays)
+            wrong = [each for each in impossible if filled or "Concat" not in each.message]
+            yield (n, m, k), contradicted(report, session, feed) or wrong or broken
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -237,3 +237,9 @@ def test_floors_that_never_merge_do_not_blow_up():
     header = "g (float[1,1,h] v0, float[1,1,3] k) => (v12) <float[3] up = {1, 1, 3}>"
     report = assert_holds(model_of(f"{header} {{ {' '.join(lines)} }}"), {"h": 9}, {"h": 50})
     assert "h" in shape(report, "v4")
+
+
+def test_a_name_that_cancels_in_a_condition():
+    report = check("""g (float[n,2] a, float[k,2] c) => (y) {
+        both = Concat<axis = 0>(c, a)  y = Sum(c, both, a) }""")
+    assert [each.code for each in report.problems] == ["fixed-axis"]

@@ -88,7 +88,7 @@ class ConditionFinder:
         """Whether the one axis is a layer's width, or is unnamed and still has some room."""
         if (values := allowed_values(equation)) is None:
             return False
-        (name,) = equation.symbols
+        name = min(symbols_of(equation.left - equation.right) or equation.symbols)
         if not values.isdecimal():
             return not name.isidentifier()
         return "Attention" in operator or bool(_WIDTH.fullmatch(name))
