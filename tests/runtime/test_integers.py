@@ -92,6 +92,7 @@ def test_negative_and_huge_exponents():
     x = sf.tensor([2, 1, -1])
     assert (x**-1).tolist() == [0, 1, -1]
     assert (sf.tensor([0, 1, -1]) ** sf.tensor([64, 2**62, 2**62 + 1])).tolist() == [0, 1, -1]
+    assert (sf.tensor(2) ** sf.tensor(62)).item() == 2**62
     assert (sf.tensor([9, 10]) ** 0.5).tolist() == [3, 3]
 
 

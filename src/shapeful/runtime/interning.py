@@ -1,4 +1,7 @@
-"""One small object for each tensor type, so that caches can be keyed on types at C speed."""
+"""One small object for each tensor type, so that caches can be keyed on types at C speed.
+
+sf.ones((2, 3))._type is sf.zeros((2, 3))._type  # One TypeKey, which hashes by identity.
+"""
 
 from typing import Any, Final
 

@@ -1,4 +1,8 @@
-"""What a traced function gets in place of Python's numbers and NumPy's arrays."""
+"""What a traced function gets in place of Python's numbers and NumPy's arrays.
+
+n = x.shape[0]  # In a trace, a stand-in that acts as an int.
+plain((n, -1))  # The symbolic size itself, and -1, as a rule takes them.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable

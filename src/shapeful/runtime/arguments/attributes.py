@@ -1,4 +1,7 @@
-"""Attributes: what each accepts, and its value as the rules and the engine want it."""
+"""Attributes: what each accepts, and its value as the rules and the engine want it.
+
+check_attributes(conv, {"strides": [2, 2], "group": 1})  # {"strides": (2, 2)}: 1 is the default.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache

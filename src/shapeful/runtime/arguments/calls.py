@@ -1,4 +1,9 @@
-"""A call as the user wrote it becomes a `Call`: its arguments in normal form, and typed."""
+"""A call as the user wrote it becomes a `Call`: its arguments in normal form, and typed.
+
+operator, opset = resolve("Add")
+operands = read_operands(operator, (np.ones(3, np.float32), [1]))  # A Tensor, and (1,).
+check(operator, opset, operands, {}, None).results                 # One type: float32 "3".
+"""
 
 from __future__ import annotations
 

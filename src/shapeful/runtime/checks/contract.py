@@ -1,4 +1,10 @@
-"""One function's annotations, and the calls that have been found to fit them."""
+"""One function's annotations, and the calls that have been found to fit them.
+
+    def double(x: Float32[Tensor, "n"]) -> Float32[Tensor, "2*n"]: ...
+
+For `double(sf.ones(3))`, `admit` checks the argument and keeps a `Call` in which n is 3. Then
+`finish` holds the result against that call. A later call with the same types finds both verdicts.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Reading hints into specs."""
+"""Reading hints into specs, which can be held against values.
+
+Reader(globals()).read(list[Float32[Tensor, "n"]] | None)  # OneOf(Items(ArraySpec), Instance)
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The bounded pool of compiled one-node models."""
+"""The bounded pool of compiled one-node models, and the bounded caches of eager calls.
+
+kernel.run({"input_0": array})  # Compiles the model first, if the pool does not have it open.
+"""
 
 import os
 import random

@@ -1,4 +1,8 @@
-"""A checked call as a one-node model, and the kernel that runs it."""
+"""A checked call as a one-node model, and the kernel that runs it.
+
+`op.Relu(x)` on float32 becomes the graph `output_0 = Relu(input_0)`. It declares the dtype and no
+shape, so one kernel serves every float32 `x`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""How a checked call is carried out: the kernel, what to feed it, and how to type its outputs."""
+"""How a checked call is carried out: the kernel, what to feed it, and how to type its outputs.
+
+op.Add(sf.ones((2, 3)), 1)  # Checked in full. It makes a `Family`, and its first `Plan`.
+op.Add(sf.ones((2, 3)), 1)  # The same plan.
+op.Add(sf.ones((5, 4)), 2)  # The same family, which runs only the bare rule for a new plan.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Eager calls on large tensors that need not copy them.
+"""Eager calls that only rearrange elements. NumPy copies small tensors, and large ones get views.
 
     t = w.T  # A view of w's memory, if w can lend it: see `sharing`.
     x @ t    # Gemm with transB reads that memory as it lies.
@@ -39,12 +39,25 @@ def attempt_for(call: Call) -> Attempt | None:
     """For a call of one of the `OPERATORS`."""
     name = call.operator.schema.name
     x = call.inputs[1 if name == "MatMul" else 0]
-    if type(x) is not TensorType or x.literal or prod(x.shape) < LEAST_VIEW:  # type: ignore[operator]
+    if type(x) is not TensorType or x.literal:
         return None
+    is_large = prod(x.shape) >= LEAST_VIEW  # type: ignore[operator]
     if name == "MatMul":
-        fits = x.rank == 2 and x.dtype <= _GEMM_DTYPES and not call.inputs[0].literal
+        fits = is_large and x.rank == 2 and x.dtype <= _GEMM_DTYPES and not call.inputs[0].literal
         return _times_transposed if fits else None
-    return partial(_transposed, call.attribute("perm")) if name == "Transpose" else _reshaped
+    if name == "Transpose":
+        return partial(_transposed if is_large else _small_transposed, call.attribute("perm"))
+    if is_large:
+        return _reshaped
+    return _small_reshaped if name in ("Reshape", "Squeeze", "Unsqueeze") else None
+
+
+def _small_reshaped(operands: Sequence[Any], key: TypeKey) -> Tensor:
+    return with_key(operands[0]._data.copy().reshape(key.type.shape), key)
+
+
+def _small_transposed(perm: Sequence[int] | None, operands: Sequence[Any], key: TypeKey) -> Tensor:
+    return with_key(operands[0]._data.transpose(perm).copy(), key)
 
 
 def _reshaped(operands: Sequence[Any], key: TypeKey) -> Tensor | None:

@@ -137,7 +137,7 @@ def var(
     variance = mean(op.Mul(deviations, deviations), axes, keepdims=keepdims)
     if ddof == 0:
         return variance
-    number = op.Cast(_count(x, axes), to="float64")
+    number = op.Cast(_count(x, axes), to="float64" if x.dtype.name == "float64" else "float32")
     correction = op.Div(number, op.Max(op.Sub(number, ddof), 0))
     return op.Mul(variance, op.CastLike(correction, variance))
 

@@ -24,7 +24,7 @@ from shapeful.ndarrays import Array, to_numpy_dtype
 from shapeful.rules.families.linear_algebra import parse_equation
 from shapeful.runtime import creation
 from shapeful.runtime.arguments.calls import Call
-from shapeful.runtime.eager import call_op
+from shapeful.runtime.eager import TRACER, call_op, current_engine
 from shapeful.runtime.workarounds import Route, reroute, reroute_by_dtype, watch
 
 _WIDE: Final = dtypes.INT32 | dtypes.INT64
@@ -91,6 +91,14 @@ _REDUCTIONS: Final[dict[str, Callable[[Any, Sequence[int]], Any]]] = {
 }
 
 
+_UFUNCS: Final[dict[str, np.ufunc]] = {"ReduceSum": np.add, "ReduceProd": np.multiply}
+
+
+def _is_eager() -> bool:
+    """If so, NumPy gives the same digits as a route, thirty times as fast."""
+    return TRACER.get() is None and current_engine() == "onnxruntime"
+
+
 def _holds_sizes(x: TensorType) -> bool:
     """Whether it is part of a traced shape. Its sum and product fit a float, and stay sizes."""
     items: Sequence[Any] = x.value or ()
@@ -114,6 +122,10 @@ def exact_reduction(call: Call) -> Route | None:
 
     def route(x: Any, _: object = None) -> Any:
         x = creation.tensor(x, to_numpy_dtype(data.dtype))
+        if name in _UFUNCS and _is_eager():
+            every = () if call.attribute("noop_with_empty_axes") else None
+            found = _UFUNCS[name].reduce(x._data, tuple(axes) or every, x.dtype, keepdims=keep)
+            return creation.tensor(np.asarray(found))
         if axes:
             return along(x, axes) if keep else call_op("Squeeze", along(x, axes), axes)
         if call.attribute("noop_with_empty_axes"):
@@ -162,6 +174,8 @@ def exact_power(call: Call) -> Route | None:
             return _fixed_power(x, int(fixed))
         y = creation.tensor(y, to_numpy_dtype(exponent.dtype))
         if exponent.dtype <= dtypes.INTEGER:
+            if _is_eager() and not (y._data >> _EXPONENT_BITS).any():
+                return creation.tensor(np.asarray(x._data ** y._data.astype(dtype)))
             return _power(x, y.astype(np.int64))
         y = y.astype(np.float64)
         root = call_op("Pow", x.astype(np.float64), y).astype(dtype)
@@ -187,7 +201,9 @@ def _power(x: Any, exponent: Any) -> Any:
     )
     for _ in range(_EXPONENT_BITS):
         result = call_op("Where", rest % 2 == 1, result * x, result)
-        x, rest = x * x, rest / 2
+        rest = rest / 2
+        x = call_op("Where", rest > 0, x, 1)  # OpenVINO refuses large squares, even unused ones.
+        x = x * x
     return result
 
 
