@@ -74,7 +74,8 @@ def test_typing_cases_on_other_versions(python, mypy, tmp_path):
 def test_the_lower_bounds(tmp_path):
     oldest = [each.replace(">=", "==") for each in PROJECT["dependencies"] + EXTRAS["cpu"]]
     python = interpreter(PROJECT["requires-python"].removeprefix(">="))
-    inside = environment(tmp_path, ROOT, *oldest, "cloudpickle", "pytest", python=python)
+    tools = ("cloudpickle", "hypothesis", "pytest")
+    inside = environment(tmp_path, ROOT, *oldest, *tools, python=python)
     tests = [
         "tests/check/test_sizes.py",
         "tests/checked/test_functions.py",

@@ -29,6 +29,8 @@ NEWEST_OPSETS: Final = {
     "HammingWindow": 29,  # Its coefficients change there, so an earlier opset cannot stand in.
 }  # fmt: skip
 """The last opset at which onnxruntime runs these. Later ones keep the meaning of a call."""
+_IN_OLDER_RELEASES: Final = {"LpNormalization": 21, "Attention": 24}
+"""The same, for releases that load a later opset before they have these operators' kernels."""
 NEED_SHAPES: Final = ("LinearAttention", "CausalConvWithState")
 """onnxruntime expands these into other operators, for which it must know the inputs' shapes."""
 
@@ -72,6 +74,8 @@ def _opsets(call: calls.Call, newest: Mapping[str, int]) -> dict[str, int]:
         )
     if not schema.domain:
         opset = min(opset, _newest_opset(schema.name, call.attributes.values()))
+    if newest != NEWEST.opsets and not schema.domain:
+        opset = min(opset, _IN_OLDER_RELEASES.get(schema.name, opset))
     domains = newest if call.operator.runs_graph else [""]
     return {domain: newest[domain] for domain in domains} | {schema.domain: opset}
 
