@@ -51,3 +51,13 @@ def test_what_would_follow_from_a_zero_is_not_learnt():
         some = Compress <axis = 1> (x, keep)  target = Shape(some)
         flat = Reshape(some, rows)  y = Reshape(flat, target) }}"""
     assert shape(assert_holds(model_of(text), {"n": 2, "t": 3}), "y") == "n _ 4"
+
+
+@pytest.mark.parametrize(("by", "rows"), [(3, "(t-3)//6"), (4, "_")])
+def test_a_size_that_a_window_keeps_above_zero(by, rows):
+    """The window needs t >= 9, where the second size is still 0."""
+    text = f"""g (float[1, 12, t] x, float[12, 12, 9] w) => (y) <{ONE}, int64[1] d = {{{by}}}> {{
+        c = Conv <strides = [2]> (x, w)  length = Shape <start = 2> (c)  more = Add(length, two)
+        rows = Div(more, d)  target = Concat <axis = 0> (rows, rest)  y = Reshape(c, target) }}"""
+    report = assert_holds(model_of(text), {"t": 9}, {"t": 11}, {"t": 15})
+    assert shape(report, "y").split()[0] == rows

@@ -10,8 +10,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Final
 
+from shapeful.algebra.bounds import nonnegative
 from shapeful.algebra.facts import at_least, equal
-from shapeful.algebra.size import UNKNOWN, Expr, Size
+from shapeful.algebra.size import (
+    UNKNOWN,
+    Expr,
+    Size,
+    lone_atom,
+    substitute,
+    symbol,
+    symbols_of,
+    terms_of,
+)
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.errors import TensorTypeError
 from shapeful.graph.graph_facts import GraphFacts
@@ -30,7 +40,7 @@ def with_filled(filled: tuple[Size, ...], results: Iterable[ValueType]) -> tuple
     """Add the sizes of `results` to those that are known not to be 0."""
     for x in results:
         for size in x.shape if isinstance(x, TensorType) and x.variadic_at is None else ():
-            if isinstance(size, Expr) and size not in (UNKNOWN, *filled):
+            if isinstance(size, Expr) and size not in (UNKNOWN, *filled) and not at_least(size, 1):
                 filled = (size, *filled[:_MAX_FILLED])
     return filled
 
@@ -40,10 +50,26 @@ def _may_be_zero(size: Size, filled: Sequence[Size]) -> bool:
         return size in (0, UNKNOWN)
     if size in filled or at_least(size, 1):
         return False
-    for factor in filled:
-        if isinstance(factor, Expr) and factor.symbols <= size.symbols and size % factor == 0:
-            return _may_be_zero(size // factor, filled)
-    return True
+    related = [each for each in filled if symbols_of(each) <= size.symbols]
+    # Where `h//4` is not 0, `h` is at least 4. Putting `h + 3` for it lets the algebra see that.
+    raised = {name: symbol(name) + least - 1 for name, least in sorted(map(_least_symbol, related))}
+    if nonnegative(substitute(size, raised) - 1, ()):
+        return False
+    factor = next((each for each in related if size % each == 0), None)
+    return factor is None or _may_be_zero(size // factor, filled)
+
+
+def _least_symbol(size: Size) -> tuple[str, int]:
+    """For a size like `(t-10)//5 + 1`, its symbol and the least value that makes it positive."""
+    terms = dict(terms_of(size))
+    least = 1 - terms.pop((), 0)
+    if list(terms.values()) != [1] or (atom := lone_atom(size + least - 1)) is None:
+        return "", 1
+    if atom.kind == "symbol" and not atom.vague:
+        return str(atom), max(least, 1)
+    if atom.kind == "//" and isinstance(bottom := atom.args[1], int) and bottom > 0:
+        return _least_symbol(atom.args[0] - least * bottom + 1)
+    return "", 1
 
 
 def as_engine_reads(
