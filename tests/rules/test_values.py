@@ -11,7 +11,7 @@ from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, literal_type
 from shapeful.rules import infer
-from shapeful.rules.precision import whole
+from shapeful.rules.element_rounding import whole
 from tests.rules.oracle import _run, agree, int64, type_of
 from tests.rules.test_structure_symbols import d, n, t, typed
 

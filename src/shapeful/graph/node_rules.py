@@ -11,8 +11,8 @@ from shapeful.algebra.facts import current_facts
 from shapeful.algebra.size import UNKNOWN, Size, product
 from shapeful.algebra.types import Dim, TensorType, ValueType
 from shapeful.errors import ShapeError, TensorTypeError
-from shapeful.graph.attributes import Attribute
 from shapeful.graph.graph_facts import GraphFacts
+from shapeful.graph.node_attributes import Attribute
 from shapeful.graph.problems import quoted
 from shapeful.rules import Operator, UnknownOperator, find_operator
 from shapeful.rules.engine_differences import engine_may_differ

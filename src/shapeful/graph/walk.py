@@ -1,4 +1,13 @@
-"""Carrying types through a graph, its subgraphs and the functions that it calls."""
+"""Carrying types through a graph, its subgraphs and the functions that it calls.
+
+The walk visits the nodes in order, and gives each one's rule the types of its inputs:
+
+    x: "n 3 h w"  ->  c = Conv(x, k): "n 8 h-2 w-2"  ->  y = Add(c, z): "n 8 h-2 w-2"
+
+A rule that fails is a fault, and its outputs are unknown from then on. A rule that passes only if
+two sizes are equal leaves a `Need`, which later nodes may rely on. The rules of If, Loop and Scan
+get their graphs as functions (`Subgraph`) that call back into the walk.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +20,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.algebra.types import TensorType, ValueType, join
 from shapeful.errors import ModelError, TensorTypeError
-from shapeful.graph.attributes import Attribute
 from shapeful.graph.condition_finder import ConditionFinder
 from shapeful.graph.empty_tensors import WINDOWED, as_engine_reads, with_filled
 from shapeful.graph.graph_facts import DataSizes, GraphFacts, Need, without_data_sizes
+from shapeful.graph.node_attributes import Attribute
 from shapeful.graph.node_rules import (
     ANYTHING,
     MalformedNode,

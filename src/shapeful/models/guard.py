@@ -11,10 +11,10 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, TensorType, tensor_in
 from shapeful.errors import EngineError, ModelError, ShapeError
-from shapeful.graph.attributes import constant_type
 from shapeful.graph.declarations import input_types, metadata_of
 from shapeful.graph.inference import check_with
 from shapeful.graph.loading import all_nodes, read_outline
+from shapeful.graph.node_attributes import constant_type
 from shapeful.graph.node_rules import FATAL, RECURRENT
 from shapeful.graph.problems import Problem, quoted
 from shapeful.graph.proofs import proved_signature

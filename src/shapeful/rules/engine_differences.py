@@ -2,6 +2,8 @@
 
 Rules follow the spec. Eager calls and exports take a detour round these calls, but a model file
 runs as it is, so the graph checker must not trust a rule there, in its result or in its refusal.
+
+Resize by 0.7 is one: the spec makes 6 of a size of 10, and onnxruntime, in float32, makes 7.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +16,7 @@ from shapeful.algebra.facts import at_least
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size, is_vague
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.rules.families.resampling import are_numbers, as_float32, fitted, scaled
-from shapeful.rules.sliding import SAME, Window
+from shapeful.rules.windows import SAME, Window
 
 _Tensors: TypeAlias = Mapping[int, TensorType]
 _Attributes: TypeAlias = Mapping[str, Any]

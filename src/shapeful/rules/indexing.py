@@ -16,7 +16,7 @@ from shapeful.algebra.types import (
     tensor_of,
 )
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.rules.contents import extents, numbers, offsets, stretched_to, taken
+from shapeful.rules.element_positions import extents, numbers, offsets, stretched_to, taken
 from shapeful.rules.families.gathering import require_in_range, require_indices
 from shapeful.rules.families.slicing import sliced_size
 from shapeful.rules.guards import broadcast, same_dim

@@ -17,7 +17,11 @@ from shapeful.algebra.types import (
     literal_type,
 )
 from shapeful.errors import ShapeError, TensorTypeError
-from shapeful.rules.constraints import (
+from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
+from shapeful.rules.registry import FOLDS, Fold, Rule, find_rule, on_new_rule
+from shapeful.rules.rule_signature import Input, read_signature
+from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
+from shapeful.rules.type_constraints import (
     KIND_NAMES,
     bind_dtype,
     check_container,
@@ -26,10 +30,6 @@ from shapeful.rules.constraints import (
     finish,
     unknown_value,
 )
-from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
-from shapeful.rules.registry import FOLDS, Fold, Rule, find_rule, on_new_rule
-from shapeful.rules.schema import Parameter, Schema, UnknownOperator, find_schema
-from shapeful.rules.signature import Input, read_signature
 
 _ALL_OUTPUTS: Final = ("RNN", "GRU", "LSTM")
 _UNREAD: Final = Input("", None, False)

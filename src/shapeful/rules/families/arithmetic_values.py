@@ -9,8 +9,9 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.facts import at_least, current_facts, equal, larger, smaller
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, ceil_divide, product
 from shapeful.algebra.types import Element, TensorType
-from shapeful.rules.contents import numbers, offsets, stretched_to, taken
-from shapeful.rules.families.values import (
+from shapeful.rules.element_positions import numbers, offsets, stretched_to, taken
+from shapeful.rules.element_rounding import Ratio, ratio, whole
+from shapeful.rules.families.moved_values import (
     Attributes,
     Operands,
     operand,
@@ -18,7 +19,6 @@ from shapeful.rules.families.values import (
     small_input,
     stored_in,
 )
-from shapeful.rules.precision import Ratio, ratio, whole
 from shapeful.rules.registry import fold
 
 _OnSizes: TypeAlias = Callable[..., Size | None]

@@ -18,7 +18,7 @@ from shapeful.rules.guards import (
     scalar,
 )
 from shapeful.rules.registry import Rank1, Rank3, rule
-from shapeful.rules.sliding import SAME, Image, Sizes, image, layout_hint, per_axis, slid, windows
+from shapeful.rules.windows import SAME, Image, Sizes, image, layout_hint, per_axis, slid, windows
 
 
 @rule("Conv", "ConvInteger", "QLinearConv", "DeformConv")

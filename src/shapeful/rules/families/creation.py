@@ -9,8 +9,8 @@ from shapeful.algebra.facts import at_least, larger, unify
 from shapeful.algebra.size import UNKNOWN, Expr, Size, ceil_divide, product
 from shapeful.algebra.types import MAX_RANK, Element, TensorType, default_dtype, tensor_of
 from shapeful.errors import ShapeError
+from shapeful.rules.element_rounding import rounded, stored, whole
 from shapeful.rules.guards import dtype_numbered, listed, require_at_least, require_sizes, scalar
-from shapeful.rules.precision import rounded, stored, whole
 from shapeful.rules.registry import AnyRank, Ints, Known, Rank2, rule
 
 

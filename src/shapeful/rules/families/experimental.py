@@ -11,7 +11,7 @@ from shapeful.rules.guards import (
 )
 from shapeful.rules.operator import shape_by
 from shapeful.rules.registry import Ints, Rank4, rule
-from shapeful.rules.sliding import Sizes
+from shapeful.rules.windows import Sizes
 
 
 @rule("Affine", "ParametricSoftplus", "Scale", "ScaledTanh")

@@ -18,7 +18,7 @@ from shapeful.rules.guards import (
 )
 from shapeful.rules.heads import Heads, as_heads, attend, cached, require_both
 from shapeful.rules.registry import Rank1, Rank2, Rank3, Rank4, Rank5, rule
-from shapeful.rules.sliding import Sizes
+from shapeful.rules.windows import Sizes
 
 _DOMAIN: Final = "com.microsoft"
 

@@ -17,7 +17,7 @@ from shapeful.rules.guards import (
 )
 from shapeful.rules.heads import require_both
 from shapeful.rules.registry import Rank1, Rank2, Rank4, rule
-from shapeful.rules.sliding import image
+from shapeful.rules.windows import image
 
 _DOMAIN: Final = "com.microsoft"
 

@@ -18,7 +18,7 @@ from shapeful.rules.guards import (
     require_shape,
 )
 from shapeful.rules.registry import Rank1, rule
-from shapeful.rules.sliding import Image, Sizes, image, layout_hint
+from shapeful.rules.windows import Image, Sizes, image, layout_hint
 
 
 def per_channel(X: TensorType, source: Image, *vectors: TensorType) -> Image:

@@ -16,7 +16,7 @@ from shapeful.rules.guards import (
     scalar,
 )
 from shapeful.rules.registry import Ints, Rank3, rule
-from shapeful.rules.sliding import Image, Sizes, image, per_axis, slid, windows
+from shapeful.rules.windows import Image, Sizes, image, per_axis, slid, windows
 
 
 @rule("MaxPool", "AveragePool", "LpPool")

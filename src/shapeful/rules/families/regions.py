@@ -19,7 +19,7 @@ from shapeful.rules.guards import (
     scalar,
 )
 from shapeful.rules.registry import Ints, Rank1, Rank2, Rank3, Rank4, rule
-from shapeful.rules.sliding import Image, Sizes, image, per_axis
+from shapeful.rules.windows import Image, Sizes, image, per_axis
 
 _CHANNELS: Final = {"RGB": 3, "BGR": 3, "Grayscale": 1}
 

@@ -16,7 +16,7 @@ from shapeful.errors import EngineError
 from shapeful.ndarrays import onnx_number
 from shapeful.rules.engine_differences import engine_may_differ, written_windows
 from shapeful.rules.families.resampling import scaled
-from shapeful.rules.sliding import SAME, Window
+from shapeful.rules.windows import SAME, Window
 from shapeful.runtime import eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.workarounds import Route, reroute

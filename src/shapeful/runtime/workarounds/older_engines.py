@@ -7,7 +7,7 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.errors import EngineError
 from shapeful.ndarrays import Array, to_numpy_dtype
-from shapeful.rules.contents import numbers
+from shapeful.rules.element_positions import numbers
 from shapeful.runtime import eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.execution.engine_versions import NEWEST, accepted_versions

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, product
 from shapeful.algebra.types import Element, TensorType, literal_type
-from shapeful.rules.contents import extents, numbers, offsets, stretched_to, taken
+from shapeful.rules.element_positions import extents, numbers, offsets, stretched_to, taken
+from shapeful.rules.element_rounding import stored, whole
 from shapeful.rules.families.slicing import sliced_range
 from shapeful.rules.guards import elements
-from shapeful.rules.precision import stored, whole
 from shapeful.rules.registry import fold
 
 Operands: TypeAlias = Sequence[TensorType | None]
