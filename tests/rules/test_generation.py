@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 import onnx.parser
+import onnxruntime as ort
 import pytest
 
 from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import UNKNOWN
 from shapeful.errors import ShapeError
 from shapeful.rules import infer
-from tests.rules.oracle import agree, array, assert_both_kinds, sizes
+from tests.check.graphs import model_of
+from tests.rules.oracle import agree, array, assert_both_kinds, sizes, type_of
 
 microsoft = partial(agree, domain="com.microsoft")
 WORDS = 7
@@ -64,6 +66,52 @@ def test_searches(name):
         )  # fmt: skip
 
     assert_both_kinds(draw, 30)
+
+
+WHISPER_STEP = """
+<float[7] row = {0, 1, 2, 3, 4, 5, 6}, int64[1] last = {2}, int64[1] heads = {1}> {
+    numbers = Cast <to = 1> (IDS)
+    column = Unsqueeze(numbers, last)
+    logits = Mul(column, row)
+    key = Unsqueeze(logits, heads)
+"""
+PRESENT = "float[b, 1, t, 7] present_key_self_0, float[b, 1, t, 7] present_value_self_0"
+WHISPER_ENCODER = f"""encoder (float[b, 4, 7] encoder_input_ids, int32[b, s] decoder_input_ids)
+=> (float[b, s, 7] logits, float[b, 4, 7] encoder_hidden_states, {PRESENT},
+    float[b, 1, 4, 7] present_key_cross_0, float[b, 1, 4, 7] present_value_cross_0)
+{WHISPER_STEP.replace("IDS", "decoder_input_ids")}
+    encoder_hidden_states = Identity(encoder_input_ids)
+    present_key_self_0 = Identity(key)
+    present_value_self_0 = Identity(key)
+    present_key_cross_0 = Unsqueeze(encoder_input_ids, heads)
+    present_value_cross_0 = Unsqueeze(encoder_input_ids, heads)
+}}"""
+WHISPER_DECODER = f"""decoder (
+    int32[b, 1] input_ids, float[b, 1, p, 7] past_key_self_0, float[b, 1, p, 7] past_value_self_0,
+    float[b, 1, 4, 7] past_key_cross_0, float[b, 1, 4, 7] past_value_cross_0
+) => (float[b, 1, 7] logits, {PRESENT})
+{WHISPER_STEP.replace("IDS", "input_ids")}
+    present_key_self_0 = Concat <axis = 2> (past_key_self_0, key)
+    present_value_self_0 = Concat <axis = 2> (past_value_self_0, key)
+}}"""
+
+
+def test_whisper_beam_search():
+    graphs = {"encoder": WHISPER_ENCODER, "decoder": WHISPER_DECODER}
+    graphs = {name: (onnx.parser.parse_graph(text), UNKNOWN) for name, text in graphs.items()}
+
+    def draw(random):
+        batch, beams, returned = sizes(random, 3, 2, 3)
+        masks = one_spoiled(random, {"words": (WORDS,), "first words": (batch, WORDS)}, 0.3)
+        inputs = [array((batch, 4, 7)), int32(random.randint(5, 9)), int32(1), int32(beams)]
+        inputs += [int32(returned), array((1,)), None, *arrays(masks, "int32"), None]
+        return microsoft(
+            "WhisperBeamSearch", *inputs, array((batch, 2), "int32"),
+            outputs=3, data_dependent=True, **graphs,
+            vocab_size=WORDS, eos_token_id=0, pad_token_id=0, decoder_start_token_id=1,
+        )  # fmt: skip
+
+    assert_both_kinds(draw, 20)
 
 
 def test_helpers_of_searches():
@@ -209,8 +257,37 @@ def test_on_symbols(name, inputs, attributes, expected, mistake):
         call(inputs.replace(*mistake))
 
 
-def test_sparse_attention_keeps_its_cache():
-    """Its kernel needs the cache bound as both input and output, which `run` cannot do."""
-    shapes = [None if each == "-" else parse_shape(each) for each in SPARSE.split(", ")]
-    found = infer("SparseAttention", *shapes, domain="com.microsoft", **BLOCKS)
-    assert [each.shape_text() for each in found[1:]] == ["b 2 room 16"] * 2
+def test_sparse_attention():
+    """Its kernel needs each cache bound as both an input and an output."""
+    model = model_of("""g (float[] q, float[] k, float[] v, int32[] rows, int32[] columns,
+        int32[] total, int32[] lengths) => (y, k2, v2) {
+        y, k2, v2 = com.microsoft.SparseAttention
+            <num_heads = 4, kv_num_heads = 2, sparse_block_size = 16>
+            (q, "", "", k, v, rows, columns, total, lengths) }""")
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = ort.InferenceSession(model.SerializeToString(), options)
+
+    def draw(random):
+        batch, length = sizes(random, 2, 2, 4)
+        cache = (batch, 2, 16, 16)
+        given = arrays(one_spoiled(random, {"q": (batch, length, 128), "k": cache, "v": cache}))
+        given += [np.int32([[0, 1]]), np.int32([[0]]), int32(length), int32(*[length] * batch)]
+        values, binding = list(map(ort.OrtValue.ortvalue_from_numpy, given)), session.io_binding()
+        for each, value in zip(model.graph.input, values, strict=True):
+            binding.bind_ortvalue_input(each.name, value)
+        binding.bind_output("y")
+        binding.bind_ortvalue_output("k2", values[1])
+        binding.bind_ortvalue_output("v2", values[2])
+        q, *rest = map(type_of, given)
+        try:
+            found = infer("SparseAttention", q, None, None, *rest, domain="com.microsoft", **BLOCKS)
+        except ShapeError:
+            with pytest.raises(RuntimeError):
+                session.run_with_iobinding(binding)
+            return False
+        session.run_with_iobinding(binding)
+        assert [x.shape for x in found] == [x.shape for x in binding.copy_outputs_to_cpu()]
+        return True
+
+    assert_both_kinds(draw, 30)
