@@ -34,6 +34,7 @@ _HOMES: dict[str, str] = {
     "from_proto": "shapeful.runtime.protos",
     "Model": "shapeful.models.model",
     "fuse": "shapeful.tracing.fusing",
+    "Fused": "shapeful.tracing.fusing",
     "export": "shapeful.tracing.exporting",
     "checked": "shapeful.runtime.checked",
     "expect": "shapeful.runtime.expect",
@@ -132,6 +133,7 @@ if TYPE_CHECKING:
     from shapeful.runtime.tensor import Tensor as Tensor
     from shapeful.runtime.tensor import unpickle_tensor as unpickle_tensor
     from shapeful.tracing.exporting import export as export
+    from shapeful.tracing.fusing import Fused as Fused
     from shapeful.tracing.fusing import fuse as fuse
 else:
     __all__ = [name for name in globals() if name.endswith("Error")] + list(_HOMES)

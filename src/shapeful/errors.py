@@ -1,6 +1,16 @@
 """Every exception that shapeful raises on purpose."""
 
-from typing import ClassVar
+import re
+from typing import ClassVar, Final
+
+FAILED_CHECK: Final = "requires: "
+"""Starts the name of a node that a traced graph has only to fail, if what follows is untrue."""
+
+
+def failed_check(error: Exception) -> str | None:
+    """What the graph needed, if an engine's error comes from such a node."""
+    found = re.search(rf"{FAILED_CHECK}(.*?)(?:\.\d+)+'", str(error))
+    return found[1] if found else None
 
 
 class TensorTypeError(TypeError):

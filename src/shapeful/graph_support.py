@@ -30,7 +30,12 @@ class GraphSupport(Protocol):
         """Whether any of them is a value of the running trace."""
 
     def inline_model(
-        self, source: bytes | str, ports: Any, outputs: Sequence[str], feed: Mapping[str, Any]
+        self,
+        source: bytes | str,
+        ports: Any,
+        signature: Any,
+        outputs: Sequence[str],
+        feed: Mapping[str, Any],
     ) -> list[Any]:
         """Make a model part of the running trace, and give its outputs."""
 

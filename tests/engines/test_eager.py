@@ -39,6 +39,11 @@ SAME = {
     "short vectors": lambda: op.LpNormalization(t([[0, 0], [1e-7, 2e-7]])),
     "short vectors, p=1": lambda: op.LpNormalization(t([[0, 0], [1e-7, 2e-7]]), p=1),
     "box at the threshold": lambda: op.NonMaxSuppression(*BOXES, (5,), (0.5,)),
+    "quantised ties": lambda: op.QuantizeLinear(t([0.5, 1.5, 300]), t(1.0), t(3, np.uint8)),
+    "quantised rows": lambda: op.QuantizeLinear(IMAGE, t([0.5, 0.25, 1]), t([1, 2, 3], np.int8)),
+    "infinity in Celu": lambda: op.Celu(t([-np.inf, 1.5, -2])),
+    "masked Softmax": lambda: op.Softmax(t([-np.inf, 1.5, -2])),
+    "thresholded NaN": lambda: op.ThresholdedRelu(t([np.nan, -np.inf, 2])),
     "no boxes": lambda: op.NonMaxSuppression(*BOXES, (-1,), (0.5,)),
 }
 
@@ -63,7 +68,9 @@ REFUSED = {
     "Resize: .* blends": lambda: op.Resize(t([[1, 4]], np.uint8), scales=(1.0, 2.0), mode="linear"),
     "LpPool with ceil_mode": lambda: op.LpPool(IMAGE, kernel_shape=(3, 3), ceil_mode=1),
     "ReduceL1 with noop": lambda: op.ReduceL1(IMAGE, noop_with_empty_axes=1),
-    "QuantizeLinear with .* ties": lambda: op.QuantizeLinear(t([0.5]), t(1.0), t(3, np.uint8)),
+    "DynamicQuantizeLinear with .* tie": lambda: op.DynamicQuantizeLinear(t([0.5])),
+    "Cast: .* NaN": lambda: t([np.nan]).astype(bool),
+    "Softmax: .* NaN": lambda: op.Softmax(t([np.inf, 1])),
     "Unique: .* empty": lambda: op.Unique(sf.ones(0)),
     "Attention: .* NaN": lambda: op.Attention(IMAGE * np.nan, IMAGE, IMAGE),
     "Unique with an axis": lambda: op.Unique(IMAGE, axis=0),

@@ -1,5 +1,9 @@
 """What export writes, and what happens when it cannot."""
 
+import multiprocessing
+import pickle
+import tempfile
+
 import numpy as np
 import onnx
 import pytest
@@ -8,7 +12,7 @@ from jaxtyping import Float32, Int32
 import shapeful as sf
 from shapeful import Tensor, op
 from shapeful.cli import main
-from shapeful.tracing import to_onnx
+from shapeful.tracing import to_onnx, weights_on_disk
 from tests.tracing.helpers import agree, assert_same, exported, rand
 
 Rows = Float32[Tensor, "n 40"]
@@ -121,6 +125,23 @@ def test_large_weights_go_to_external_data(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         sf.export(tied, path)
     assert {each: each.read_bytes() for each in tmp_path.iterdir()} == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_weights_on_disk_leave_no_file_and_still_serve_copies(tmp_path, monkeypatch):
+    monkeypatch.setattr(weights_on_disk, "LEAST_BYTES", 1000)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    fused, x = sf.fuse(tied), rand(3, 40)
+    (weight,) = (w for w in fused.blueprint().recording.constants.values() if w.ndim == 2)
+    assert isinstance(weight.base, np.memmap) and not list(tmp_path.iterdir())
+    for each in (fused, pickle.loads(pickle.dumps(fused)), sf.Model(exported(fused))):
+        assert_same(each(x), tied(x))
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    context.Process(target=lambda: results.put(fused(x))).start()
+    assert_same(results.get(timeout=60), tied(x))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    assert_same(sf.fuse(tied)(x), tied(x))
 
 
 @pytest.mark.slow

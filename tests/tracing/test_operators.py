@@ -47,31 +47,32 @@ def plain_cases():
 
 
 def check(case, opset):
-    """False if export says that the opset lacks something."""
+    """Whether the export was run and compared. It is not if the eager call or the opset fails."""
     function, feeds = as_function(case)
     try:
         eager = function(*map(sf.tensor, feeds.values()))
     except (sf.EngineError, sf.TensorTypeError, ValueError):
-        return True
+        return False
     if not agrees(case, eager if isinstance(eager, tuple) else [eager]):
-        return True
+        return False
     try:
         model = exported(function, opset)
     except sf.TraceError as error:
-        assert opset and f"{case.op_type} prevents opset {opset}" in str(error), case.name
+        reason = "with seed=" if "seed" in case.attributes else f"prevents opset {opset}"
+        assert reason in str(error), case.name
         return False
     assert agrees(case._replace(atol=1e-5), session(model).run(None, feeds)), case.name
     return True
 
 
-@pytest.mark.parametrize("opset", [13, None])
-def test_a_sample_of_each_operators_tests(opset):
+@pytest.mark.parametrize(("opset", "least"), [(13, 150), (None, 170)])
+def test_a_sample_of_each_operators_tests(opset, least):
     cases = {case.op_type: case for case in list(plain_cases())[:: 1 if opset else -1]}.values()
-    assert sum(check(case, opset) for case in cases) > 0.85 * len(cases)
+    assert sum(check(case, opset) for case in cases) >= least
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("opset", [13, 15, 17, 19, 21, None])
 def test_all_of_onnxs_operator_tests(opset):
     cases = list(plain_cases())
-    assert sum(check(case, opset) for case in cases) > 0.85 * len(cases)
+    assert sum(check(case, opset) for case in cases) > 0.7 * len(cases)

@@ -1,7 +1,9 @@
 """Symbolic sizes in Python: arithmetic, checks, and the branches that no one graph can hold."""
 
+import linecache
 import math
 import pickle
+import queue
 import textwrap
 
 import numpy as np
@@ -15,12 +17,15 @@ from tests.tracing.helpers import agree, assert_same, exported, rand
 Grid = Float32[Tensor, "h w"]
 
 
-def function_of(body):
-    """Compiled here, so that pytest does not rewrite its asserts, and with no source file."""
+def function_of(body, has_source=True):
+    """Compiled here, so that pytest does not rewrite its asserts."""
     lines = textwrap.indent(body, "    ")
     source = f"def f(x: Grid):\n    h, w = x.shape\n{lines}\n    return x + 1"
     table = {"Grid": Grid, "op": op, "sf": sf, "np": np, "math": math, "require": require}
-    exec(source, table)
+    file = f"body {hash(body)} {has_source}"
+    if has_source:
+        linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), table)
     return table["f"]
 
 
@@ -72,6 +77,12 @@ def test_sizes_are_inputs_of_operators():
         ("assert x.shape == x.T.shape", AssertionError),
         ("assert x.shape[1:] == (4,)", AssertionError),
         ("assert h not in (1, 2)", AssertionError),
+        ("assert h in (1, 2, 4)", AssertionError),
+        ("assert h == 1 or (w == 2 or w == 3) and h > 3", AssertionError),
+        ("if 1 < h < 4:\n    raise ValueError", ValueError),
+        ("if h == w:\n    raise sf.ShapeError('square')", sf.ShapeError),
+        ("if x.shape != (2, 3):\n    raise ValueError", ValueError),
+        ("x = x * (w // (h - 2))", ZeroDivisionError),
         ("assert all(size % 2 == 0 for size in x.shape)", AssertionError),
         ("ok = h > 2\nassert ok", AssertionError),
         ("for size in x.shape:\n    assert size < 5", AssertionError),
@@ -91,7 +102,22 @@ def test_sizes_are_inputs_of_operators():
     ],
 )
 def test_a_fused_function_refuses_just_what_the_function_does(body, kind):
-    f = function_of(body)
+    compare_refusals(function_of(body), kind)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        ("assert h % 2 == 0 and not w > 4", AssertionError),
+        ("assert x.shape == x.T.shape", AssertionError),
+        ("x = -x\nif h % 3:\n    raise ValueError\nassert w > 1", Exception),
+    ],
+)
+def test_checks_are_found_without_the_source(body, kind):
+    compare_refusals(function_of(body, has_source=False), kind)
+
+
+def compare_refusals(f, kind):
     fused, verdicts = sf.fuse(f), set()
     for x in (rand(h, w) for h in range(1, 7) for w in range(1, 7)):
         try:
@@ -148,6 +174,8 @@ def test_an_assert_can_make_a_size_a_number():
         ("big = False\nif h > 2:\n    big = True\nx = -x if big else x", "cannot branch"),
         ("if h:\n    x = -x", "cannot branch"),
         ("if x.shape == (2, 2):\n    x = -x", "cannot branch"),
+        ("assert min(h, w) > 1", "cannot branch"),
+        ("if x.shape == (2, 2):\n    raise ValueError", "cannot branch"),
         ("if h in (1, 2):\n    x = -x", "cannot branch"),
         ("if h > 2:\n    assert w > 1\n    x = -x", "cannot branch"),
         ("x = x * (2 if h % 2 else 3)", "cannot branch"),
@@ -189,13 +217,17 @@ def test_empty_tensors_are_computed_or_refused():
 
 
 def test_a_traced_tensor_does_not_outlive_its_trace():
-    kept = []
+    kept = queue.SimpleQueue()
 
     def f(x: Grid):
-        kept.append(x)
-        return x + kept[0]
+        kept.put(x)
+        return x
+
+    def g(x: Grid):
+        return x + old
 
     sf.fuse(f)
-    for use in (lambda: kept[0] + 1, lambda: sf.fuse(f)):
+    old = kept.get()
+    for use in (lambda: old + 1, lambda: sf.fuse(g)):
         with pytest.raises(sf.TraceError, match="has ended"):
             use()

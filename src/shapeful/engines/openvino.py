@@ -15,12 +15,14 @@ import numpy as np
 from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.engines import Settings, file_stamp
-from shapeful.engines.openvino_gaps import refuse_gaps, repair
-from shapeful.engines.openvino_guards import SATURATED, TRAP, add_checks, loses_nan
+from shapeful.engines.openvino_gaps import nodes_in, refuse_gaps, repair
+from shapeful.engines.openvino_guards import NOT_FINITE, SATURATED, TRAP, add_checks
 from shapeful.engines.openvino_import import ov
+from shapeful.engines.openvino_nan import loses_nan
+from shapeful.engines.openvino_quantising import exact_reader, spell_out_fake_quantize
 from shapeful.errors import EngineError
 from shapeful.graph import protos
-from shapeful.graph.loading import all_nodes, external_files, read_model, read_outline
+from shapeful.graph.loading import external_files, read_model, read_outline
 from shapeful.ndarrays import NUMPY_OWN, Array
 from shapeful.signatures.signature import type_text
 
@@ -36,6 +38,8 @@ _ON_CPU: Final = {
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
     "KV_CACHE_PRECISION": "f32",
     "ENABLE_CPU_PINNING": False,
+    # Its generated kernels overwrite a value that two operators share, such as IsNaN and Exp.
+    "SNIPPETS_MODE": "DISABLE",
 }
 _IN_CALLING_THREAD: Final = {"NUM_STREAMS": "0"}
 _NARROWED: Final = frozenset(map(np.dtype, ("int64", "uint64", "uint32")))
@@ -49,6 +53,7 @@ class _Process:
 
     core: Final = ov.Core()
     """One for good: a second, made after a fork, crashes."""
+    exact_reader: Final = exact_reader()
     compiling: Final = RLock()
     compiled: Final[WeakSet[_Compiled]] = WeakSet()
     forked = False
@@ -59,7 +64,7 @@ class Network:
 
     OpenVINO needs every rank. A model that leaves one open is compiled for the shapes of each
     call, and if a rank depends on a small input such as `axes`, for that input's values too. So is
-    any model for a call that replaces an initializer, or has an empty input to guard against.
+    any model for a call that replaces an initializer, has an empty input, or meets NaN or infinity.
     """
 
     def __init__(self, source: bytes | str, settings: Settings) -> None:
@@ -83,11 +88,16 @@ class Network:
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         try:
-            general = self._general
-            ordinary = len(feeds) == self._required and all(x.size for x in feeds.values())
-            if general is not None and ordinary:
-                return general.run(feeds)
-            return self._variant(feeds).run(feeds)
+            try:
+                general = self._general
+                ordinary = len(feeds) == self._required and all(x.size for x in feeds.values())
+                if general is not None and ordinary:
+                    return general.run(feeds)
+                return self._variant(feeds, thorough=False).run(feeds)
+            except RuntimeError as error:
+                if NOT_FINITE not in str(error) and TRAP not in str(error):
+                    raise
+            return self._variant(feeds, thorough=True).run(feeds)
         except RuntimeError as error:
             raise _refusal(error) from None
 
@@ -99,20 +109,22 @@ class Network:
                 )
             target[...] = found
 
-    def _variant(self, feeds: Mapping[str, Array]) -> _Compiled:
+    def _variant(self, feeds: Mapping[str, Array], *, thorough: bool) -> _Compiled:
         if not self._needs_values:
             try:
-                return self._specialised(feeds, {})
+                return self._specialised(feeds, {}, thorough)
             except RuntimeError as error:
                 # Our own refusals stand: constants would be folded out of the checks' sight.
                 if isinstance(error, EngineError) or not _small(feeds):
                     raise
-        compiled = self._specialised(feeds, _small(feeds))
+        compiled = self._specialised(feeds, _small(feeds), thorough)
         self._needs_values = True
         return compiled
 
-    def _specialised(self, feeds: Mapping[str, Array], fixed: Mapping[str, Array]) -> _Compiled:
-        key = tuple([(n, x.shape, n in fixed and x.tobytes()) for n, x in feeds.items()])
+    def _specialised(
+        self, feeds: Mapping[str, Array], fixed: Mapping[str, Array], thorough: bool
+    ) -> _Compiled:
+        key = thorough, *[(n, x.shape, n in fixed and x.tobytes()) for n, x in feeds.items()]
         compiled = self._variants.get(key)
         if compiled is None:
             if file_stamp(self._source) != self._stamp:
@@ -120,9 +132,9 @@ class Network:
             model = read_model(self._source)
             if not external_files(model):
                 _set_inputs(model, feeds, fixed)
-                compiled = self._compiled(model, model.SerializeToString())
+                compiled = self._compiled(model, model.SerializeToString(), thorough)
             elif len(feeds) == self._required:
-                compiled = self._compiled(model, self._source, feeds)
+                compiled = self._compiled(model, self._source, thorough, feeds)
             else:
                 raise EngineError("it cannot replace an initializer of a model with external data")
             with _Process.compiling:
@@ -132,30 +144,38 @@ class Network:
         return compiled
 
     def _compiled(
-        self, model: onnx.ModelProto, source: bytes | str, like: Mapping[str, Array] | None = None
+        self,
+        model: onnx.ModelProto,
+        source: bytes | str,
+        thorough: bool = False,
+        like: Mapping[str, Array] | None = None,
     ) -> _Compiled:
         inputs = list(protos.required_inputs(model.graph))
-        graph = _Process.core.read_model(source)
+        exact = _config(self._settings)[1]["EXECUTION_MODE_HINT"] == "ACCURACY"
+        graph = (_Process.exact_reader if exact else _Process.core).read_model(source)
         if like:
             graph.reshape({at: ov.PartialShape(like[n].shape) for at, n in enumerate(inputs)})
         repair(graph, model)
+        if exact:
+            spell_out_fake_quantize(graph)
         if (len(graph.inputs), len(graph.outputs)) != (len(inputs), len(model.graph.output)):
             raise EngineError("it leaves out some of the inputs or outputs")
-        handles_nan = any(node.op_type == "IsNaN" for node in all_nodes(model))
-        return _Compiled(graph, inputs, self._settings, handles_nan)
+        return _Compiled(graph, inputs, self._settings, thorough)
 
 
 class _Compiled:
     def __init__(
-        self, graph: Any, inputs: Sequence[str], settings: Settings, handles_nan: bool
+        self, graph: Any, inputs: Sequence[str], settings: Settings, thorough: bool
     ) -> None:
         for port in graph.outputs:
             if port.element_type not in _EXCHANGED:
                 raise EngineError(f"it cannot give {port.element_type.to_string()}")
         # Not the graph's own names: an input that reaches an output unchanged takes that one's.
         self._names: Final = inputs
-        self._loses_nan: Final = None if handles_nan else loses_nan(graph)
-        self._faults: Final = add_checks(graph)
+        self._wants_finite: Final = not thorough and any(map(loses_nan, nodes_in(graph)))
+        self._faults: Final = add_checks(
+            graph, "losses" if thorough else "origins" if self._wants_finite else None
+        )
         with _Process.compiling:
             self._model: Final = _Process.core.compile_model(graph, *_config(settings))
             _Process.compiled.add(self)
@@ -163,9 +183,9 @@ class _Compiled:
         """Requests that no thread is using."""
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
-        for name in self._names if self._loses_nan else ():
-            if feeds[name].dtype.kind == "f" and np.isnan(feeds[name]).any():
-                raise EngineError(f"{name!r} has NaN, which {self._loses_nan} turns into a number")
+        for name in self._names if self._wants_finite else ():
+            if feeds[name].dtype.kind == "f" and not np.isfinite(feeds[name]).all():
+                raise EngineError(NOT_FINITE)
         try:
             request = self._idle.pop()
         except IndexError:
@@ -257,7 +277,7 @@ def _refusal(error: RuntimeError) -> EngineError:
     """OpenVINO's message, without the places in its own source."""
     text = str(error)
     if TRAP in text:
-        text = "a Loop, Scan or If has an index out of range, or an integer that is not exact"
+        text = "a Loop, Scan or If has NaN, an index out of range, or an integer that is not exact"
     elif lacking := _UNKNOWN.search(text):
         text = f"it lacks the operator {lacking[1]}"
     elif failed := re.search(r"(?s)-- (\S+) with a message:(.*?)Summary:", text):
@@ -268,7 +288,7 @@ def _refusal(error: RuntimeError) -> EngineError:
 
 def _after_fork_in_child() -> None:
     # Freeing what owns threads would wait for them, and they are gone.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object([_Process.core, *_Process.compiled]))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([*vars(_Process).values(), *_Process.compiled]))
     _Process.forked = True
     _Process.compiling.release()
 

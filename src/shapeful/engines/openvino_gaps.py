@@ -44,12 +44,6 @@ def _may_start_in_padding(use: _Use) -> bool:
 
 _Gaps = dict[str, Callable[[_Use], object]]
 _BLOCKS: Final[_Gaps] = {"block_size": lambda use: use.get("block_size")}
-# Inside a network, a step up or down at a tie is within the error of quantising.
-_TIES: Final[_Gaps] = {
-    "its integers as a result, since it rounds ties the other way": (
-        lambda use: use.results & set(use.node.output)
-    )
-}
 _NO_AXES: Final[_Gaps] = {"noop_with_empty_axes": lambda use: use.get("noop_with_empty_axes")}
 
 _GAPS: Final[dict[str, _Gaps]] = {
@@ -69,7 +63,11 @@ _GAPS: Final[dict[str, _Gaps]] = {
         "axis as an input": lambda use: use.has_input(2),
         "onesided": lambda use: use.get("onesided"),
     },
-    "DynamicQuantizeLinear": _TIES,
+    "DynamicQuantizeLinear": {
+        "its integers as a result, since it may round a tie the other way": (
+            lambda use: use.results & set(use.node.output)
+        )
+    },
     "HammingWindow": {"the coefficients of opset 29": lambda use: use.opset >= 29},
     "LSTM": {
         "peepholes": lambda use: use.has_input(7),
@@ -82,7 +80,7 @@ _GAPS: Final[dict[str, _Gaps]] = {
             lambda use: use.get("ceil_mode") and _may_start_in_padding(use)
         ),
     },
-    "QuantizeLinear": _BLOCKS | _TIES,
+    "QuantizeLinear": _BLOCKS,
     "ReduceL1": _NO_AXES,
     "ReduceL2": _NO_AXES,
     "Resize": {
@@ -126,19 +124,36 @@ def nodes_in(graph: Any) -> Iterator[Any]:
             yield from nodes_in(body)
 
 
+def bounds_of(type: Any) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    half = 1 << type.bitwidth - 1
+    return (-half, half - 1) if type.is_signed() else (0, 2 * half - 1)
+
+
 def replace_input(node: Any, at: int, source: Any) -> None:
     node.input(at).replace_source_output(source.output(0))
 
 
 def repair(graph: Any, model: onnx.ModelProto) -> None:
     """Edit the converted graph of the model, so that it means what ONNX does."""
-    normalised = {n.output[0] for n in all_nodes(model) if n.op_type == "LpNormalization"}
+    made_by = {node.output[0]: node.op_type for node in all_nodes(model) if node.output}
     for node in nodes_in(graph):
         kind = node.get_type_name()
         if kind in _REPAIRS:
             _REPAIRS[kind](node)
-        elif kind == "Divide" and node.output(0).names & normalised:
-            _drop_epsilon(node)
+        elif kind in ("Divide", "Multiply"):
+            origins = {made_by.get(name) for name in node.output(0).names}
+            if kind == "Divide" and "LpNormalization" in origins:
+                _drop_epsilon(node)
+            elif kind == "Multiply" and "ThresholdedRelu" in origins:
+                _select_for_product(node)
+
+
+def _select_for_product(product: Any) -> None:
+    """Multiplying by 0 does not clear NaN or an infinity."""
+    x, mask = product.input_values()
+    zero = _ops.constant(0, x.element_type)
+    replace_input(product, 0, _ops.select(_ops.equal(mask, zero), zero, x))
 
 
 def _drop_epsilon(divide: Any) -> None:

@@ -8,17 +8,21 @@ slice, but it fails the check of any node that computes with it, and that of the
 """
 
 from collections.abc import Iterator
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from shapeful.engines.openvino_gaps import bodies_of, nodes_in, replace_input
+from shapeful.engines.openvino_gaps import bodies_of, bounds_of, replace_input
 from shapeful.engines.openvino_import import ov
+from shapeful.engines.openvino_nan import loses_nan, may_leave_the_numbers
 from shapeful.errors import EngineError
 
 SATURATED: Final = 2**31 - 1
 TRAP: Final = "shapeful's check: "
 """Starts the name of the node that fails on purpose, inside a body."""
+NOT_FINITE: Final = "a value is not finite"
+"""The fault of a run that needs the thorough checks for NaN. See `openvino_nan`."""
+NanChecks: TypeAlias = Literal["origins", "losses"] | None
 
 _IN_FLOAT32: Final = 2**24 - 1
 _IN_INT32: Final = 2**31 - 2**10
@@ -46,11 +50,8 @@ _COMPARES: Final = frozenset((
 _INDEXES: Final = {"Gather": 2, "GatherElements": None, "ScatterElementsUpdate": 3}
 """Their second input indexes an axis, which is this input or else an attribute."""
 _NEED_ELEMENTS: Final = frozenset(("Gather", "ReduceMax", "ReduceMin", "ROIAlign", "Unique"))
-_LOSE_NAN: Final = frozenset((
-    "Clamp", "Elu", "Exp", "HardSigmoid", "LogSoftmax", "MaxPool", "Maximum", "Minimum",
-    "ReduceMax", "ReduceMin", "Relu", "ScaledDotProductAttention", "Softmax", "TopK", "Unique",
-))  # fmt: skip
 
+_HALVES: Final = (ov.Type.f16, ov.Type.bf16)
 _ops: Final = ov.opset13
 
 
@@ -60,20 +61,21 @@ class Check(NamedTuple):
     fault: str
 
 
-def add_checks(model: Any) -> list[str]:
+def add_checks(model: Any, nan: NanChecks) -> list[str]:
     """Append an output with a bool for each fault that this returns, unless there is none."""
-    checks = list(_checks_of(model))
+    checks = list(_checks_of(model, nan))
     if checks:
         model.add_results([_ops.result(_ops.concat([each.passed for each in checks], 0))])
     return [each.fault for each in checks]
 
 
-def _checks_of(graph: Any) -> Iterator[Check]:
+def _checks_of(graph: Any, nan: NanChecks) -> Iterator[Check]:
     for node in graph.get_ordered_ops():
         kind = node.get_type_name()
         _refuse_types(node, kind)
         for body in bodies_of(node):
-            _trap(body)
+            _trap(body, nan)
+        yield from _nan_checks(node, kind, nan)
         if kind == "Pad":
             yield from _pad_checks(node)
         if kind in ("ReduceMax", "ReduceMin") and node.get_element_type().is_real():
@@ -89,16 +91,27 @@ def _refuse_types(node: Any, kind: str) -> None:
         raise EngineError(f"{_named(node)} is float64, which it computes in 32 bits")
     if kind in _NEED_ELEMENTS and _is_empty(node.input_value(0)):
         raise EngineError(f"{_named(node)} has an empty input, on which it crashes or is wrong")
+    if kind == "Convert" and node.get_element_type() == ov.Type.f32:
+        half = node.input_value(0)
+        if half.node.get_type_name() == "Convert" and half.element_type in _HALVES:
+            before = half.node.input_value(0)
+            if before.element_type == ov.Type.f32:
+                raise EngineError(f"{_named(node)} undoes a cast to 16 bits, which it would skip")
     blends = kind == "Interpolate" and node.get_attributes()["mode"] != "nearest"
     if blends and _is_integer(node.output(0)):
         raise EngineError(f"{_named(node)} blends integers, which it rounds the wrong way")
 
 
-def loses_nan(graph: Any) -> str | None:
-    """A node that would turn NaN into a number."""
-    nodes = {node.get_type_name(): node for node in nodes_in(graph)}
-    losing = nodes.keys() & _LOSE_NAN
-    return _named(nodes[min(losing)]) if losing else None
+def _nan_checks(node: Any, kind: str, nan: NanChecks) -> Iterator[Check]:
+    if nan == "origins" and may_leave_the_numbers(node) and node.get_element_type().is_real():
+        yield Check(_all(_ops.is_finite(node.output(0))), NOT_FINITE)
+    if nan == "losses" and loses_nan(node):
+        for value in node.input_values():
+            if value.element_type.is_real():
+                # Softmax subtracts the largest value, which makes NaN of an infinity.
+                below = _ops.less(value, _ops.constant(np.inf, value.element_type))
+                fine = below if "Softmax" in kind else _ops.logical_not(_ops.is_nan(value))
+                yield Check(_all(fine), f"{_named(node)} meets NaN, which it turns into a number")
 
 
 def _pad_checks(node: Any) -> Iterator[Check]:
@@ -118,9 +131,9 @@ def _infinity_check(node: Any, kind: str) -> Check:
     return Check(_all(found), f"{_named(node)} cannot give an infinity")
 
 
-def _trap(body: Any) -> None:
+def _trap(body: Any, nan: NanChecks) -> None:
     """A body cannot give another output, so a failed check makes its first one impossible."""
-    checks = list(_checks_of(body))
+    checks = list(_checks_of(body, nan))
     if not checks:
         return
     passed = _ops.reduce_logical_and(_ops.concat([each.passed for each in checks], 0), [0])
@@ -164,15 +177,10 @@ def _is_integer(value: Any) -> bool:
     return bool(value.element_type.is_integral() and value.element_type != ov.Type.boolean)
 
 
-def _bounds(type: Any) -> tuple[int, int]:
-    half = 1 << type.bitwidth - 1
-    return (-half, half - 1) if type.is_signed() else (0, 2 * half - 1)
-
-
 def _always_fits(source: Any, target: Any) -> bool:
     if not _is_integer(source):
         return bool(source.element_type == ov.Type.boolean)
-    (low, high), (least, most) = _bounds(source.element_type), _bounds(target.element_type)
+    (low, high), (least, most) = bounds_of(source.element_type), bounds_of(target.element_type)
     return least <= low and high <= most
 
 
@@ -186,7 +194,7 @@ def _as_float(value: Any) -> Any:
 
 def _range_check(node: Any, value: Any, like: Any, limit: int) -> Check:
     """That `value` is within the limit, and within the dtype of `like`."""
-    least, most = _bounds(like.element_type)
+    least, most = bounds_of(like.element_type)
     low, high = max(least, -limit), min(most, limit)
     fault = f"{_named(node)} meets a value that is no integer from {low} to {high}"
     return Check(

@@ -3,5 +3,5 @@
 import sys
 from importlib import import_module
 
-for _name in ("blueprint", "fusing", "guards", "parameters", "recording", "trees", "variants"):
-    sys.modules[f"{__name__}.{_name}"] = import_module(f"shapeful.tracing.{_name}")
+for _name, _module in import_module("shapeful.tracing.old_pickles").MODULES.items():
+    sys.modules[f"{__name__}.{_name}"] = _module

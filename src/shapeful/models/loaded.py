@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
 from numpy import ndarray
 
 from shapeful import engines, graph_support
-from shapeful.errors import EngineError, EngineShapeError, FeedError, ModelError, TensorTypeError
+from shapeful.errors import (
+    EngineError,
+    EngineShapeError,
+    FeedError,
+    ModelError,
+    TensorTypeError,
+    failed_check,
+)
 from shapeful.graph import protos
 from shapeful.graph.declarations import metadata_of, signature_of
 from shapeful.graph.loading import (
@@ -240,6 +247,8 @@ class Loaded:
 
     def _explained(self, error: Exception, call: Call, arrays: Mapping[str, Any]) -> Exception:
         if isinstance(error, EngineError):
+            if need := failed_check(error):
+                return EngineShapeError(f"{self.title}: needs {need}")
             ours = self._guard.explanation(call.types, arrays)
             if ours is None:
                 return error
@@ -255,7 +264,9 @@ class Loaded:
         given = {name: value for name, value in feed.items() if value is not None}
         outputs = [name for name, _ in self.signature.outputs]
         try:
-            return tracing.inline_model(self.again(), self._ports, outputs, given)
+            return tracing.inline_model(
+                self.again(), self._ports, self._guard.signature, outputs, given
+            )
         except TensorTypeError as error:
             raise type(error)(f"{self.title}: {error}") from None
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,17 +21,16 @@ from shapeful.signatures.names import identifiers
 from shapeful.tracing import trees
 from shapeful.tracing.guards import Guard, is_always_checked
 from shapeful.tracing.parameters import Fixed, Input, Layout, Target
+from shapeful.tracing.python_state import IMMUTABLE
 from shapeful.tracing.recording import Graph, Recording
 from shapeful.tracing.traced_ndarrays import TracedArray
 from shapeful.tracing.traced_numbers import Number, Real
 from shapeful.tracing.tracer import Source, Trace
 
-_PLAIN: Final = (type(None), int, float, complex, str, bytes, Enum, np.dtype, np.generic, range)
-
 
 class Output(NamedTuple):
     kind: type
-    """Tensor or ndarray, or the class of the Python number that a scalar stands for."""
+    """Tensor, ndarray or np.generic, or the class of the Python number that a scalar stands for."""
     type: ValueType
 
 
@@ -53,6 +51,8 @@ class Blueprint:
     """Those on sizes that only a run tells."""
     measured: list[str]
     result: Layout
+    fingerprint: bytes = b""
+    """Equal for traces that compute the same."""
 
     @property
     def outputs(self) -> list[Output]:
@@ -60,16 +60,7 @@ class Blueprint:
 
     def sizes(self, types: Sequence[TensorType]) -> dict[str, Size]:
         """The symbols' values, for inputs of these types. That of an int holds its value."""
-        given = dict(zip(self.recording.graph.inputs, types, strict=True))
-        sizes: dict[str, Any] = {}
-        for name, source in self.sources.items():
-            if not isinstance(source, tuple):
-                sizes[name] = substitute(source, sizes)
-            elif source[1] is None:
-                sizes[name] = (given[source[0]].value or (UNKNOWN,))[0]
-            else:
-                sizes[name] = given[source[0]].shape[source[1]]
-        return sizes
+        return _sizes(self.sources, dict(zip(self.recording.graph.inputs, types, strict=True)))
 
     def packed(self, values: Sequence[Any]) -> Any:
         """The function's result, from a value for each output."""
@@ -78,17 +69,40 @@ class Blueprint:
         return trees.rebuild(self.result.tree, leaves)
 
 
+def _sizes(sources: Mapping[str, Source], given: Mapping[str, TensorType]) -> dict[str, Size]:
+    sizes: dict[str, Any] = {}
+    for name, source in sources.items():
+        if not isinstance(source, tuple):
+            sizes[name] = substitute(source, sizes)
+        elif source[1] is None:
+            sizes[name] = (given[source[0]].value or (UNKNOWN,))[0]
+        else:
+            sizes[name] = given[source[0]].shape[source[1]]
+    return sizes
+
+
 def trace_function(
-    target: Target, layouts: Mapping[str, Layout], types: Sequence[TensorType], trace: Trace
+    target: Target,
+    layouts: Mapping[str, Layout],
+    types: Sequence[TensorType],
+    example: Sequence[TensorType],
+    trace: Trace,
 ) -> Blueprint:
-    """`layouts` has the parameters that do not take their defaults, and `types` their inputs'."""
+    """`layouts` has the parameters that do not take their defaults, and `types` their inputs'.
+
+    `example` has the inputs' types in a real call, if there is one.
+    """
     inputs = [x for each in layouts.values() for x in each.leaves if isinstance(x, Input)]
     names = identifiers([each.path for each in inputs], "input")
     known = _known_sizes(target, layouts)
     contract, scope = target.contract, trace.main
+    if example:
+        types = list(map(_with_named_axes, types, names))
     with trace.running(scope):
         stand_ins = iter(_stand_ins(trace, inputs, names, types, known))
         sources = dict(scope.sources)
+        if example:
+            scope.facts.example = _sizes(sources, dict(zip(names, example, strict=True)))
         arguments = {
             name: trees.rebuild(
                 tree, (x.value if isinstance(x, Fixed) else next(stand_ins) for x in leaves)
@@ -99,24 +113,53 @@ def trace_function(
         bound.apply_defaults()
         values = target.values(bound)
         call = contract.admit(None, *values)
+        before = _parts(arguments)
         result = target.function(*bound.args, **bound.kwargs)
+        after = _parts(arguments)
+        for path in before | after:
+            if before.get(path, before) is not after.get(path, after):
+                raise TraceError(
+                    f"{target.title} changes {path}, but a graph cannot change its arguments. "
+                    "Return the new value instead"
+                )
         contract.finish(call, None, result, *values)
         promised = Found(call.found.known, call.found.arguments)
         if result is not NotImplemented:
             contract.result.collect(result, "", promised)
         declared = {n: form[0].type for n, form in zip(promised.names, promised.forms, strict=True)}
         layout, outputs = _outputs(trace, target.title, result, declared)
-        guards = [each for each in trace.guards if each.symbols <= sources.keys()]
         late = [x for x in trace.guards if is_always_checked(x) and not x.symbols <= sources.keys()]
+        guards = [
+            x for x in trace.guards if not is_always_checked(x) or x.symbols <= sources.keys()
+        ]
         measured = sorted({name for each in late for name in each.symbols} - sources.keys())
         outputs += [trace.name_of(creation.tensor(symbol(name))) for name in measured]
     paths = zip(trees.paths(layout.tree, ""), layout.leaves, strict=True)
     labels = [path for path, leaf in paths if isinstance(leaf, Output)] + measured
     wanted = identifiers([*names, *labels], "output")[len(names) :]
-    recording = _named(trace, Graph(names, scope.graph.nodes, outputs), wanted)
+    graph = Graph(names, scope.graph.nodes, outputs)
+    fingerprint = trace.recording.with_graph(graph).fingerprint(trace.known_values)
+    fingerprint += repr([x.value for x in layout.leaves if isinstance(x, Fixed)]).encode()
+    recording = _named(trace, graph, wanted)
+    trace.recording.release()
     return Blueprint(
-        target.title, recording, inputs, known, sources, guards, late, measured, layout
+        target.title, recording, inputs, known, sources, guards, late, measured, layout, fingerprint
     )
+
+
+def _parts(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The leaves by their paths."""
+    leaves: list[Any] = []
+    paths = [
+        p for name, x in arguments.items() for p in trees.paths(trees.flatten(x, leaves), name)
+    ]
+    return dict(zip(paths, leaves, strict=True))
+
+
+def _with_named_axes(x: TensorType, name: str) -> TensorType:
+    """The example can settle only a size that has a name."""
+    shape = (symbol(f"{name}_{at}") if size is UNKNOWN else size for at, size in enumerate(x.shape))
+    return x._replace(shape=tuple(shape))
 
 
 def _known_sizes(target: Target, layouts: Mapping[str, Layout]) -> dict[str, Size]:
@@ -194,7 +237,7 @@ def _stand_ins(
 
 
 def of_kind(x: Tensor, kind: type) -> Any:
-    return TracedArray(x) if kind is np.ndarray else x
+    return TracedArray(x, is_scalar=kind is np.generic) if kind in (np.ndarray, np.generic) else x
 
 
 def _solve(trace: Trace, size: Expr, source: tuple[str, int]) -> None:
@@ -218,7 +261,7 @@ def _outputs(
     names = []
     for path, value in zip(trees.paths(tree, ""), values, strict=True):
         if not isinstance(value, Tensor | np.ndarray | Number):
-            if not isinstance(value, _PLAIN):
+            if not isinstance(value, IMMUTABLE):
                 raise TraceError(
                     f"{title}: the result{path} is {type(value).__name__}, but a graph gives only "
                     "tensors and numbers, in tuples, lists, dicts and dataclasses"
@@ -233,7 +276,8 @@ def _outputs(
                 type_ = type_.with_dims(UNKNOWN if type(s) is Expr else s for s in promise.shape)
             sizes = tuple(map(trace.scope.facts.number_or_same, type_.shape))
             type_ = with_labels(type_._replace(shape=sizes), promise)
-        leaves.append(Output(Tensor if isinstance(value, Tensor) else value.__class__, type_))
+        kind = np.generic if getattr(value, "is_scalar", False) else value.__class__
+        leaves.append(Output(Tensor if isinstance(value, Tensor) else kind, type_))
         names.append(trace.name_of(x))
     if not names:
         raise TraceError(f"{title} returns no tensor, so its graph would compute nothing")

@@ -15,7 +15,9 @@ from shapeful.runtime import creation, eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.execution.python_bodies import body_results
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.python_state import Snapshot
 from shapeful.tracing.recording import Graph
+from shapeful.tracing.source_lines import refuse
 from shapeful.tracing.traced_numbers import Condition
 from shapeful.tracing.traced_tensors import Container, Traced
 
@@ -59,7 +61,15 @@ def _trace_body(
     trace.guards = dict(before)
     with trace.running(scope):
         scope.graph.inputs = [trace.recording.new_name("argument") for _ in inputs]
+        around = Snapshot({"": function}, large_arrays=False)
         packed = function(*map(scope.result, scope.graph.inputs, inputs))
+        for change in around.changes():
+            if not change.is_addition:
+                around.restore()
+                refuse(
+                    f"{name}: the function changes {change.path}, but it is traced whether or not "
+                    "it runs, and not once for each turn. Return the value from the function"
+                )
         results = body_results(name, packed)
         types = list(map(_type_of, results))
         # A subgraph must make each of its outputs itself.

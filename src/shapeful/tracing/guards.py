@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -10,7 +10,7 @@ from shapeful.algebra.comparison import Comparison, Sizes, put_in
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import Expr, Size
 from shapeful.algebra.types import TensorType, ValueType, map_sizes
-from shapeful.errors import ShapeError, TensorTypeError
+from shapeful.errors import EngineError, ShapeError, TensorTypeError
 from shapeful.rules import find_operator
 from shapeful.runtime import workarounds
 from shapeful.runtime.arguments import calls
@@ -36,6 +36,18 @@ class TraceFacts(Facts):
         self.equations: tuple[Comparison, ...] = ()
         self._on_doubt = on_doubt
         """Hears of each question left open, and of two sizes that are let pass as equal."""
+        self.example: Sizes = {}
+        """The symbols' values in an example call. Sizes that are equal there may be required so."""
+        self.is_lenient = False
+        """A rule has failed on the symbols, and is asked again with more help from the example."""
+
+    def _equal_in_example(self, a: Size, b: Size) -> bool:
+        return bool(self.example) and put_in(a - b, self.example) == 0
+
+    def may_stretch(self, size: Size, target: Size) -> bool:
+        if not self.is_lenient or isinstance(size, int) or self._equal_in_example(target, 1):
+            return False
+        return self._equal_in_example(size, 1) and self.reconcile(size, 1)
 
     def assume_equal(self, a: Size, b: Size) -> None:
         self.equations += (Comparison(a, "==", b),)
@@ -49,15 +61,20 @@ class TraceFacts(Facts):
 
     def equal(self, a: Size, b: Size) -> bool | None:
         verdict = super().equal(a, b)
+        if verdict is False and self.is_lenient and self._equal_in_example(a, b):
+            verdict = None
         if verdict is None:
             self._on_doubt(None)
         return verdict
 
     def reconcile(self, a: Size, b: Size) -> bool:
         verdict = super().equal(a, b)
-        if verdict is None:
+        needed = verdict is False and self._equal_in_example(a, b)
+        if verdict is None or needed:
             self._on_doubt(Comparison(a, "==", b))
-        return verdict is not False
+        if needed:
+            self.assume_equal(a, b)
+        return needed or verdict is not False
 
     def number_or_same(self, size: Size) -> Size:
         """A number, if the facts leave only one."""
@@ -116,6 +133,8 @@ class Replay(NamedTuple):
     """The call is in a branch that any of these rules out."""
     doubtful: bool
     """The rule could not tell for all sizes. Other calls are asked only about empty tensors."""
+    may_not_run: bool = False
+    """Data decides whether it is reached, so a fault is left to the engine."""
 
     @property
     def symbols(self) -> frozenset[str]:
@@ -131,25 +150,33 @@ class Replay(NamedTuple):
             unless=tuple(each.given(sizes) for each in self.unless),
         )
 
-    def check(self, sizes: Sizes) -> None:
-        """Raises what the eager call would."""
-        name, domain, opset, inputs, pairs, results, unless, _ = self.given(sizes)
-        if any(each.verdict() is not False for each in unless):
+    def results_for(self, sizes: Sizes) -> Iterator[tuple[TensorType, TensorType]]:
+        """Each result as it was traced, and as it is for these sizes. Raises as an eager call."""
+        call = self.given(sizes)
+        if any(each.verdict() is not False for each in call.unless):
             return
-        found, attributes = find_operator(name, domain, opset), dict(pairs)
-        true = found.infer(inputs, attributes, len(results), values=False)
-        if name in workarounds.ROUTES:
-            settled = tuple(found.settle(inputs).inputs)
-            workarounds.route_for(calls.Call(found, opset, settled, attributes, true))
-        both: Any = zip(results, true, strict=True)
-        for traced, real in both:
-            if type(traced) is type(real) is TensorType and traced.variadic_at is None:
-                sides = zip(traced.shape, real.shape, strict=False)
-                if any(isinstance(a - b, int) and a != b for a, b in sides):
-                    raise ShapeError(
-                        f"{name}: the result is {real} here, but the graph, which is traced for "
-                        f"sizes of at least 1, takes it to be {traced}"
-                    )
+        found, attributes = find_operator(call.name, call.domain, call.opset), dict(call.attributes)
+        try:
+            true = found.infer(call.inputs, attributes, len(call.results), values=False)
+            if call.name in workarounds.ROUTES:
+                settled = tuple(found.settle(call.inputs).inputs)
+                workarounds.route_for(calls.Call(found, call.opset, settled, attributes, true))
+        except (TensorTypeError, EngineError):
+            if self.may_not_run:
+                return
+            raise
+        for traced, real in zip(call.results, true, strict=True):
+            if type(traced) is TensorType and type(real) is TensorType:
+                yield from [(traced, real)] * (traced.variadic_at is real.variadic_at is None)
+
+    def check(self, sizes: Sizes) -> None:
+        for traced, real in self.results_for(sizes):
+            sides = zip(traced.shape, real.shape, strict=False)
+            if any(isinstance(a - b, int) and a != b for a, b in sides):
+                raise ShapeError(
+                    f"{self.name}: the result is {real} here, but the graph, which is traced for "
+                    f"sizes of at least 1, takes it to be {traced}"
+                )
 
 
 Guard: TypeAlias = Requirement | Replay

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from shapeful.algebra.comparison import put_in
+from shapeful.algebra import dtypes
+from shapeful.algebra.comparison import Comparison, put_in
 from shapeful.algebra.size import UNKNOWN, Expr, Size, symbol
 from shapeful.algebra.types import (
     OptionalType,
@@ -27,12 +28,14 @@ from shapeful.runtime.arguments import calls
 from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
+from shapeful.signatures.signature import Signature
 from shapeful.tracing.blueprint import Blueprint, of_kind
 from shapeful.tracing.from_onnx import Importer
-from shapeful.tracing.guards import Requirement
+from shapeful.tracing.guards import Guard, Requirement
+from shapeful.tracing.source_lines import owner_among, place
 from shapeful.tracing.traced_numbers import Condition, Real
 from shapeful.tracing.traced_tensors import Traced
-from shapeful.tracing.tracer import running_trace
+from shapeful.tracing.tracer import Trace, running_trace
 
 
 def is_traced(values: Sequence[Any]) -> bool:
@@ -60,9 +63,13 @@ def _operand(value: Any, declared: ValueType) -> Any:
 
 
 def inline_model(
-    source: Source, ports: Ports, outputs: Sequence[str], feed: Mapping[str, Any]
+    source: Source,
+    ports: Ports,
+    signature: Signature,
+    outputs: Sequence[str],
+    feed: Mapping[str, Any],
 ) -> list[Any]:
-    """The model's outputs with these names."""
+    """The model's outputs with these names. `signature` has the conditions of its graph."""
     trace = running_trace()
     operands = {name: _operand(value, ports.inputs[name].type) for name, value in feed.items()}
     given = Found({}, {})
@@ -71,6 +78,7 @@ def inline_model(
     given.verify()
     types: dict[str, Any] = {name: calls.operand_type(x) for name, x in operands.items()}
     names = {name: trace.name_of(x, types[name]) for name, x in operands.items()}
+    _require_conditions(trace, signature, types, names)
     # A model file can spell only plain names for sizes.
     aliases: dict[Expr, Size] = {}
     spelt = {
@@ -91,6 +99,9 @@ def inline_model(
             if type.variadic_at is not None and port.type.variadic_at is None:
                 type = type.with_dims([UNKNOWN] * port.type.rank)
             type = with_labels(type, port.type)
+            # The proof takes sizes to be at least 1, so `n-1` may be wrong for an empty input.
+            for size in (each for each in type.shape if "-" in str(each)):
+                trace.insist(Comparison(size, ">=", 0))
         results.append(scope.result(scope.emit("Identity", (names[name],), type), type))
         _hold(made, port, results[-1])
     if ports.from_stub:
@@ -98,6 +109,32 @@ def inline_model(
     if nested_lists.holds([*feed.values()], Tensor):
         return results
     return [of_kind(x, np.ndarray) if x.__class__ is Traced else x for x in results]
+
+
+def _require_conditions(
+    trace: Trace, signature: Signature, types: Mapping[str, Any], names: Mapping[str, str]
+) -> None:
+    tensors = {name: x for name, x in types.items() if isinstance(x, TensorType)}
+    for name, x in tensors.items():
+        if x.dtype == dtypes.INT64 and not x.shape and x.value is None:
+            tensors[name] = x._replace(value=(trace.scope.new_symbol((names[name], None)),))
+    sizes = signature.sizes_for(tensors)
+    for each in signature.conditions:
+        need = Requirement(each.options, f"for {each.origin}, at {place()}")
+        if each.kind != "subgraph" and need.symbols <= sizes.keys():
+            _inherit(trace, need, sizes)
+
+
+def _inherit(trace: Trace, guard: Guard, sizes: Mapping[str, Size]) -> None:
+    """Make an inner graph's guard one of the trace."""
+    guard.check(sizes)
+    ours = guard.given(sizes)
+    if isinstance(ours, Requirement):
+        if any(each.verdict() or UNKNOWN in each for each in ours.options):
+            return
+        if len(ours.options) == 1:
+            trace.scope.assume(ours.options[0])
+    trace.require(ours)
 
 
 def inline_blueprint(
@@ -108,6 +145,7 @@ def inline_blueprint(
     inner, outer, scope = blueprint.recording, trace.recording, trace.scope
     names = dict(zip(inner.graph.inputs, map(trace.name_of, values), strict=True))
     names |= {name: outer.constant(array) for name, array in inner.constants.items()}
+    outer.labels |= {names[name]: path for name, path in inner.labels.items() if name in names}
 
     def sized(type: ValueType) -> ValueType:
         return map_sizes(type, lambda size: put_in(size, sizes))
@@ -120,15 +158,15 @@ def inline_blueprint(
         return names[name]
 
     graph = inner.graph.renamed(rename)
-    scope.graph.nodes += graph.nodes
+    prefix = owner_among(trace.paths)
+    scope.graph.nodes += [
+        node._replace(owner=".".join(filter(None, (prefix, node.owner)))) for node in graph.nodes
+    ]
     outputs = blueprint.outputs
     scalars = zip(blueprint.measured, graph.outputs[len(outputs) :], strict=True)
     sizes = {**sizes, **{name: scope.new_symbol((value, None)) for name, value in scalars}}
     for guard in (*blueprint.guards, *blueprint.late_guards):
-        guard.check(sizes)
-        trace.require(theirs := guard.given(sizes))
-        if isinstance(theirs, Requirement) and len(theirs.options) == 1:
-            scope.assume(theirs.options[0])
+        _inherit(trace, guard, sizes)
     results = []
     for name, (kind, type) in zip(graph.outputs, outputs, strict=False):
         x = scope.result(name, sized(type))

@@ -6,7 +6,7 @@ A rewrite may add nodes, and returns the last one, or None if the node needs no 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
 from shapeful.ndarrays import onnx_number, to_numpy_dtype
 from shapeful.rules.engine_differences import written_windows
+from shapeful.tracing.node_builder import NodeBuilder
 from shapeful.tracing.recording import Graph, Node
 
-if TYPE_CHECKING:
-    from shapeful.tracing.opsets import Converter
-
-Rewrite: TypeAlias = Callable[["Converter", Node], Node | None]
+Rewrite: TypeAlias = Callable[[NodeBuilder, Node], Node | None]
 _Applies: TypeAlias = Callable[[int, int], bool]
 """Takes the node's version, and the opset that is wanted."""
 
@@ -65,18 +63,18 @@ def _changed(node: Node, **changes: Any) -> Node:
     return node._replace(attributes={n: x for n, x in merged.items() if x is not None})
 
 
-def _size(c: Converter, x: str, axis: int) -> str:
+def _size(c: NodeBuilder, x: str, axis: int) -> str:
     return c.op("Gather", c.op("Shape", x), [axis])
 
 
-def _spread(c: Converter, others: str, given: str, places: Sequence[int], length: int) -> str:
+def _spread(c: NodeBuilder, others: str, given: str, places: Sequence[int], length: int) -> str:
     """A vector of that length, with `given` at these places and `others` elsewhere."""
     order = [length + places.index(at) if at in places else at for at in range(length)]
     return c.op("Gather", c.op("Concat", others, given, axis=0), order)
 
 
 @_always(*_SCALARS)
-def scalars_have_no_axes(c: Converter, node: Node) -> Node | None:
+def scalars_have_no_axes(c: NodeBuilder, node: Node) -> Node | None:
     inputs = tuple(
         c.op("Reshape", name, np.zeros(0, np.int64))
         if name and at in _SCALARS[node.op] and c.recording.tensor_type(name).rank
@@ -87,7 +85,7 @@ def scalars_have_no_axes(c: Converter, node: Node) -> Node | None:
 
 
 @_always("Gather")
-def part_of_an_input(c: Converter, node: Node) -> Node | None:
+def part_of_an_input(c: NodeBuilder, node: Node) -> Node | None:
     """OpenVINO cannot gather from an empty tensor, such as a cache at its first step."""
     (x, index), axis = node.inputs, node.attributes.get("axis", 0)
     shape, at = c.recording.tensor_type(x).shape, c.contents(index)
@@ -100,12 +98,12 @@ def part_of_an_input(c: Converter, node: Node) -> Node | None:
 
 
 @_always("MeanVarianceNormalization")
-def axes_are_written(c: Converter, node: Node) -> Node | None:
+def axes_are_written(c: NodeBuilder, node: Node) -> Node | None:
     return None if "axes" in node.attributes else _changed(node, axes=(0, 2, 3))
 
 
 @_always("Pad")
-def axes_are_int64(c: Converter, node: Node) -> Node | None:
+def axes_are_int64(c: NodeBuilder, node: Node) -> Node | None:
     if c.recording.tensor_type(_input(node, 3)).dtype != dtypes.INT32:
         return None
     axes = c.op("Cast", node.inputs[3], to=onnx_number(dtypes.INT64))
@@ -113,7 +111,7 @@ def axes_are_int64(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(22, "MaxPool", "AveragePool", "LpPool")
-def no_window_starts_in_padding(c: Converter, node: Node) -> Node | None:
+def no_window_starts_in_padding(c: NodeBuilder, node: Node) -> Node | None:
     """Before opset 22, shape inference counts such a window, and engines trust its count."""
     given = node.attributes
     if not given.get("ceil_mode") or given.get("auto_pad", "NOTSET") != "NOTSET":
@@ -134,7 +132,7 @@ def no_window_starts_in_padding(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(14, "Reshape")
-def zero_means_zero(c: Converter, node: Node) -> Node | None:
+def zero_means_zero(c: NodeBuilder, node: Node) -> Node | None:
     if not node.attributes.get("allowzero"):
         return None
     x, shape = node.inputs
@@ -144,7 +142,7 @@ def zero_means_zero(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(14, "Add", "Sub", "Mul", "Div")
-def narrow_integers(c: Converter, node: Node) -> Node | None:
+def narrow_integers(c: NodeBuilder, node: Node) -> Node | None:
     dtype = c.recording.tensor_type(node.inputs[0]).dtype
     if not dtype <= {"int8", "uint8", "int16", "uint16"}:
         return None
@@ -153,7 +151,7 @@ def narrow_integers(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(14, "Identity")
-def copy_of_a_sequence(c: Converter, node: Node) -> Node | None:
+def copy_of_a_sequence(c: NodeBuilder, node: Node) -> Node | None:
     found = c.recording.types.get(node.inputs[0])
     if not isinstance(found, SequenceType):
         return None
@@ -162,14 +160,14 @@ def copy_of_a_sequence(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(14, "Relu")
-def integer_relu(c: Converter, node: Node) -> Node | None:
+def integer_relu(c: NodeBuilder, node: Node) -> Node | None:
     (x,) = node.inputs
     whole = c.recording.tensor_type(x).dtype <= dtypes.INTEGER
     return c.node("Clip", node.outputs, x, c.like(0, x)) if whole else None
 
 
 @_down_past(14, "Trilu")
-def triangle_by_positions(c: Converter, node: Node) -> Node:
+def triangle_by_positions(c: NodeBuilder, node: Node) -> Node:
     x = node.inputs[0]
     rows, columns = (c.op("Range", 0, c.op("Squeeze", _size(c, x, a)), 1) for a in (-2, -1))
     diagonal = c.op("Sub", columns, c.op("Unsqueeze", rows, [1]))
@@ -181,7 +179,7 @@ def triangle_by_positions(c: Converter, node: Node) -> Node:
 
 
 @_down_past(15, "Shape")
-def part_of_a_shape(c: Converter, node: Node) -> Node | None:
+def part_of_a_shape(c: NodeBuilder, node: Node) -> Node | None:
     start, end = node.attributes.get("start", 0), node.attributes.get("end", _END)
     if (start, end) == (0, _END):
         return None
@@ -189,19 +187,19 @@ def part_of_a_shape(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(16, "RoiAlign")
-def only_one_way_to_align(c: Converter, node: Node) -> Node:
+def only_one_way_to_align(c: NodeBuilder, node: Node) -> Node:
     if node.attributes.get("coordinate_transformation_mode") != "output_half_pixel":
         c.block("coordinate_transformation_mode='half_pixel' needs opset 16")
     return _changed(node, coordinate_transformation_mode=None)._replace(opset=10)
 
 
 @_up_past(16, "RoiAlign")
-def former_way_to_align(c: Converter, node: Node) -> Node:
+def former_way_to_align(c: NodeBuilder, node: Node) -> Node:
     return _changed(node, coordinate_transformation_mode="output_half_pixel")._replace(opset=16)
 
 
 @_down_past(17, "SequenceMap")
-def loop_over_items(c: Converter, node: Node) -> Node:
+def loop_over_items(c: NodeBuilder, node: Node) -> Node:
     body, types = node.attributes["body"], c.recording.types
 
     def new(type: ValueType) -> str:
@@ -227,7 +225,7 @@ def loop_over_items(c: Converter, node: Node) -> Node:
 
 
 @_down_past(18, *(f"Reduce{name}" for name in _REDUCTIONS))
-def no_axes_means_none(c: Converter, node: Node) -> Node | None:
+def no_axes_means_none(c: NodeBuilder, node: Node) -> Node | None:
     if not node.attributes.get("noop_with_empty_axes"):
         return None
     if _input(node, 1) and c.contents(node.inputs[1]) != ():
@@ -236,7 +234,7 @@ def no_axes_means_none(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(18, "Split")
-def sizes_for_a_count(c: Converter, node: Node) -> Node | None:
+def sizes_for_a_count(c: NodeBuilder, node: Node) -> Node | None:
     count, axis = node.attributes.get("num_outputs"), node.attributes.get("axis", 0)
     if count is None:
         return None
@@ -248,14 +246,14 @@ def sizes_for_a_count(c: Converter, node: Node) -> Node | None:
 
 
 @_up_past(18, "Split")
-def count_for_equal_parts(c: Converter, node: Node) -> Node | None:
+def count_for_equal_parts(c: NodeBuilder, node: Node) -> Node | None:
     if _input(node, 1) or "split" in node.attributes:
         return None
     return _changed(node, num_outputs=len(node.outputs))._replace(inputs=node.inputs[:1], opset=18)
 
 
 @_down_past(18, "Pad")
-def pads_for_every_axis(c: Converter, node: Node) -> Node | None:
+def pads_for_every_axis(c: NodeBuilder, node: Node) -> Node | None:
     if not _input(node, 3) or (axes := c.contents(node.inputs[3])) is None:
         return None
     x, pads, value, _ = node.inputs
@@ -266,7 +264,7 @@ def pads_for_every_axis(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(18, "Resize")
-def scales_for_every_axis(c: Converter, node: Node) -> Node | None:
+def scales_for_every_axis(c: NodeBuilder, node: Node) -> Node | None:
     if not node.attributes.get("axes") or "keep_aspect_ratio_policy" in node.attributes:
         return None
     x, roi, scales, sizes = (_input(node, at) for at in range(4))
@@ -280,7 +278,7 @@ def scales_for_every_axis(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(20, "GridSample")
-def former_names_of_modes(c: Converter, node: Node) -> Node:
+def former_names_of_modes(c: NodeBuilder, node: Node) -> Node:
     if c.rank(node.inputs[0]) != 4:
         c.block("an input with other than 4 axes needs opset 20")
     mode = node.attributes.get("mode", "linear")
@@ -288,20 +286,20 @@ def former_names_of_modes(c: Converter, node: Node) -> Node:
 
 
 @_up_past(20, "GridSample")
-def present_names_of_modes(c: Converter, node: Node) -> Node:
+def present_names_of_modes(c: NodeBuilder, node: Node) -> Node:
     mode = node.attributes.get("mode", "linear").removeprefix("bi")
     return _changed(node, mode=mode)._replace(opset=20)
 
 
 @_down_past(20, "DFT")
-def axis_is_not_the_default(c: Converter, node: Node) -> Node | None:
+def axis_is_not_the_default(c: NodeBuilder, node: Node) -> Node | None:
     if _input(node, 2):
         return None
     return node._replace(inputs=(node.inputs[0], _input(node, 1), c.name(-2)))
 
 
 @_down_past(20, "ReduceMax", "ReduceMin")
-def any_and_all(c: Converter, node: Node) -> Node | None:
+def any_and_all(c: NodeBuilder, node: Node) -> Node | None:
     x, *rest = node.inputs
     if c.recording.tensor_type(x).dtype != dtypes.BOOL:
         return None
@@ -310,7 +308,7 @@ def any_and_all(c: Converter, node: Node) -> Node | None:
 
 
 @_down_past(28, "Mod")
-def floored_remainder_of_floats(c: Converter, node: Node) -> Node | None:
+def floored_remainder_of_floats(c: NodeBuilder, node: Node) -> Node | None:
     a, b = node.inputs
     if node.attributes.get("fmod") or not c.recording.tensor_type(a).dtype <= dtypes.FLOAT:
         return None
@@ -321,18 +319,18 @@ def floored_remainder_of_floats(c: Converter, node: Node) -> Node | None:
 
 @_down_past(29, "HammingWindow")
 @_up_past(29, "HammingWindow")
-def other_coefficients(c: Converter, node: Node) -> None:
+def other_coefficients(c: NodeBuilder, node: Node) -> None:
     c.block("its coefficients change at opset 29")
 
 
 @_up_past(21, "GroupNormalization")
 @_up_past(9, "Scan")
-def other_meaning(c: Converter, node: Node) -> None:
+def other_meaning(c: NodeBuilder, node: Node) -> None:
     c.block(f"its inputs mean something else than in opset {node.opset}, where it comes from")
 
 
 @_up_past(13, "Softmax", "LogSoftmax", "Hardmax")
-def over_all_later_axes(c: Converter, node: Node) -> Node:
+def over_all_later_axes(c: NodeBuilder, node: Node) -> Node:
     (x,), axis = node.inputs, node.attributes.get("axis", 1)
     found = c.recording.tensor_type(x)
     if axis == -1 or (found.variadic_at is None and axis == found.rank - 1):
@@ -343,7 +341,7 @@ def over_all_later_axes(c: Converter, node: Node) -> Node:
 
 @_up_past(13, "Upsample")
 @_up_past(11, "Resize")
-def asymmetric_resize(c: Converter, node: Node) -> Node:
+def asymmetric_resize(c: NodeBuilder, node: Node) -> Node:
     scales = _input(node, 1) or np.array(node.attributes["scales"], np.float32)
     mode = node.attributes.get("mode", "nearest").removeprefix("bi")
     given = c.contents(c.name(scales))
@@ -357,24 +355,24 @@ def asymmetric_resize(c: Converter, node: Node) -> Node:
 
 
 @_up_past(13, "Resize")
-def empty_means_absent(c: Converter, node: Node) -> Node | None:
+def empty_means_absent(c: NodeBuilder, node: Node) -> Node | None:
     inputs = tuple(name and ("" if c.contents(name) == () else name) for name in node.inputs[1:])
     return None if inputs == node.inputs[1:] else node._replace(inputs=(node.inputs[0], *inputs))
 
 
 @_up_past(11, "Pad")
-def value_is_an_input(c: Converter, node: Node) -> Node:
+def value_is_an_input(c: NodeBuilder, node: Node) -> Node:
     (x,), given = node.inputs, node.attributes
     value = c.like(given.get("value", 0), x)
     return c.node("Pad", node.outputs, x, given["pads"], value, mode=given.get("mode", "constant"))
 
 
 @_up_past(13, "Scatter")
-def present_name(c: Converter, node: Node) -> Node:
+def present_name(c: NodeBuilder, node: Node) -> Node:
     return c.node("ScatterElements", node.outputs, *node.inputs, **node.attributes)
 
 
 @_up_past(10, "Dropout")
-def mask_is_bool(c: Converter, node: Node) -> Node:
+def mask_is_bool(c: NodeBuilder, node: Node) -> Node:
     """Before opset 12 it never drops anything outside training, and nothing reads its mask."""
     return c.node("Identity", node.outputs[:1], *node.inputs)

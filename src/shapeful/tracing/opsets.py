@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Final, NoReturn
+from typing import Any, Final
 
 import numpy as np
 import onnx
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import Expr
 from shapeful.algebra.types import SequenceType, TensorType, tensor_in
 from shapeful.errors import TensorTypeError, TraceError
 from shapeful.graph.graph_facts import GraphFacts
 from shapeful.graph.node_rules import OLDEST_OPSET as OLDEST_READ
 from shapeful.graph.node_rules import call_rule, operator_for
 from shapeful.graph.protos import write_type
-from shapeful.ndarrays import to_numpy_dtype
 from shapeful.rules import UnknownOperator
 from shapeful.rules.choices import choices_of
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema, versions_of
@@ -26,8 +24,10 @@ from shapeful.runtime.arguments.calls import rule_attributes
 from shapeful.runtime.execution.one_node import NEWEST_OPSETS
 from shapeful.signatures.signature import nesting
 from shapeful.tracing.from_onnx import Importer
+from shapeful.tracing.node_builder import Blocked, NodeBuilder
 from shapeful.tracing.opset_rewrites import REWRITES
 from shapeful.tracing.recording import Graph, Node, Recording
+from shapeful.tracing.safeguards import Safeguards
 from shapeful.tracing.to_onnx import attribute_protos
 
 OLDEST_OPSET: Final = 13
@@ -41,10 +41,6 @@ _FIRST_CHOSEN: Final[Mapping[tuple[str, str], int]] = {
     **{(op, way): 18 for op in ("ScatterElements", "ScatterND") for way in ("max", "min")},
 }
 """The values of attributes that came later than the attributes."""
-
-
-class _Blocked(Exception):
-    """Why a node cannot stand as it is."""
 
 
 def converted(recording: Recording, opset: int | None) -> tuple[Recording, dict[str, int]]:
@@ -67,13 +63,14 @@ def _schema(node: Node) -> Schema | None:
     return find_schema(node.op, node.domain, operator.schema.version) if operator else None
 
 
-class Converter:
+class Converter(NodeBuilder):
     def __init__(self, recording: Recording, opset: int, *, expands: bool) -> None:
-        self.recording: Final = recording.with_graph(recording.graph)
+        super().__init__(recording)
         self.opset: Final = opset
         self._expands = expands
         """Whether an operator that the opset lacks may give way to its function's body."""
         self._nodes: list[Node] = []
+        self._safeguards = Safeguards(self)
         self._versions = {"": opset}
         for node in self.recording.graph.all_nodes():
             if node.domain:
@@ -81,52 +78,26 @@ class Converter:
                 self._versions[node.domain] = max(least, self._versions.get(node.domain, 1))
 
     def result(self) -> tuple[Recording, dict[str, int]]:
-        with GraphFacts().in_force():
-            return self.recording.with_graph(self._graph(self.recording.graph)), self._versions
-
-    def op(self, name: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node, written for the default opset. An input that is no name is a constant."""
-        output = self.recording.new_name(name)
-        self._add(self.node(name, (output,), *inputs, **attributes))
-        return output
-
-    def node(self, name: str, outputs: tuple[str, ...], /, *inputs: Any, **attributes: Any) -> Node:
-        return Node(name, tuple(map(self.name, inputs)), outputs, attributes, DEFAULT_OPSETS[""])
-
-    def name(self, value: Any) -> str:
-        return value if isinstance(value, str) else self.recording.constant(np.asarray(value))
-
-    def like(self, value: Any, other: str) -> str:
-        """A constant with the dtype of another value."""
-        dtype = self.recording.tensor_type(other).dtype
-        if len(dtype) != 1:
-            return self.op("CastLike", np.asarray(value), other)
-        return self.name(np.asarray(value).astype(to_numpy_dtype(dtype)))
-
-    def contents(self, name: str) -> tuple[Any, ...] | None:
-        """A small value's elements, if they are the same in every run."""
-        value = self.recording.tensor_type(name).value
-        return None if value is None or Expr in map(type, value) else value
-
-    def rank(self, name: str) -> int:
-        found = self.recording.tensor_type(name)
-        if found.variadic_at is not None:
-            self.block("it needs the number of its input's axes, which is not known")
-        return found.rank
-
-    def block(self, reason: str) -> NoReturn:
-        raise _Blocked(reason)
+        try:
+            with GraphFacts().in_force():
+                return self.recording.with_graph(self._graph(self.recording.graph)), self._versions
+        finally:
+            self.recording.release()
 
     def _graph(self, graph: Graph) -> Graph:
         outer, self._nodes = self._nodes, []
         try:
             for node in graph.nodes:
-                self._add(node)
+                start = len(self._nodes)
+                self.add(self._safeguards.applied(node))
+                self._nodes[start:] = [
+                    each._replace(line=node.line, owner=node.owner) for each in self._nodes[start:]
+                ]
             return Graph(graph.inputs, self._nodes, graph.outputs)
         finally:
             self._nodes = outer
 
-    def _add(self, node: Node) -> None:
+    def add(self, node: Node) -> None:
         if any(node.graphs()):
             self._type_arguments(node)
             node = node.with_graphs(self._graph)
@@ -142,9 +113,9 @@ class Converter:
                 return
             for applies, rewrite in () if node.domain else REWRITES.get(node.op, ()):
                 if applies(source.version, version) and (other := rewrite(self, node)) is not None:
-                    return self._add(other)
+                    return self.add(other)
             self._nodes.append(self._restated_or_dated(node, source, version))
-        except _Blocked as reason:
+        except Blocked as reason:
             if not (self._expands and self._expand(node)):
                 raise TraceError(f"{node.op} prevents opset {self.opset}: {reason}") from None
 
@@ -182,9 +153,9 @@ class Converter:
     def _restated_or_dated(self, node: Node, source: Schema, version: int) -> Node:
         try:
             return self._restated(node, source, version)
-        except _Blocked as reason:
+        except Blocked as reason:
             for later in range(version + 1, source.version + 1):
-                with suppress(_Blocked):
+                with suppress(Blocked):
                     self._restated(node, source, later)
                     break
             else:
@@ -288,7 +259,7 @@ class Converter:
         nodes = importer.call(function, node.inputs, node.outputs, attributes.values())
         try:
             for each in Graph([], nodes, [*node.outputs]).pruned(set()).nodes:
-                self._add(each)
+                self.add(each)
         except TraceError:
             return False
         return bool(nodes)

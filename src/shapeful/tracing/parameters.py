@@ -26,13 +26,14 @@ from shapeful.errors import TraceError
 from shapeful.runtime.checks import specs
 from shapeful.runtime.checks.arrays import ArraySpec
 from shapeful.runtime.checks.contract import Contract
+from shapeful.runtime.checks.matching import Found
 from shapeful.runtime.checks.names import signature_of
 from shapeful.runtime.checks.reader import Reader
 from shapeful.runtime.tensor import Tensor
-from shapeful.tracing.trees import MAX_DEPTH, Tree
+from shapeful.tracing.trees import MAX_DEPTH, Tree, flatten
 
 _SCALARS: Final = {int: dtypes.INT64, float: dtypes.FLOAT64}
-_BIND_IT: Final = "Give it a default, or bind it with functools.partial"
+_BIND_IT: Final = "Give it a default, bind it with functools.partial, or pass example="
 
 
 class Input(NamedTuple):
@@ -77,11 +78,11 @@ class Fixed(NamedTuple):
 
     value: Any
 
-    @property
-    def key(self) -> Any:
-        """It tells 1 from 1.0 and True, and 0.0 from -0.0."""
-        value = self.value
-        return type(value), repr(value) if isinstance(value, float | complex) else value
+
+class Setting(NamedTuple):
+    """A place for any value that is no array. Each such value needs a graph of its own."""
+
+    path: str
 
 
 class Layout(NamedTuple):
@@ -110,8 +111,8 @@ class Target:
         inner.apply_defaults()
         return list(inner.arguments.values())
 
-    def layouts(self, name: str) -> list[Layout]:
-        """The forms that the annotation allows. Raises if it gives none, and no default does."""
+    def layouts(self, name: str, has_example: bool) -> list[Layout]:
+        """The forms that the annotation allows. Raises if nothing else can give one."""
         parameter = self.signature.parameters[name]
         optional = (
             parameter.default is not parameter.empty or parameter.kind is parameter.VAR_KEYWORD
@@ -127,9 +128,53 @@ class Target:
             arrays = any(getattr(each, "kind", int) not in _SCALARS for each in leaves)
             if arrays or not optional:
                 found.append(Layout(tree, tuple(leaves)))
-        if not optional and (not found or (faults and found[0].leaves == (Fixed(None),))):
+        lacking = not found or (faults and found[0].leaves == (Fixed(None),))
+        if lacking and not (optional or has_example):
             raise TraceError(f"{self.title}: {faults[0]}")
         return found
+
+    def layout_of(self, name: str, value: Any) -> Layout:
+        """The form of this very argument, with whatever the annotation says of its leaves."""
+        spec = self.contract.parameters.get(name, specs.ANYTHING)
+        tree = flatten(value, [])
+        _verify(spec, value, name)
+        return Layout(tree, tuple(_leaves_of(spec, value, tree, name)))
+
+
+def _verify(spec: specs.Spec, value: Any, path: str) -> None:
+    spec.collect(value, path, found := Found({}, {}))
+    found.verify()
+
+
+def _fits(spec: specs.Spec, value: Any) -> bool:
+    try:
+        _verify(spec, value, "")
+    except TypeError:
+        return False
+    return True
+
+
+def _leaves_of(spec: specs.Spec, value: Any, tree: Tree | None, path: str) -> Iterator[Any]:
+    if isinstance(spec, specs.Later):
+        yield from _leaves_of(spec.target, value, tree, path)
+    elif isinstance(spec, specs.AllOf):
+        part = next((each for each in spec.parts if _fits(each, value)), specs.ANYTHING)
+        yield from _leaves_of(part, value, tree, path)
+    elif isinstance(spec, specs.Apart):
+        yield from (_apart(each, path) for each in _leaves_of(spec.record, value, tree, path))
+    elif tree and tree.is_record and not isinstance(spec, specs.Fields | specs.Row):
+        yield from _leaves_of(Reader({}).fields_of(tree.kind), value, tree, path)
+    elif tree is not None:
+        for key, child in zip(tree.keys, tree.children, strict=True):
+            item = getattr(value, key) if tree.is_record else value[key]
+            yield from _leaves_of(spec.part(value, key), item, child, tree.path(path, key))
+    elif isinstance(value, Tensor | np.ndarray):
+        declared = spec.hint.type if isinstance(spec, ArraySpec) else TensorType()
+        yield Input(path, Tensor if isinstance(value, Tensor) else np.ndarray, declared)
+    elif isinstance(spec, specs.Instance) and spec.hint in _SCALARS:
+        yield _leaf(spec, path)
+    else:
+        yield Setting(path)
 
 
 def _peeled(function: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -167,7 +212,7 @@ def _read(
 
     def branch(kind: type, parts: Sequence[tuple[Any, specs.Spec]]) -> Tree:
         tree = Tree(kind, tuple(key for key, _ in parts), ())
-        steps = [f"{path}.{key}" if tree.is_record else f"{path}[{key!r}]" for key in tree.keys]
+        steps = [tree.path(path, key) for key in tree.keys]
         pairs = zip(parts, steps, strict=True)
         return tree._replace(children=tuple(_read(p, s, leaves, depth + 1) for (_, p), s in pairs))
 
@@ -203,9 +248,9 @@ def _read(
     return None
 
 
-def _apart(leaf: Input | Fixed, record: str) -> Input | Fixed:
+def _apart(leaf: Any, record: str) -> Any:
     """A record's names are its own, so they fit any other size, as they do for mypy."""
-    if isinstance(leaf, Fixed):
+    if not isinstance(leaf, Input):
         return leaf
 
     def own(size: Size) -> Size:
@@ -228,14 +273,14 @@ def _leaf(spec: specs.Spec, path: str) -> Input | Fixed:
         kind, declared = spec.hint
         if declared[:2] != TensorType()[:2]:
             return Input(path, Tensor if kind is Any else kind, declared)
-    example = 'such as Float32[Tensor, "n 3"]'
+    example = 'such as Float32[Tensor, "n 3"], or a value in example='
     if spec is specs.ANYTHING:
         method = ". To trace a method, pass it bound to its instance" * (path == "self")
         raise TraceError(f"{path} needs an annotation with a dtype and a shape, {example}{method}")
     if isinstance(spec, specs.Items | specs.Row):
         raise TraceError(
-            f"{path} is {spec.text}, which does not say how many items there are. Declare a "
-            "tuple, a NamedTuple, a TypedDict or a dataclass, or call it from a function that does"
+            f"{path} is {spec.text}, which does not say how many items there are. Pass "
+            "example=, a tuple of arguments, to settle that"
         )
     if spec.holds_arrays or "ndarray" in spec.text.lower():
         raise TraceError(f"{path} is {spec.text}, but needs a dtype and a shape, {example}")

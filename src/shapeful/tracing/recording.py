@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +23,10 @@ class Node(NamedTuple):
     opset: int
     """That in which the node has its meaning."""
     domain: str = ""
+    line: str = ""
+    """The user's line of source that made it. A node from a model file has none."""
+    owner: str = ""
+    """The path of the object whose method made it, such as `layers.0.attention`."""
 
     def graphs(self) -> Iterator[Graph]:
         return (each for each in self.attributes.values() if isinstance(each, Graph))
@@ -74,6 +80,8 @@ class Recording:
     constants: dict[str, Array] = field(default_factory=dict)
     """Copies of their own, which every subgraph may use."""
     count: int = 0
+    labels: dict[str, str] = field(default_factory=dict)
+    """The path of each constant that is a weight, such as `layers.0.bias`."""
     _by_contents: dict[Hashable, str] = field(default_factory=dict)
 
     def new_name(self, stem: str) -> str:
@@ -94,6 +102,15 @@ class Recording:
             self.types[name] = array_type(array)._replace(value=value)
         return self._by_contents[key]
 
+    @property
+    def weight_bytes(self) -> int:
+        return sum(each.nbytes for each in self.constants.values())
+
+    def release(self) -> None:
+        """Let go of the constants now, since reference cycles keep a trace alive for a while."""
+        self.constants.clear()
+        self._by_contents.clear()
+
     def tensor_type(self, name: str) -> TensorType:
         found = self.types.get(name)
         return found if isinstance(found, TensorType) else TensorType()
@@ -103,4 +120,42 @@ class Recording:
         needed: set[str] = set()
         graph = graph.pruned(needed)
         constants = {name: array for name, array in self.constants.items() if name in needed}
-        return Recording(graph, dict(self.types), constants, self.count)
+        return Recording(graph, dict(self.types), constants, self.count, dict(self.labels))
+
+    def fingerprint(self, known: Mapping[str, Hashable]) -> bytes:
+        """Equal for recordings that compute the same, whatever they call their values.
+
+        `known` has the `checksum` of values that follow from constants alone.
+        """
+        marks = {name: repr(checksum(array)) for name, array in self.constants.items()}
+        marks |= {name: repr(each) for name, each in known.items()}
+
+        def of_graph(graph: Graph, depth: int) -> list[str]:
+            marks.update({name: f"{depth} {at}" for at, name in enumerate(graph.inputs)})
+            for node in graph.nodes:
+                given = [
+                    (name, of_graph(x, depth + 1) if isinstance(x, Graph) else _plain(x))
+                    for name, x in node.attributes.items()
+                ]
+                call = repr((node.op, node.domain, given, [*map(marks.get, node.inputs)]))
+                for at, name in enumerate(node.outputs):
+                    marks.setdefault(name, blake2b(f"{call}{at}".encode()).hexdigest())
+            return [marks[name] for name in graph.outputs]
+
+        return blake2b(repr(of_graph(self.graph, 0)).encode()).digest()
+
+
+def _plain(attribute: Any) -> object:
+    is_message = hasattr(attribute, "SerializeToString")
+    return zlib.crc32(attribute.SerializeToString()) if is_message else attribute
+
+
+def checksum(array: Array) -> Hashable:
+    if array.dtype.hasobject:
+        return array.shape, zlib.crc32(repr(array.tolist()).encode())
+    return str(array.dtype), array.shape, zlib.crc32(np.asarray(array).ravel().view(np.uint8).data)
+
+
+def location(array: Array) -> Hashable:
+    """Equal for an array and for the Tensors that are made of it."""
+    return array.__array_interface__["data"][0], array.shape, array.strides

@@ -11,10 +11,19 @@ import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.bounds import nonnegative
-from shapeful.algebra.size import Atom, Expr, Size, from_atom, lone_atom, symbols_of
+from shapeful.algebra.size import (
+    Atom,
+    Expr,
+    Size,
+    from_atom,
+    lone_atom,
+    substitute,
+    symbol,
+    symbols_of,
+)
 from shapeful.algebra.types import Element, TensorType
 from shapeful.ndarrays import onnx_number, to_numpy_dtype
-from shapeful.tracing.traced_tensors import refuse
+from shapeful.tracing.source_lines import refuse
 
 if TYPE_CHECKING:
     from shapeful.tracing.tracer import Scope
@@ -87,9 +96,12 @@ def _atom(scope: Scope, atom: Atom) -> str:
     left, right = (_size(scope, each) for each in atom.args)
     if atom.kind != "//":
         return _once(scope, "Pow" if atom.kind == "**" else atom.kind.title(), left, right)
-    # Div rounds towards zero. An int parameter may be negative, whatever the algebra assumes.
-    if any(name[0] == "{" for name in symbols_of(from_atom(atom))) or not all(
-        nonnegative(each, ()) for each in atom.args
+    # Div rounds towards zero. The algebra takes a symbol to be at least 1, but an axis may be
+    # empty, and an int parameter negative.
+    names = symbols_of(from_atom(atom))
+    from_zero = {name: symbol(name) - 1 for name in names if name[0] != "?"}
+    if any(name[0] == "{" for name in names) or not all(
+        nonnegative(substitute(each, from_zero), ()) for each in atom.args
     ):
         left = _once(scope, "Sub", left, _once(scope, "Mod", left, right))
     return _once(scope, "Div", left, right)

@@ -30,6 +30,10 @@ _SMALL_BYTES: Final = 1024
 _PAGE: Final = 2**16
 
 
+def is_too_large(recording: Recording) -> bool:
+    return recording.weight_bytes > MAX_INLINE_BYTES
+
+
 def attribute_protos(node: Node, recording: Recording) -> list[AttributeProto]:
     schema = find_schema(node.op, node.domain, max(node.opset, DEFAULT_OPSETS.get(node.domain, 1)))
     found = []
@@ -52,9 +56,12 @@ def _graph(
         inputs = list(node.inputs)
         while inputs and not inputs[-1] and node.op != "Loop":
             inputs.pop()
-        label = next(filter(None, node.outputs))
+        # Viewers group nodes by the part before the slash.
+        label = f"{node.owner}/" * bool(node.owner) + next(filter(None, node.outputs))
         written = proto.node.add(op_type=node.op, name=label, input=inputs, output=node.outputs)
         written.attribute.extend(attribute_protos(node, recording))
+        if node.line:
+            written.doc_string = node.line
         if node.domain:
             written.domain = node.domain
     for side, names in ((proto.input, graph.inputs), (proto.output, graph.outputs)):
@@ -89,7 +96,9 @@ class Draft:
             graph=_graph(recording.graph, recording, title, declared),
         )
         helper.set_model_props(self._model, dict(metadata))
-        self.is_large: Final = sum(x.nbytes for x in self._constants.values()) > MAX_INLINE_BYTES
+        self._is_large: Final = is_too_large(recording)
+        self.offsets: Final[dict[str, int]] = {}
+        """Where `serialized` has put each array that lies in the data file as it does in memory."""
 
     def serialized(self, data: BinaryIO | None = None) -> bytes:
         """The model's bytes. With a file for external data, the weights go there."""
@@ -106,6 +115,7 @@ class Draft:
                     bytes(-data.tell() % _PAGE if array.nbytes > _PAGE else -data.tell() % 64)
                 )
                 offset = data.tell()
+                self.offsets.update({name: offset} if is_plain else {})
                 length = data.write(array.data if is_plain else tensor.raw_data)
                 tensor.dims[:] = array.shape
                 onnx.external_data_helper.set_external_data(
@@ -116,9 +126,13 @@ class Draft:
         return bytes(model.SerializeToString())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """The model's file appears last, in one step, and no older data file is touched."""
-        if not self.is_large:
-            return write_whole(path, self.serialized())
+        if self._is_large:
+            self.save_apart(path)
+        else:
+            write_whole(path, self.serialized())
+
+    def save_apart(self, path: str | os.PathLike[str]) -> Path:
+        """With the weights in a new file, which this gives. The model's own appears last."""
         target = os.path.realpath(path)
         names = (f"{target}{f'.{n}' * (n > 1)}.data" for n in count(1))
         data_path = Path(next(name for name in names if not os.path.lexists(name)))
@@ -133,3 +147,4 @@ class Draft:
                 raise
         except OSError as error:
             raise ModelError(f"{data_path} cannot be written: {error.strerror}") from None
+        return data_path

@@ -15,7 +15,7 @@ from shapeful.algebra.size import Expr, Size, extreme, product
 from shapeful.runtime import creation, eager
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
-from shapeful.tracing.traced_tensors import NO_VALUE, refuse
+from shapeful.tracing.source_lines import NO_VALUE, refuse, users_frame
 
 if TYPE_CHECKING:
     from shapeful.tracing.tracer import Trace
@@ -167,11 +167,12 @@ class Real(Number):
 class Condition(Number):
     """A bool: a comparison of sizes, or else a value in the graph."""
 
-    __slots__ = ("test",)
+    __slots__ = ("made_at", "test")
     __class__ = bool  # type: ignore[assignment]
 
     def __init__(self, trace: Trace, test: Comparison | Tensor) -> None:
-        self.trace, self.test = trace, test
+        frame = users_frame()
+        self.trace, self.test, self.made_at = trace, test, (frame.f_code, frame.f_lasti)
 
     def plain(self, dtype: object = None) -> Tensor:
         if isinstance(self.test, Tensor):
@@ -214,13 +215,18 @@ def _apply(name: str, a: Any, b: Any) -> Any:
         if relation:
             test = Comparison(left, relation, right)
             return Condition(trace, test) if test.verdict() is None else test.verdict()
-        if name in ("truediv", "floordiv", "mod") and right == 0:
-            raise ZeroDivisionError("division by zero")
+        if name in ("truediv", "floordiv", "mod"):
+            trace.insist(Comparison(right, "!=", 0), ZeroDivisionError)
         if name in _EXACT:
             return trace.number(function(left, right))
         if name == "pow" and isinstance(right, int) and 0 <= right <= _MAX_EXPONENT:
             return trace.number(product([left] * right))
         if name == "pow" and isinstance(right, Expr):
+            trace.insist(Comparison(right, ">=", 0))
+            fits = Condition(
+                trace, abs(as_tensor(a, np.float64) ** as_tensor(b, np.float64)) < 2.0**63
+            )
+            trace.insist(Comparison(size_of(fits), "==", 1))
             return trace.size_held_by(as_tensor(a, np.int64) ** as_tensor(b, np.int64))
         ratio = (left, right) if name == "truediv" else None
     value = function(as_tensor(a, np.float64), as_tensor(b, np.float64))

@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import linecache
-import os
 import sys
 from dis import opname
-from types import FrameType
 from typing import TYPE_CHECKING, Any, Final, NoReturn
 
 import numpy as np
 
 from shapeful.algebra.size import UNKNOWN, Expr
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
-from shapeful.errors import TraceError
 from shapeful.ndarrays import Array, converted
 from shapeful.runtime import eager
 from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor, as_ndarrays
 from shapeful.signatures.signature import type_text
+from shapeful.tracing.source_lines import NO_VALUE, refuse
 
 if TYPE_CHECKING:
     from shapeful.tracing.tracer import Scope
 
-_LIBRARIES: Final = ("shapeful", "numpy", "beartype", "jaxtyping", "contextlib", "functools")
+
 _REFLECTED: Final = {
     "add": "__radd__", "subtract": "__rsub__", "multiply": "__rmul__", "divide": "__rtruediv__",
     "floor_divide": "__rfloordiv__", "remainder": "__rmod__", "power": "__rpow__",
@@ -32,30 +29,6 @@ _REFLECTED: Final = {
     "equal": "__eq__", "not_equal": "__ne__", "less": "__gt__", "less_equal": "__ge__",
     "greater": "__lt__", "greater_equal": "__le__",
 }  # fmt: skip
-NO_VALUE: Final = "has no value while the function is traced"
-
-
-def users_frame() -> FrameType:
-    """The innermost frame that is not ours."""
-    frame = sys._getframe()
-    while frame.f_back and (
-        str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
-        or frame.f_code.co_filename.startswith("<checked ")
-    ):
-        frame = frame.f_back
-    return frame
-
-
-def place() -> str:
-    """The user's line that is running, as messages name it."""
-    frame = users_frame()
-    file, number = frame.f_code.co_filename, frame.f_lineno
-    text = linecache.getline(file, number, frame.f_globals).strip()
-    return f"{os.path.basename(file)}, line {number}" + f": {text:.120}" * bool(text)
-
-
-def refuse(text: str) -> NoReturn:
-    raise TraceError(f"{text} ({place()})")
 
 
 class Traced(Tensor):
@@ -94,7 +67,10 @@ class Traced(Tensor):
     def numpy(self) -> Any:
         from shapeful.tracing.traced_ndarrays import TracedArray
 
-        return TracedArray(self) if self._known is None else self._known.numpy()
+        if self._known is None:
+            return TracedArray(self)
+        self._scope.trace.exposed.add(self._name)
+        return self._known.numpy()
 
     def _retyped(self, type: TensorType) -> Tensor:
         own = self._type.type

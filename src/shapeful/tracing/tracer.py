@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
 from collections import ChainMap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from types import FrameType
 from typing import Any, Final, TypeAlias
 
@@ -15,20 +15,32 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.size import UNKNOWN, Expr, Size, substitute, symbol
 from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, map_sizes
-from shapeful.errors import EngineError, TensorTypeError, TraceError
-from shapeful.ndarrays import Array, onnx_number, to_numpy_dtype
+from shapeful.errors import EngineError, ShapeError, TensorTypeError, TraceError
+from shapeful.ndarrays import onnx_number, to_numpy_dtype
 from shapeful.rules import Operator
 from shapeful.rules.schema import DEFAULT_OPSETS
 from shapeful.runtime import creation, eager, nested_lists, workarounds
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.stand_ins import plain
-from shapeful.runtime.tensor import Tensor
-from shapeful.tracing import branching, control_flow
+from shapeful.runtime.tensor import Tensor, wrap
+from shapeful.tracing import control_flow
+from shapeful.tracing.asserts import Check, read_check
 from shapeful.tracing.guards import Guard, Replay, Requirement, TraceFacts, symbols_in
-from shapeful.tracing.recording import Graph, Node, Recording
+from shapeful.tracing.recording import Graph, Node, Recording, checksum, location
 from shapeful.tracing.size_nodes import literal_name
+from shapeful.tracing.source_lines import (
+    NO_VALUE,
+    dotted,
+    owner_among,
+    place,
+    refuse,
+    source_line,
+    users_frame,
+)
+from shapeful.tracing.traced_ndarrays import unwrapped
 from shapeful.tracing.traced_numbers import Condition, Real, Whole
-from shapeful.tracing.traced_tensors import NO_VALUE, Traced, place, refuse, traced, users_frame
+from shapeful.tracing.traced_tensors import Traced, traced
+from shapeful.tracing.trials import Trials
 
 Source: TypeAlias = tuple[str, int | None] | Size
 """Where a symbol's value is: on an axis of a value, in a scalar, or in other symbols."""
@@ -57,8 +69,13 @@ class Scope:
         """Add a node that is known to be sound."""
         name = self.trace.recording.new_name(op)
         self.trace.recording.types[name] = type
-        self.graph.nodes.append(Node(op, tuple(inputs), (name,), attributes, DEFAULT_OPSETS[""]))
+        self.add(Node(op, tuple(inputs), (name,), attributes, DEFAULT_OPSETS[""]))
         return name
+
+    def add(self, node: Node) -> None:
+        self.graph.nodes.append(
+            node._replace(line=source_line(), owner=owner_among(self.trace.paths))
+        )
 
     def assume(self, test: Comparison) -> None:
         self.assumed.add(test)
@@ -95,15 +112,23 @@ class Scope:
 class Trace:
     """One run of a function on symbols."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, paths: Mapping[Hashable, str] | None = None, trials: Trials | None = None
+    ) -> None:
+        """`paths` are those of a `Snapshot`, by which weights and nodes are named."""
         self.recording: Final = Recording()
         self.scope = self.main = Scope(self)
         self.guards: dict[Guard, None] = {}
-        self.captured: Final[dict[int, weakref.ref[Array]]] = {}
-        """The arrays that the function has used."""
+        self.known_values: Final[dict[str, Hashable]] = {}
+        """The checksum of each node's output that follows from constants alone."""
+        self.exposed: Final[set[str]] = set()
+        """Those of them that the function has taken as ndarrays, and so may have changed."""
+        self.paths: Final = paths or {}
         self._refusal: TraceError | None = None
         self._doubted = self._asking = False
-        self._alternatives: tuple[FrameType, frozenset[int], tuple[Comparison, ...]] | None = None
+        self._trials: Final = trials
+        self._asked: list[tuple[FrameType, Check, Comparison]] = []
+        """The conditions that the running statement has asked about, as they were taken."""
 
     @contextmanager
     def running(self, scope: Scope) -> Iterator[Scope]:
@@ -144,9 +169,7 @@ class Trace:
         if isinstance(test, Comparison) and (known := self.known(test)) is not None:
             return known
         with self.lasting_refusal():
-            check = isinstance(test, Comparison) and branching.read_check(
-                frame, condition, test.relation
-            )
+            check = isinstance(test, Comparison) and self._check_in(frame, condition, test)
             if not check or isinstance(test, Tensor):
                 refuse(
                     f"{condition!r} {NO_VALUE}, so Python cannot branch on it. Choose with op.If "
@@ -158,18 +181,24 @@ class Trace:
                     "what the size is in it. Move the check out of the body"
                 )
         taken = test if check.answer else test.opposite()
-        earlier: tuple[Comparison, ...] = ()
-        if self._alternatives and self._alternatives[0] is frame:
-            earlier = self._alternatives[2] * (branching.offset_of(frame) in self._alternatives[1])
-        if check.raises is None:
-            self._alternatives = frame, check.rest, (*earlier, taken.opposite())
-        else:
+        self._asked = [x for x in self._asked if x[0] is not frame or x[1].place < check.place]
+        # In `assert a or b`, the trace has taken `a` to be false only to get to `b`.
+        earlier = [x.opposite() for f, c, x in self._asked if f is frame and check.place in c.rest]
+        self._asked = [x for x in self._asked if x[1].rest] + [(frame, check, taken)]
+        if check.raises:
             self.require(Requirement((*earlier, taken), place(), check.raises))
         if check.raises and not earlier:
             scope.assume(taken)
         # Python may ask about the same object again on its way out of the statement.
         condition.test = Comparison(int(check.answer), "==", 1)
         return check.answer
+
+    def _check_in(self, frame: FrameType, condition: Condition, test: Comparison) -> Check | None:
+        code, offset = condition.made_at
+        last = self._asked[-1][1].place if self._asked and self._asked[-1][0] is frame else None
+        offset = offset if code is frame.f_code else frame.f_lasti
+        found = read_check(frame, offset, test.relation, last)
+        return found or (self._trials.next_check() if self._trials else None)
 
     def known(self, test: Comparison) -> bool | None:
         """What the checks so far make of a comparison, for empty tensors too."""
@@ -199,11 +228,20 @@ class Trace:
         """Have each call check this, where it can. Elsewhere the engine is left to."""
         scope = self.scope
         if scope.may_not_run or not guard.symbols <= self.main.sources.keys():
-            return
+            if isinstance(guard, Requirement):
+                return
+            guard = guard._replace(doubtful=False, may_not_run=True)
         if isinstance(guard, Requirement):
             self.guards[guard._replace(options=(*scope.unless, *guard.options))] = None
         else:
             self.guards[guard._replace(unless=(*scope.unless, *guard.unless))] = None
+
+    def insist(self, test: Comparison, raises: type[Exception] = Exception) -> None:
+        """Require what Python's arithmetic takes for granted, such as a divisor other than 0."""
+        if (verdict := test.verdict()) is False and raises is not Exception:
+            raise raises(f"needs {test}")
+        if not verdict and UNKNOWN not in test:
+            self.require(Requirement((test,), place(), raises))
 
     def doubt(self, equation: Comparison | None) -> None:
         self._doubted = True
@@ -215,20 +253,15 @@ class Trace:
     def lifted(self, x: Tensor) -> Traced:
         """Any Tensor as a value of the graph."""
         if isinstance(x, Traced):
-            if not x._scope.closed and x._scope.trace is self:
+            if not x._scope.closed and x._scope.trace is self and x._name not in self.exposed:
                 return x
             if x._known is None:
                 refuse(f"{x!r} was kept from another trace, or from a body that has ended")
-        name = self.recording.constant(x._data)
-        self._capture(x)
+        name = self.recording.constant(x._elements())
+        if path := self.paths.get(location(x._elements())):
+            self.recording.labels.setdefault(name, dotted(path))
         known = self.recording.tensor_type(name).value
         return traced(self.main, name, x._type.type._replace(value=known), x)
-
-    def _capture(self, operand: calls.Operand) -> None:
-        if type(operand) is Tensor:
-            base = operand._data.base
-            array = base if isinstance(base, np.ndarray) else operand._data
-            self.captured[id(array)] = weakref.ref(array)
 
     def name_of(self, operand: calls.Operand, type: ValueType | None = None) -> str:
         """`type` is what the rule made of an operand that is not a Tensor."""
@@ -247,14 +280,16 @@ class Trace:
     def __call__(
         self, callee: str, inputs: Sequence[Any], given: calls.Attributes, outputs: int | None, /
     ) -> Any:
+        if self._trials:
+            self._trials.went_on()
         operator, opset = calls.resolve(callee)
         schema = operator.schema
         attributes = calls.read_attributes(operator, plain(given))
         if control_flow.takes_functions(attributes):
             return control_flow.record(self, operator, opset, inputs, attributes, outputs)
         operands = self.operands(operator, inputs)
-        for each in operands:
-            self._capture(each)
+        if "seed" in attributes and _draws(schema.name, operands):
+            return _drawn_once(callee, operands, attributes, outputs)
         known = None
         if "seed" not in schema.attributes and not nested_lists.holds([*attributes.values()], Expr):
             known = _computed(callee, operands, attributes, outputs)
@@ -278,7 +313,7 @@ class Trace:
 
     def operands(self, operator: Operator, inputs: Sequence[Any]) -> list[calls.Operand]:
         """The inputs in normal form. A traced float takes the dtype that a Python one would."""
-        trial = plain(inputs, lambda each: 1.0 if isinstance(each, Real) else each.plain())
+        trial = plain(inputs, lambda each: 1.0 if isinstance(each, Real) else unwrapped(each))
         if not nested_lists.holds(inputs, Real):
             return calls.read_operands(operator, trial)
         operands = calls.read_operands(operator, trial)
@@ -301,10 +336,17 @@ class Trace:
         facts, schema = self.scope.facts, operator.schema
         assumed = len(facts.equations)
         self._doubted, self._asking = False, True
+        check = partial(calls.check, operator, opset, operands, attributes, outputs)
         try:
-            call = calls.check(operator, opset, operands, attributes, outputs, follow_values=True)
+            try:
+                call = check(follow_values=True)
+            except ShapeError:
+                if not facts.example:
+                    raise
+                facts.is_lenient = True
+                call = check(follow_values=True)
         finally:
-            self._asking = False
+            self._asking = facts.is_lenient = False
         learnt = facts.equations[assumed:]
         doubtful = self._doubted or bool(learnt) or schema.name in workarounds.ROUTES
         for_rule = calls.rule_attributes(operator, opset, attributes)
@@ -337,9 +379,12 @@ class Trace:
 
                 attributes[name] = imported_graph(self.recording, value, call.opset)
         node = Node(schema.name, inputs, names, attributes, call.opset, schema.domain)
-        scope.graph.nodes.append(node)
+        scope.add(node)
         if len(known) == len(names) and all(isinstance(each, Tensor) for each in known):
             types = [each._type.type for each in known]
+            self.known_values.update(
+                zip(names, (checksum(x._elements()) for x in known), strict=True)
+            )
             results = list(map(scope.value, names, types, known))
         else:
             results = list(map(scope.result, names, call.results))
@@ -375,6 +420,28 @@ def _computed(
     with eager.tracing(None), suppress(EngineError):
         return eager.call(callee, constants, attributes, outputs)
     return None
+
+
+def _draws(name: str, operands: Sequence[Any]) -> bool:
+    if name != "Dropout":
+        return True
+    training = operands[2] if len(operands) > 2 else False
+    return isinstance(training, Traced) or bool(training)
+
+
+def _drawn_once(
+    callee: str, operands: Sequence[Any], attributes: Mapping[str, Any], outputs: int | None
+) -> Any:
+    """A seed gives the same numbers at every eager call, but a graph would draw on from it."""
+    if "Like" in callee and Expr not in map(type, (x := operands[0]._type.type).shape):
+        operands = [wrap(np.zeros(x.shape, operands[0].dtype), x)]
+    found = _computed(callee, operands, attributes, outputs)
+    if found is None:
+        refuse(
+            "with seed=, every eager call gives the same numbers, but a graph would give others at "
+            "its second call. Leave out the seed, or pass the random numbers as an argument"
+        )
+    return found
 
 
 def _as_ruled(found: Tensor, ruled: TensorType) -> Tensor:

@@ -23,15 +23,9 @@ class Tree(NamedTuple):
     def is_record(self) -> bool:
         return is_dataclass(self.kind) or hasattr(self.kind, "_fields")
 
-    def __reduce__(self) -> tuple[object, ...]:
-        # The class of a model's outputs has no name to be pickled by, but its instances pickle.
-        kind: Any = self.kind
-        is_tuple = issubclass(kind, tuple)
-        return _restored, (tuple.__new__(kind, self.keys) if is_tuple else kind, *self[1:])
-
-
-def _restored(example: Any, *rest: Any) -> Tree:
-    return Tree(example if isinstance(example, type) else type(example), *rest)
+    def path(self, root: str, key: Any) -> str:
+        """That of a child, as `@checked` spells it: `x.ids`, `x[0]`, `x['ids']`."""
+        return f"{root}.{key}" if self.is_record else f"{root}[{key!r}]"
 
 
 def flatten(value: Any, leaves: list[Any], depth: int = 0) -> Tree | None:
@@ -76,9 +70,9 @@ def rebuild(tree: Tree | None, leaves: Iterator[Any]) -> Any:
 
 
 def paths(tree: Tree | None, root: str) -> Iterator[str]:
-    """Each leaf's name, as `@checked` spells it: `x.ids`, `x[0]`, `x['ids']`."""
+    """Each leaf's name."""
     if tree is None:
         yield root
         return
     for key, child in zip(tree.keys, tree.children, strict=True):
-        yield from paths(child, f"{root}.{key}" if tree.is_record else f"{root}[{key!r}]")
+        yield from paths(child, tree.path(root, key))

@@ -59,6 +59,10 @@ class Spec:
     def collect(self, value: Any, name: str, found: Found) -> None:
         """Check all but the arrays' types, and add those to `found`."""
 
+    def part(self, value: Any, key: Any) -> Spec:
+        """The hint of the item or the field that a fitting value has under this key."""
+        return ANYTHING
+
     def key(self, value: Any) -> Hashable:
         """Values with equal keys get the same verdict. It does not keep the value alive."""
         return None
@@ -230,6 +234,9 @@ class Items(Spec):
             return None
         return frozenset(map(self._item.key, self._items(value)))
 
+    def part(self, value: Any, key: Any) -> Spec:
+        return self._item
+
     def _collect_item(self, item: Any, name: str, index: int, found: Found) -> None:
         self._item.collect(item, f"{name}[{index}]", found)
 
@@ -248,6 +255,9 @@ class Entries(Items):
     def __init__(self, hint: object, kind: type, key: Spec, value: Spec) -> None:
         super().__init__(hint, kind, Row(hint, (key, value)))
         self._of_key, self._of_value = key, value
+
+    def part(self, value: Any, key: Any) -> Spec:
+        return self._of_value
 
     def _collect_item(self, item: Any, name: str, index: int, found: Found) -> None:
         self._of_key.collect(item[0], f"a key of {name}", found)
@@ -295,6 +305,10 @@ class Row(Spec):
         items = (p.key_source(f"{variable}[{at}]", constant) for at, p in enumerate(self.parts))
         return ", ".join((f"{variable}.__class__", f"{constant(len)}({variable})", *items))
 
+    def part(self, value: Any, key: Any) -> Spec:
+        place: int = value._fields.index(key) if isinstance(key, str) else key
+        return self._parts_for(value)[place]
+
     def _parts_for(self, value: tuple[object, ...]) -> Sequence[Spec]:
         parts, star = self.parts, self.star
         if star is None:
@@ -309,6 +323,9 @@ class Fields(Spec):
         self.kind, self.fields = kind, tuple(fields.items())
         self.text = describe(kind)
         self.holds_arrays = any(field.holds_arrays for field in fields.values())
+
+    def part(self, value: Any, key: Any) -> Spec:
+        return dict(self.fields).get(key, ANYTHING)
 
     def collect(self, value: Any, name: str, found: Found) -> None:
         if not isinstance(value, self.kind):
@@ -341,6 +358,9 @@ class Keys(Spec):
         self.fields, self._required = fields, frozenset(required)
         self.text = describe(kind)
         self.holds_arrays = any(field.holds_arrays for field in fields.values())
+
+    def part(self, value: Any, key: Any) -> Spec:
+        return self.fields.get(key, ANYTHING)
 
     def collect(self, value: Any, name: str, found: Found) -> None:
         if not isinstance(value, dict):
