@@ -74,7 +74,7 @@ def test_a_fused_function_follows_other_lengths_and_optionals():
         for caches in ([rand(2, 5, 6)] * 2, [rand(2, 0, 6)] * 3, [], None):
             assert_same(each(rand(2, 3, 4), caches), decoder(rand(2, 3, 4), caches))
         assert_same(each(rand(2, 3, 4)), decoder(rand(2, 3, 4)))
-    with pytest.raises(sf.ShapeError, match="Decoder: MatMul: .* has 5"):
+    with pytest.raises(sf.ShapeError, match=r"Decoder: MatMul: .* has 5"):
         fused(rand(1, 1, 5), EXAMPLE[1])
     with pytest.raises(sf.ShapeError, match=r"caches\[1\]"):
         fused(EXAMPLE[0], [rand(1, 3, 6), rand(1, 2, 6)])

@@ -29,12 +29,13 @@ LEAST_BYTES: Final = 2**24
 """Smaller weights are not worth a file."""
 
 Run = Callable[[Mapping[str, Any]], list[Any]]
+_Compile = Callable[..., engines.Program]
 
 
 def compiled_run(blueprint: Blueprint, settings: Mapping[str, Any]) -> Run:
     recording = blueprint.recording
     draws = any(node.op in engines.RANDOM_OPERATORS for node in recording.graph.all_nodes())
-    compile = partial(engines.compile_model, draws=draws, **settings)
+    compile: _Compile = partial(engines.compile_model, draws=draws, **settings)
     # OpenVINO reads its source again for some calls, and a saved model would refer to the file.
     needs_source = settings["engine"] == "openvino" or bool(
         getattr(settings["session_options"], "optimized_model_filepath", None)
@@ -48,9 +49,7 @@ def compiled_run(blueprint: Blueprint, settings: Mapping[str, Any]) -> Run:
 
 
 class _FromFile:
-    def __init__(
-        self, blueprint: Blueprint, compile: Callable[[str], engines.Program], *, keeps_file: bool
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, compile: _Compile, *, keeps_file: bool) -> None:
         self._blueprint, self._compile, self._keeps_file = blueprint, compile, keeps_file
         self._load()
 
