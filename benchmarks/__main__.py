@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.harness import report
 
-SUBJECTS = ("eager", "checked", "model", "fused", "check", "typechecking", "editor")
+SUBJECTS = ("eager", "decoding", "checked", "model", "fused", "check", "typechecking", "editor")
 
 report(
     row

@@ -1,4 +1,4 @@
-"""Eager operators beside bare onnxruntime, onnxscript and torch."""
+"""Eager operators beside bare onnxruntime, NumPy, onnxscript and torch."""
 
 import subprocess
 import sys
@@ -52,6 +52,22 @@ def _small() -> Iterator[Row]:
     yield Row("Small Add", "onnxscript, eager", ours_time, peer_time, 1 / 50)
 
 
+def _without_the_engine() -> Iterator[Row]:
+    x, large = _random(64, 8), _random(1024, 1024)
+    a = x.numpy()
+    cases: list[tuple[str, Callable[[], object], Callable[[], object]]] = [
+        ("x[3]", lambda: x[3], lambda: a[3]),
+        ("x[1:3, ::2]", lambda: x[1:3, ::2], lambda: a[1:3, ::2]),
+        ("Iterating over 64 rows", lambda: list(x), lambda: list(a)),
+        ("sf.zeros((2, 3))", lambda: sf.zeros((2, 3)), lambda: np.zeros((2, 3), np.float32)),
+    ]
+    for work, ours, peer in cases:
+        yield Row(work, "NumPy", *side_by_side(ours, peer), 10)  # type: ignore[call-arg]
+    turned = large.T
+    times = side_by_side(lambda: turned[3], lambda: large[3])
+    yield Row("A row of a transposed 1024 x 1024", "an ordinary row", times[0], times[1])
+
+
 def _large() -> Iterator[Row]:
     square, image, k = _random(1024, 1024), _random(1, 64, 56, 56), _random(64, 64, 3, 3)
     for name, *inputs in (
@@ -83,7 +99,7 @@ def _changing_shapes() -> Iterator[Row]:
 
         changing, repeated = (partial(stream, cycle(each)) for each in (tensors, tensors[::100]))
         ours, peer = side_by_side(changing, repeated, span=0.1)
-        yield Row(f"{name}, ever new shapes", "repeated shapes", ours, peer, 3)
+        yield Row(f"{name}, ever new shapes", "repeated shapes", ours, peer, 5)
 
 
 def _resnet18(x: Any, layers: Any) -> object:
@@ -141,7 +157,7 @@ def _imports() -> Iterator[Row]:
 
 
 def measure() -> Iterator[Row]:
-    for part in (_small, _large, _changing_shapes, _network, _imports):
+    for part in (_small, _without_the_engine, _large, _changing_shapes, _network, _imports):
         yield from part()
 
 

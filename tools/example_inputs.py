@@ -86,3 +86,25 @@ def minilm_weights(vocabulary: int = 101, d: int = 156, hidden: int = 37) -> Wei
                 yield from _layer(f"encoder.layer.{layer}.{name}", weight, weight[0])
 
     return _drawn(shapes())
+
+
+def smollm2_weights(vocabulary: int = 101, head_size: int = 14, hidden: int = 37) -> Weights:
+    def shapes() -> Shapes:
+        d, shared = 9 * head_size, 3 * head_size
+        yield "model.embed_tokens.weight", (vocabulary, d)
+        yield "model.norm.weight", (d,)
+        for layer in range(30):
+            for name, weight in {
+                "input_layernorm": (d,),
+                "self_attn.q_proj": (d, d),
+                "self_attn.k_proj": (shared, d),
+                "self_attn.v_proj": (shared, d),
+                "self_attn.o_proj": (d, d),
+                "post_attention_layernorm": (d,),
+                "mlp.gate_proj": (hidden, d),
+                "mlp.up_proj": (hidden, d),
+                "mlp.down_proj": (d, hidden),
+            }.items():
+                yield f"model.layers.{layer}.{name}.weight", weight
+
+    return _drawn(shapes())

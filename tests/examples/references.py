@@ -1,4 +1,4 @@
-"""The four networks in plain NumPy and float64, written apart from the examples."""
+"""The networks in plain NumPy and float64, written apart from the examples."""
 
 import math
 
@@ -100,3 +100,39 @@ def minilm(weights, ids):
         y = dense(f"{name}.intermediate.dense", x)
         x = output(f"{name}.output", x, y / 2 * (1 + np.vectorize(math.erf)(y / 2**0.5)))
     return x.mean(0) / np.linalg.norm(x.mean(0))
+
+
+def smollm2(weights, ids, layers):
+    """The logits after one sequence, with no cache. Rotations are products of complex numbers."""
+
+    def dense(name, x):
+        return x @ weights[f"model.{name}.weight"].T
+
+    def norm(name, x):
+        return x / np.sqrt((x**2).mean(-1, keepdims=True) + 1e-5) * weights[f"model.{name}.weight"]
+
+    def rotated(head):
+        real, imaginary = np.hsplit(head, 2)
+        half = real.shape[1]
+        angles = np.outer(np.arange(len(ids)), 1e5 ** (-np.arange(half) / half))
+        turned = (real + 1j * imaginary) * np.exp(1j * angles)
+        return np.hstack([turned.real, turned.imag])
+
+    x = weights["model.embed_tokens.weight"][ids].astype(np.float64)
+    future = np.triu(np.full((len(ids), len(ids)), -np.inf), 1)
+    for name in (f"layers.{layer}" for layer in range(layers)):
+        y = norm(f"{name}.input_layernorm", x)
+        queries, keys, values = (
+            np.hsplit(dense(f"{name}.self_attn.{part}_proj", y), count)
+            for part, count in (("q", 9), ("k", 3), ("v", 3))
+        )
+        heads = [
+            softmax(rotated(q) @ rotated(keys[at // 3]).T / q.shape[1] ** 0.5 + future)
+            @ values[at // 3]
+            for at, q in enumerate(queries)
+        ]
+        x = x + dense(f"{name}.self_attn.o_proj", np.hstack(heads))
+        y = norm(f"{name}.post_attention_layernorm", x)
+        gate, up = (dense(f"{name}.mlp.{part}_proj", y) for part in ("gate", "up"))
+        x = x + dense(f"{name}.mlp.down_proj", gate / (1 + np.exp(-gate)) * up)
+    return dense("embed_tokens", norm("norm", x[-1]))
