@@ -12,7 +12,7 @@ from onnx_shape_inference import infer_symbolic_shapes
 from benchmarks.harness import Row, report, side_by_side
 from shapeful.cli.check_model_file import check_uncollected
 from shapeful.graph.inference import check_model
-from shapeful.graph.loading import read_model
+from shapeful.onnx_files.loading import read_model
 
 MODELS = {
     "MiniLM": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),

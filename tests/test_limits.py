@@ -17,7 +17,7 @@ from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.size import substitute
 from shapeful.cli import main
 from shapeful.graph.inference import check_model
-from shapeful.graph.protos import read_size
+from shapeful.onnx_files.protos import read_size
 from shapeful.rules.operator import infer
 from shapeful.rules.shape_functions import evaluate
 from tests.algebra.test_parser import PIECES, expression

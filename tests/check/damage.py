@@ -3,7 +3,7 @@
 import onnx
 from onnx import helper, numpy_helper
 
-from shapeful.graph.loading import all_nodes
+from shapeful.onnx_files.loading import all_nodes
 
 NUMBERS = (0, 1, -1, 2, -2, 3, 5, 65, -100, 10**6, 2**31 - 1, 2**62, 2**63 - 1, -(2**63))
 FLOATS = (0.0, -1.0, 0.5, 1e30, 1e-30, float("inf"), float("nan"))

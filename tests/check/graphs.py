@@ -7,7 +7,7 @@ import onnxruntime as ort
 from shapeful.algebra.size import UNKNOWN, substitute
 from shapeful.algebra.types import OptionalType, SequenceType, TensorType
 from shapeful.graph.inference import check_model
-from shapeful.graph.protos import required_inputs
+from shapeful.onnx_files.protos import required_inputs
 
 
 def model_of(text, opset=18, ir_version=10):

@@ -8,7 +8,7 @@ import onnxruntime as ort
 import pytest
 
 from shapeful.graph.inference import check_model
-from shapeful.graph.loading import read_model
+from shapeful.onnx_files.loading import read_model
 from tests.check.graphs import assert_holds, faults, fits, sizes_of
 from tests.real_models import LIGHT_MODELS, download, feed
 

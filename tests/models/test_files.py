@@ -13,8 +13,8 @@ import shapeful as sf
 from shapeful.algebra.parser import parse_shape
 from shapeful.algebra.types import MapType, OptionalType, SequenceType
 from shapeful.cli import main
-from shapeful.graph.loading import MAX_SUBGRAPH_DEPTH, read_model, read_outline
-from shapeful.graph.protos import read_dtype, read_size, read_type, write_type
+from shapeful.onnx_files.loading import MAX_SUBGRAPH_DEPTH, read_model, read_outline
+from shapeful.onnx_files.protos import read_dtype, read_size, read_type, write_type
 from tests.models import samples
 from tests.models.samples import build, node, save, value
 

@@ -17,8 +17,8 @@ from shapeful.cli import FAULTS, SOUND
 from shapeful.errors import ModelError
 from shapeful.graph.annotate import annotated_copy, is_annotated_copy
 from shapeful.graph.inference import Report, check_model
-from shapeful.graph.loading import all_tensors, external_span, read_model, read_outline
 from shapeful.graph.saving import write_whole
+from shapeful.onnx_files.loading import all_tensors, external_span, read_model, read_outline
 from shapeful.terminal import printable
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import MAX_VALUES, ValueType
 from shapeful.cli import SOUND
 from shapeful.errors import ModelError
-from shapeful.graph import protos
 from shapeful.graph.declarations import metadata_of
-from shapeful.graph.loading import all_nodes, all_tensors, external_files, read_outline
 from shapeful.graph.proofs import proved_signature
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import all_nodes, all_tensors, external_files, read_outline
 from shapeful.signatures.names import listed
 from shapeful.signatures.signature import type_text
 from shapeful.signatures.wording import sentences

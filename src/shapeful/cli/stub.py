@@ -9,8 +9,8 @@ from pathlib import Path
 
 from shapeful.cli import FAULTS, SOUND
 from shapeful.errors import ModelError
-from shapeful.graph.loading import read_outline
 from shapeful.graph.saving import write_whole
+from shapeful.onnx_files.loading import read_outline
 from shapeful.stubs.fitting import differences
 from shapeful.stubs.writing import class_name_for, is_as_written, is_class_name, write_stub
 from shapeful.terminal import printable

@@ -21,9 +21,9 @@ from shapeful.engines.openvino_import import ov
 from shapeful.engines.openvino_nan import loses_nan
 from shapeful.engines.openvino_quantising import exact_reader, spell_out_fake_quantize
 from shapeful.errors import EngineError
-from shapeful.graph import protos
-from shapeful.graph.loading import external_files, read_model, read_outline
 from shapeful.ndarrays import NUMPY_OWN, Array
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import external_files, read_model, read_outline
 from shapeful.signatures.signature import type_text
 
 if TYPE_CHECKING:

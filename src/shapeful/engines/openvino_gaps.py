@@ -9,8 +9,8 @@ import numpy as np
 
 from shapeful.engines.openvino_import import ov
 from shapeful.errors import EngineError
-from shapeful.graph import protos
-from shapeful.graph.loading import all_nodes
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import all_nodes
 
 if TYPE_CHECKING:
     import onnx

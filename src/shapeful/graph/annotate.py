@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Final
 
 from shapeful.algebra.types import TensorType, ValueType, has_dtype
 from shapeful.graph.inference import Report
-from shapeful.graph.loading import MAX_FILE_BYTES, subgraphs_of
-from shapeful.graph.protos import text_of, write_type
+from shapeful.onnx_files.loading import MAX_FILE_BYTES, subgraphs_of
+from shapeful.onnx_files.protos import text_of, write_type
 
 if TYPE_CHECKING:
     import onnx

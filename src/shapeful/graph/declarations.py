@@ -21,7 +21,7 @@ from shapeful.algebra.types import (
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.node_rules import ANYTHING
 from shapeful.graph.problems import quoted
-from shapeful.graph.protos import declared_outputs, defaulted_inputs, required_inputs, text_of
+from shapeful.onnx_files.protos import declared_outputs, defaulted_inputs, required_inputs, text_of
 from shapeful.signatures.conditions import axis_name
 from shapeful.signatures.signature import Signature, shapeless
 

@@ -8,7 +8,7 @@ from shapeful.algebra.size import Size, is_vague
 from shapeful.algebra.types import MapType, SequenceType, TensorType, ValueType, has_dtype
 from shapeful.graph.declarations import metadata_of
 from shapeful.graph.proofs import proved_signature
-from shapeful.graph.protos import text_of
+from shapeful.onnx_files.protos import text_of
 from shapeful.signatures.description import Description, NodeArg
 
 if TYPE_CHECKING:

@@ -21,10 +21,10 @@ from shapeful.graph.graph_facts import without_data_sizes
 from shapeful.graph.node_rules import OLDEST_OPSET
 from shapeful.graph.position_tables import lookups
 from shapeful.graph.problems import Findings, Problem, quoted
-from shapeful.graph.protos import declared_outputs, opsets_of, text_of
 from shapeful.graph.refusals import refusals
 from shapeful.graph.structure import read_functions, read_graph, refuse_runaway_calls
 from shapeful.graph.walk import Scope, Subgraph, Walk
+from shapeful.onnx_files.protos import declared_outputs, opsets_of, text_of
 from shapeful.rules.registry import Body
 from shapeful.signatures.conditions import Condition, required_by_export
 from shapeful.signatures.signature import axes_of, names_in

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from shapeful.algebra.types import MAX_RANK, MAX_VALUES, TensorType
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.graph.protos import read_dtype, read_type, stored_type, text_of
+from shapeful.onnx_files.protos import read_dtype, read_type, stored_type, text_of
 
 if TYPE_CHECKING:
     import onnx

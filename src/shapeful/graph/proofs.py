@@ -22,7 +22,7 @@ from shapeful.algebra.types import (
 )
 from shapeful.graph.declarations import input_types, signature_of
 from shapeful.graph.inference import check_model, check_with
-from shapeful.graph.protos import write_type
+from shapeful.onnx_files.protos import write_type
 from shapeful.signatures.signature import (
     Signature,
     names_in,

@@ -18,8 +18,8 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.types import TensorType, ValueType
 from shapeful.graph.node_rules import ANYTHING, MalformedNode, operator_for, plain_attributes
 from shapeful.graph.problems import Problem, quoted
-from shapeful.graph.protos import opsets_of
 from shapeful.graph.structure import Function, Graph, Node, OperatorName
+from shapeful.onnx_files.protos import opsets_of
 from shapeful.rules.choices import choices_of
 from shapeful.rules.engine_limits import LIMITS, cpu_kernels, missing_kernel
 from shapeful.rules.registry import on_new_rule

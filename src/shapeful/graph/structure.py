@@ -13,7 +13,7 @@ from shapeful.algebra.types import TensorType, ValueType, map_sizes
 from shapeful.errors import ModelError, TensorTypeError
 from shapeful.graph.node_attributes import Attribute, constant_type, read_attribute, sparse_type
 from shapeful.graph.problems import Findings, Problem, quoted
-from shapeful.graph.protos import domain_of, opsets_of, read_dtype, read_type, text_of
+from shapeful.onnx_files.protos import domain_of, opsets_of, read_dtype, read_type, text_of
 
 if TYPE_CHECKING:
     import onnx

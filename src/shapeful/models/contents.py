@@ -9,9 +9,9 @@ import numpy as np
 
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, ValueType, tensor_in
-from shapeful.graph import protos
-from shapeful.graph.loading import Source, external_path, external_span
 from shapeful.ndarrays import to_numpy_dtype
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import Source, external_path, external_span
 from shapeful.runtime.tensor import Tensor, wrap
 from shapeful.signatures.signature import type_text
 

@@ -13,12 +13,12 @@ from shapeful.algebra.types import MAX_VALUES, TensorType, tensor_in
 from shapeful.errors import EngineError, ModelError, ShapeError
 from shapeful.graph.declarations import input_types, metadata_of
 from shapeful.graph.inference import check_with
-from shapeful.graph.loading import all_nodes, read_outline
 from shapeful.graph.node_attributes import constant_type
 from shapeful.graph.node_rules import FATAL, RECURRENT
 from shapeful.graph.problems import Problem, quoted
 from shapeful.graph.proofs import proved_signature
 from shapeful.models.origin import Origin
+from shapeful.onnx_files.loading import all_nodes, read_outline
 from shapeful.signatures.conditions import value_name
 from shapeful.signatures.signature import Signature
 

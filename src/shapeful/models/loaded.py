@@ -22,9 +22,15 @@ from shapeful.errors import (
     TensorTypeError,
     failed_check,
 )
-from shapeful.graph import protos
 from shapeful.graph.declarations import metadata_of, signature_of
-from shapeful.graph.loading import (
+from shapeful.graph.proofs import prove
+from shapeful.models import contents
+from shapeful.models.feeds import Call, Ports
+from shapeful.models.guard import Guard
+from shapeful.models.origin import Origin, require_unchanged
+from shapeful.models.session_outline import describes, outline_of
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import (
     OrtFormatError,
     Source,
     all_nodes,
@@ -34,12 +40,6 @@ from shapeful.graph.loading import (
     read_model,
     read_outline,
 )
-from shapeful.graph.proofs import prove
-from shapeful.models import contents
-from shapeful.models.feeds import Call, Ports
-from shapeful.models.guard import Guard
-from shapeful.models.origin import Origin, require_unchanged
-from shapeful.models.session_outline import describes, outline_of
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import TRACER
 from shapeful.runtime.execution.model_bytes import IR_VERSION

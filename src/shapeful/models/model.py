@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from shapeful import engines
 from shapeful.errors import FeedError
-from shapeful.graph import protos
-from shapeful.graph.loading import Source, all_nodes, read_model, read_outline
 from shapeful.models import contents
 from shapeful.models.loaded import Loaded, Recipe, from_plain_data
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import Source, all_nodes, read_model, read_outline
 from shapeful.runtime.tensor import Tensor
 from shapeful.signatures.signature import type_text
 from shapeful.signatures.wording import sentences

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from shapeful.engines import file_stamp
 from shapeful.errors import ModelError
-from shapeful.graph.loading import (
+from shapeful.onnx_files.loading import (
     SMALL_FILE_BYTES,
     Source,
     external_files,

@@ -6,7 +6,7 @@ from typing import Any
 from shapeful.algebra.types import OptionalType, SequenceType, ValueType
 from shapeful.graph.inference import body_of
 from shapeful.graph.node_attributes import sparse_type
-from shapeful.graph.protos import read_type
+from shapeful.onnx_files.protos import read_type
 from shapeful.tracing.empty_loops import results_of_no_turns as results_of_no_turns
 from shapeful.tracing.inlining import inline_model as inline_model
 from shapeful.tracing.inlining import is_traced as is_traced

@@ -13,9 +13,9 @@ from onnx import AttributeProto, helper
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, map_sizes
 from shapeful.errors import ModelError
-from shapeful.graph import protos
-from shapeful.graph.loading import Source
 from shapeful.models import contents
+from shapeful.onnx_files import protos
+from shapeful.onnx_files.loading import Source
 from shapeful.rules.schema import DEFAULT_OPSETS
 from shapeful.runtime.protos import to_proto
 from shapeful.tracing.recording import Graph, Node, Recording

@@ -19,10 +19,10 @@ from shapeful.algebra.types import (
     tensor_in,
 )
 from shapeful.errors import ShapeError
-from shapeful.graph.loading import Source, read_model, read_outline
 from shapeful.graph.proofs import prove, with_labels
-from shapeful.graph.protos import opsets_of
 from shapeful.models.feeds import Ports
+from shapeful.onnx_files.loading import Source, read_model, read_outline
+from shapeful.onnx_files.protos import opsets_of
 from shapeful.runtime import creation, nested_lists
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.checks.matching import Found

@@ -15,7 +15,7 @@ from shapeful.errors import TensorTypeError, TraceError
 from shapeful.graph.graph_facts import GraphFacts
 from shapeful.graph.node_rules import OLDEST_OPSET as OLDEST_READ
 from shapeful.graph.node_rules import call_rule, operator_for
-from shapeful.graph.protos import write_type
+from shapeful.onnx_files.protos import write_type
 from shapeful.rules import UnknownOperator
 from shapeful.rules.choices import choices_of
 from shapeful.rules.schema import DEFAULT_OPSETS, Parameter, Schema, find_schema, versions_of

@@ -15,9 +15,9 @@ from shapeful import __version__
 from shapeful.algebra.size import UNKNOWN
 from shapeful.algebra.types import TensorType, ValueType, map_sizes, tensor_in
 from shapeful.errors import ModelError
-from shapeful.graph.loading import MAX_FILE_BYTES
-from shapeful.graph.protos import write_type
 from shapeful.graph.saving import write_whole
+from shapeful.onnx_files.loading import MAX_FILE_BYTES
+from shapeful.onnx_files.protos import write_type
 from shapeful.rules.schema import DEFAULT_OPSETS, find_schema
 from shapeful.runtime.eager import tracing
 from shapeful.runtime.execution.model_bytes import IR_VERSION

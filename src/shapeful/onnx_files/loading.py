@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from shapeful.errors import ModelError
-from shapeful.graph.protos import stored_bytes, text_of
-from shapeful.graph.wire import without_weights
+from shapeful.onnx_files.protos import stored_bytes, text_of
+from shapeful.onnx_files.wire import without_weights
 
 if TYPE_CHECKING:
     import onnx
