@@ -206,7 +206,11 @@ _BY_PARAMETER = {
     "dst": Draw.array,
     "src": Draw.operand,
     "iter": _choose(range(3)),
-    "out like": _choose(None),
+    "like": _choose(None),
+    "out": lambda draw: draw.choice((None, draw.array(), draw.other())) if draw.rank else None,
+    "include_initial increasing": _choose(True, False),
+    "beta deg ndim": _choose(1, 2),
+    "alpha": _choose([1, 2], [1.0, 2, 3]),
 }
 _MAKERS = {name: maker for names, maker in _BY_PARAMETER.items() for name in names.split()}
 _SPECIAL_PARAMETERS = {
@@ -224,11 +228,21 @@ _SPECIAL_PARAMETERS = {
     "triu_indices tril_indices": {"m": Draw.length},
     "unpackbits": {"a": lambda d: d.filled(d.shape, "uint8")},
     "linspace logspace geomspace choice unstack": {"axis": Draw.axis},
+    "cumulative_sum cumulative_prod": {"axis": Draw.axis},
     "std var nanstd nanvar": {"mean": None},
     # On a list, NumPy takes the first axis's length for that of any axis.
     "split array_split hsplit dsplit": {"ary": Draw.array},
+    "unwrap": {"p": Draw.array},
+    "polyval": {"p": _choose([1, 2], np.ones(3))},
+    "trapezoid": {"x": Draw.vector},
+    "matrix_power": {"n": _choose(0, 2, -1)},
+    "qr": {"mode": _choose("reduced", "complete", "r")},
+    "matrix_norm": {"ord": None},
+    "multivariate_normal": {"mean": _choose([0, 1]), "cov": _choose(np.eye(2))},
+    "standard_gamma": {"shape": _MAKERS["scale"]},
     "diff": {"n": _choose(1, 1, 2, Length(3))},
-    "divmod modf frexp": {"dtype": None},
+    "divmod modf frexp": {"dtype": None, "out": None},
+    "random standard_normal standard_exponential standard_gamma": {"out": None},
     "fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn": {
         "a": _nonempty,
         "axes": lambda d: d.permutation()[: d.randint(1, 3)] or None,
@@ -257,6 +271,10 @@ _SPECIAL_CALLS = {
     "ogrid.__getitem__": _grid_key,
     **dict.fromkeys(("cov", "corrcoef"), _observations),
     "ix_": lambda d: d.some(d.vector),
+    "select": lambda d: [[d.filled(d.shape, "bool")] * 2, [d.operand(), d.other()]],
+    "polyfit": lambda d: [d.vector(), d.array(), d.length()],
+    "ravel_multi_index": lambda d: [(d.positions(), d.positions()), (2, 2)],
+    "linalg.multi_dot": lambda d: [[d.filled((2, 3), d.dtype), d.filled((3, 2), d.new_dtype())]],
     "gradient": lambda d: [d.array()],
 }
 

@@ -23,6 +23,7 @@ VALID_DRAWS = int(os.environ.get("SHAPEFUL_DRAWS", "8"))
 BY_CONTENTS = """
     argwhere bincount compress extract flatnonzero frombuffer fromfile fromiter histogram ix_
     intersect1d nonzero setdiff1d setxor1d union1d unique tril_indices triu_indices
+    unique_values tril_indices_from triu_indices_from lstsq histogram_bin_edges
 """.split()  # noqa: SIM905
 """Calls whose result's shape depends on the contents of an array."""
 OPEN_DTYPE = (
@@ -34,6 +35,12 @@ OPEN_DTYPE = (
     "hfft",
     "ldexp",
     "indices",
+    "unwrap",
+    "trapezoid",
+    "sort_complex",
+    "poly",
+    "matrix_power",
+    "eig",
 )
 """Calls with forms whose dtype is left as a choice, or as unknown."""
 BY_COUNT = ("reshape", "vdot", "cross", "pad", "repeat", "__setitem__")
@@ -192,9 +199,11 @@ def faults(name):
                 # A list has a length of its own, which a symbol does not equal.
                 names_meet = type(view) is Symbolic and (
                     short in BY_COUNT
+                    or "but out" in str(error)
                     or any(isinstance(each, list | tuple) for each in (*args, *kwargs.values()))
                 )
-                if not refused and not names_meet:
+                # So may two axes of one `*batch`.
+                if not refused and not names_meet and ")[-" not in str(error):
                     yield f"false error {error} for {given}"
                 continue
             exact = type(view) is View and exactness(short, [*args, *kwargs.values()])

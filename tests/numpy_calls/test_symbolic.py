@@ -39,7 +39,18 @@ RESULTS = [
     ("linspace", [0, 1, n], {}, "Float64[n]"),
     ("array", [[[1, 2], [3, 4.0]]], {}, "Float64[2 2]"),
     ("array", [[array(n, d), array(UNKNOWN, d)]], {}, "Float32[2 n d]"),
-    ("array", [Many(array(h, w))], {}, "Float32[_ h w]"),
+    ("array", [Many(array(h, w), n)], {}, "Float32[n h w]"),
+    ("array", [Many(array(h, w))], {}, "Float[_ ...]"),
+    ("array", [Many(k, k), "int64"], {}, "Int64[_]"),
+    ("zeros", [3, ("f4", 2)], {}, "opaque"),
+    ("zeros", [3, "(2,)f4"], {}, "opaque"),
+    ("divide", [array(batch, d), array(batch, 1)], {}, "Float32[*batch d]"),
+    (
+        "multiply",
+        [array(n, dtype="uint8"), 1.5, array(n, dtype="uint8")],
+        {"casting": "unsafe"},
+        "UInt8[n]",
+    ),
     ("array", [[[1, 2], [3]]], {"dtype": OPAQUE}, "opaque"),
     ("array", [[OPAQUE, [1, 2]]], {"dtype": DTypeOf(dtypes.ANY)}, "opaque"),
     ("asarray", [OPAQUE, "<f4"], {}, "Float32[...]"),
@@ -180,6 +191,22 @@ MISTAKES = [
         [array(h, w, 3), ((1, 1), (1, 1))],
         'pad: pad_width "2 2" must be one (before, after) pair, or one for each of the 3 '
         'axes of array "h w 3"',
+    ),
+    (
+        "multiply",
+        [array(n, dtype="uint8"), 1.5, array(n, dtype="uint8")],
+        'multiply: the result is float64, which cannot be written into out "n" (uint8)',
+    ),
+    (
+        "sum",
+        [array(n, d), 1, None, array(d)],
+        'sum: the result "n" has n on axis -1, but out "d" has d on axis -1',
+    ),
+    (
+        "divide",
+        [array(batch, d), array(batch)],
+        'divide: x1 "*batch d" has d on axis -1, but x2 "*batch" has batch[-1] on axis -1. Axes '
+        "line up from the last: write x2[..., None], or pass keepdims=True if it was reduced",
     ),
     ("array", [[[1, 2], [3]]], 'array: the items of a list differ in shape: "2" and "1"'),
 ]

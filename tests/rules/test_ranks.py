@@ -42,6 +42,12 @@ def test_a_call_that_no_rank_allows_is_wrong():
         call("Add", ["*a 3", "*b 4"], {})
 
 
+def test_a_run_of_axes_must_line_up_with_itself():
+    with pytest.raises(ShapeError, match=r"has b\[-1\] on axis -1"):
+        call("Add", ["*b d", "*b"], {})
+    assert call("Einsum", ["*b d", "*b"], {"equation": "abcd,abc->d"}).shape_text() == "d"
+
+
 def draw(random):
     def axes():
         start = random.randint(-7, 4)

@@ -57,7 +57,11 @@ def array_of(value: Value, promoted: DTypeRule, depth: int = 0) -> TensorType:
         return TensorType()
     if isinstance(value, Many):
         item = array_of(value.item, promoted, depth + 1)
-        return shaped(value.count, *item.shape, dtype=item.dtype)
+        full = shaped(value.count, *item.shape, dtype=item.dtype)
+        if at_least(value.count, 1):
+            return full
+        # Nothing is left of the items in an array that is made of none.
+        return shaped(value.count, *[ANY_AXES] * bool(item.rank), dtype=item.dtype | dtypes.FLOAT64)
     if not is_sequence(value):
         return TensorType()
     if not value:

@@ -122,6 +122,15 @@ class Table(dict[str, Handler]):
     def finish(self, result: Value, *, scalar: bool) -> Value:
         return finished(result, scalar=scalar)
 
+    def check_out(
+        self,
+        function: Callable[..., Value],
+        result: Callable[[], Value],
+        out: TensorType,
+        kwargs: Mapping[str, Value],
+    ) -> None:
+        """Raise if an entry's function has a result that cannot be written into `out`."""
+
 
 class Parameters(NamedTuple):
     """A function's signature, in a form that is quick to match a call against."""
@@ -176,8 +185,14 @@ class Entry:
         bound = self._bind(args, kwargs)
         if bound is None:
             return OPAQUE
-        if (out := bound.arguments.get("out")) is not None:
-            return out._replace(literal=False) if isinstance(out, TensorType) else OPAQUE
+        if (out := bound.arguments.get("out")) is None:
+            return self._result(bound)
+        if not isinstance(out, TensorType):
+            return OPAQUE
+        self.table.check_out(self.function, partial(self._result, bound), out, kwargs)
+        return out._replace(literal=False)
+
+    def _result(self, bound: Call) -> Value:
         if self.table.declines(bound):
             return OPAQUE
         groups = dict(self._arrays(bound))
@@ -226,6 +241,10 @@ class Entry:
             value = bound.arguments.get(name, () if rest else None)
             if (rest or hint is Arrays) and is_sequence(value):
                 yield name, [named(item, f"{name}[{at}]") for at, item in enumerate(value)]
+            elif hint is Arrays and isinstance(value, Many):
+                # The call fails if there are none, so the items' shape holds.
+                item = self.table.as_array(value.item)
+                yield name, [named(TensorType(item.dtype, (value.count, *item.shape)), name)]
             elif value is not None or hint is TensorType or hint is Arrays:
                 yield name, [named(value, name)]
 
@@ -298,7 +317,7 @@ def finished(result: Value, *, scalar: bool) -> Value:
         literal = scalar and not result.rank
         return TensorType(result.dtype, result.shape, denotation=result.denotation, literal=literal)
     if isinstance(result, Many):
-        return OPAQUE if (item := finish(result.item)) is OPAQUE else Many(item)
+        return OPAQUE if (item := finish(result.item)) is OPAQUE else Many(item, result.count)
     if is_sequence(result):
         items = list(map(finish, result))
         return OPAQUE if OPAQUE in items else tuple(items) if type(result) is tuple else items

@@ -2,6 +2,9 @@
 
 The rule runs once for each likely number of axes, on stand-ins that fit anything. What all the
 runs that pass agree on is the result, and the call is wrong only if none passes.
+
+One more thing is wrong: `*batch` out of line with itself, as in "*batch d" + "*batch". That passes
+only if there are no such axes, or if their sizes happen to be equal.
 """
 
 from collections import Counter
@@ -10,6 +13,7 @@ from functools import cache
 from itertools import count, product
 from typing import Final, TypeAlias
 
+from shapeful.algebra.facts import current_facts
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Size, Variadic, symbol, symbols_of
 from shapeful.algebra.types import MAX_RANK, Dim, SequenceType, TensorType, ValueType, join
 from shapeful.errors import TensorTypeError
@@ -55,14 +59,8 @@ def over_ranks(
         if max(counts) > enough:
             break
         runs = {star: _run(group, counts[group]) for group, star in enumerate(groups)}
-        expanded = [
-            _expand(each, runs[stars[index]])
-            if index in stars and isinstance(each, TensorType)
-            else each
-            for index, each in enumerate(inputs)
-        ]
         try:
-            outputs = apply(expanded)
+            outputs = apply(_expand_all(inputs, stars, runs))
         except TensorTypeError as error:
             failures += [error] * (max(counts) <= likely)
             continue
@@ -73,9 +71,52 @@ def over_ranks(
     if not passes:
         times = Counter(map(str, failures))
         raise max(failures, key=lambda error: times[str(error)])
+    for odd in _out_of_line(inputs, stars):
+        _require_any_sizes(apply, inputs, stars, odd, [runs for runs, _ in passes if runs[odd]])
     return [
         _generalise([(runs, outputs[index]) for runs, outputs in passes])
         for index in range(min(len(outputs) for _, outputs in passes))
+    ]
+
+
+def _out_of_line(inputs: Inputs, stars: dict[int, Dim]) -> list[Dim]:
+    """The declared `*names` that have different numbers of axes after them in two inputs."""
+    after: dict[Dim, set[int]] = {}
+    for index, star in stars.items():
+        each = inputs[index]
+        if isinstance(each, TensorType) and star.size != ANY_AXES and "?" not in str(star.size):
+            after.setdefault(star, set()).add(each.rank - each.shape.index(star.size))
+    return [star for star, numbers in after.items() if len(numbers) > 1]
+
+
+def _require_any_sizes(
+    apply: Callable[[Inputs], object],
+    inputs: Inputs,
+    stars: dict[int, Dim],
+    star: Dim,
+    passed: Sequence[_Runs],
+) -> None:
+    """At one of the ranks that passed, the call must hold whatever sizes the `star` has."""
+    failures = []
+    for runs in passed:
+        name = str(star.size).lstrip("*")
+        named = tuple(Dim(symbol(f"{name}[{axis}]")) for axis in range(-len(runs[star]), 0))
+        try:
+            with current_facts().copy().in_force():
+                apply(_expand_all(inputs, stars, runs | {star: named}))
+            return
+        except TensorTypeError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def _expand_all(inputs: Inputs, stars: dict[int, Dim], runs: _Runs) -> Inputs:
+    return [
+        _expand(each, runs[stars[index]])
+        if index in stars and isinstance(each, TensorType)
+        else each
+        for index, each in enumerate(inputs)
     ]
 
 

@@ -13,6 +13,7 @@ from shapeful.libraries.numpy import (  # noqa: F401
     index_tricks,
     joining,
     linear,
+    numerics,
     reductions,
     selection,
     structure,

@@ -7,7 +7,6 @@ from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.facts import unify
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.analysis.plain import OPAQUE, DTypeOf, Value
@@ -27,8 +26,8 @@ from shapeful.libraries.arguments import (
 from shapeful.libraries.numpy.arguments import as_array, dtype_named
 from shapeful.libraries.numpy.promotion import NATIVE, floated, promoted, promoting, unknown
 from shapeful.libraries.numpy.reductions import flat
-from shapeful.libraries.numpy.table import TABLE, entry, maps
-from shapeful.rules.guards import broadcast, broadcast_to
+from shapeful.libraries.numpy.table import TABLE, entry, maps, store
+from shapeful.rules.guards import broadcast, require_rank
 
 
 def with_rank(a: TensorType, least: int) -> TensorType:
@@ -92,14 +91,6 @@ def _filled(fill: TensorType, result: TensorType) -> TensorType:
     if fill.variadic_at is None and result.variadic_at is None:
         store(fill, result.called("the result"))
     return result
-
-
-def store(value: TensorType, target: TensorType) -> None:
-    """NumPy drops the leading axes of size 1 from what it copies into an array."""
-    extra = max(value.rank - target.rank, 0)
-    if all(unify(each, 1) is not None for each in value.shape[:extra]):
-        value = value._replace(shape=value.shape[extra:])
-    broadcast_to(value, target)
 
 
 @maps("full", any_rank=True)
@@ -260,6 +251,8 @@ _DISTRIBUTIONS: Final = {
     "poisson": "lam",
     "binomial": "n p",
     "geometric": "p",
+    "standard_gamma": "shape",
+    "pareto power weibull": "a",
 }
 """The parameters that come before `size`."""
 _COUNTING: Final = ("poisson", "binomial", "geometric", "randint", "integers")
@@ -312,6 +305,20 @@ def _choice(
     return result if result.rank else OPAQUE
 
 
+def _draws_of(length: Size, size: Value) -> TensorType:
+    return shaped(*(() if size is None else new_shape(listed(size), "size")), length)
+
+
+def _multivariate_normal(mean: TensorType, cov: Value, size: Value = None, **_: Value) -> Value:
+    require_rank(mean, 1, 1)
+    return _draws_of(mean.shape[0], size)
+
+
+def _dirichlet(alpha: TensorType, size: Value = None) -> TensorType:
+    require_rank(alpha, 1, 1)
+    return _draws_of(alpha.shape[0], size)
+
+
 def _permutation(x: TensorType, axis: Value = 0) -> TensorType:
     return _population(x)
 
@@ -333,3 +340,7 @@ _add_samplers(_GENERATOR, {"integers": "low high"})
 TABLE.update(dict.fromkeys(_in_modules(_LEGACY, "rand randn").split(), _rand))
 maps(_in_modules((*_LEGACY, *_GENERATOR), "choice"), dtype=None)(_choice)
 maps(_in_modules((*_LEGACY, *_GENERATOR), "permutation"), dtype=None)(_permutation)
+maps(_in_modules((*_LEGACY, *_GENERATOR), "dirichlet"), dtype=dtypes.FLOAT64)(_dirichlet)
+maps(_in_modules((*_LEGACY, *_GENERATOR), "multivariate_normal"), dtype=dtypes.FLOAT64)(
+    _multivariate_normal
+)

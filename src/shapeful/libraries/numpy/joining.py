@@ -24,7 +24,7 @@ from shapeful.libraries.numpy.creation import with_rank
 from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
 from shapeful.libraries.numpy.reductions import along, flat
 from shapeful.libraries.numpy.structure import with_depth
-from shapeful.libraries.numpy.table import maps
+from shapeful.libraries.numpy.table import maps, writes_within_kind
 from shapeful.rules.guards import require_divisible, require_rank, same_dim
 from shapeful.rules.indexing import indexed
 
@@ -46,6 +46,7 @@ def joined_along(
 
 
 @maps("concatenate concat", dtype=promoted_weakly)
+@writes_within_kind
 def concatenate(
     arrays: Arrays, /, axis: Value = 0, out: Value = None, *, dtype: Value = None
 ) -> TensorType:
@@ -53,6 +54,7 @@ def concatenate(
 
 
 @maps("stack", dtype=promoted)
+@writes_within_kind
 def stack(arrays: Arrays, axis: Value = 0, out: Value = None, *, dtype: Value = None) -> TensorType:
     first = _first(arrays)
     at = one_axis(first, axis, first.rank + 1)
@@ -125,7 +127,7 @@ def _pieces(ary: TensorType, where: Value, axis: Value, *, evenly: bool) -> Valu
         if evenly:
             share = require_divisible(length, where, f"axis {at} of {ary}")
         if not isinstance(where, int) or where > MAX_VALUES:
-            return Many(resized(ary, at, share if evenly else UNKNOWN))
+            return Many(resized(ary, at, share if evenly else UNKNOWN), where)
         # The first pieces take what is left over.
         spare = [0] * where if evenly else range(where)[::-1]
         return [resized(ary, at, (length + each) // where) for each in spare]
@@ -165,4 +167,4 @@ def dsplit(ary: TensorType, indices_or_sections: Value) -> Value:
 def unstack(x: TensorType, /, *, axis: Value = 0) -> Value:
     at = one_axis(x, axis)
     count, item = x.shape[at], resized(x, at)
-    return (item,) * count if isinstance(count, int) and count <= MAX_VALUES else Many(item)
+    return (item,) * count if isinstance(count, int) and count <= MAX_VALUES else Many(item, count)

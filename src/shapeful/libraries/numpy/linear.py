@@ -30,7 +30,7 @@ from shapeful.libraries.numpy.creation import with_rank
 from shapeful.libraries.numpy.promotion import as_complex, floated, promoted, promoting, widened
 from shapeful.libraries.numpy.reductions import flat, magnitude, reduced
 from shapeful.libraries.numpy.structure import diagonal, expand_dims, squeeze
-from shapeful.libraries.numpy.table import maps
+from shapeful.libraries.numpy.table import maps, writes_within_kind
 from shapeful.rules.guards import broadcast, require_rank, same_dim
 
 _inexact: Final = promoting(floated)
@@ -38,6 +38,7 @@ _spectrum: Final = promoting(lambda name: as_complex(floated(name)))
 
 
 @maps("matmul linalg.matmul", dtype=promoted, scalar=True)
+@writes_within_kind
 def matmul(
     x1: TensorType, x2: TensorType, /, out: Value = None, *, dtype: Value = None
 ) -> TensorType:

@@ -44,6 +44,14 @@ def casts_within_kind(source: str, target: str) -> bool:
     return _KINDS.index(source[0]) <= _KINDS.index(target[0])
 
 
+def may_be_written(source: DType, target: DType) -> bool:
+    """Whether some choice of the two dtypes lets a ufunc write its result into an array."""
+    if not (source | target) <= dtypes.NUMBER | dtypes.BOOL:
+        return True
+    pairs = [(a, b) for a in NATIVE if a in source for b in NATIVE if b in target]
+    return not pairs or any(casts_within_kind(*pair) for pair in pairs)
+
+
 def first_to_hold(names: Iterable[str], choices: Sequence[str] = NATIVE) -> str | None:
     sources = set(names)
     return next((c for c in choices if all(casts_safely(name, c) for name in sources)), None)

@@ -150,6 +150,20 @@ def running(a: TensorType, axis: Value = None, dtype: Value = None, out: Value =
     return along(a, axis)[0]
 
 
+@maps("cumulative_sum cumulative_prod", dtype=promoting(widened))
+def cumulative(
+    x: TensorType,
+    /,
+    *,
+    axis: Value = None,
+    dtype: Value = None,
+    out: Value = None,
+    include_initial: Value = False,
+) -> TensorType:
+    x, at = along(x, axis)
+    return resized(x, at, x.shape[at] + flag(include_initial))
+
+
 @maps("diff", dtype=promoted)
 def diff(
     a: TensorType,

@@ -4,25 +4,28 @@ from collections.abc import Mapping, Sequence
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
+from shapeful.algebra.facts import larger
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, CannotTell, Variadic, ceil_divide
-from shapeful.algebra.types import TensorType
+from shapeful.algebra.types import MAX_RANK, TensorType
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError
 from shapeful.libraries.arguments import (
+    Arrays,
     apply,
     flag,
     is_sequence,
     is_size,
     listed,
+    number,
     resized,
     shaped,
     signed,
 )
 from shapeful.libraries.numpy.arguments import as_array
-from shapeful.libraries.numpy.creation import meshgrid, store
+from shapeful.libraries.numpy.creation import meshgrid
 from shapeful.libraries.numpy.promotion import promoted, promoted_weakly
 from shapeful.libraries.numpy.reductions import along
-from shapeful.libraries.numpy.table import TABLE, entry, maps, named
+from shapeful.libraries.numpy.table import TABLE, entry, maps, named, store
 from shapeful.libraries.table import finished
 from shapeful.rules.guards import broadcast, require_rank, same_dim
 from shapeful.rules.indexing import Index, indexed
@@ -164,6 +167,11 @@ def unique(
     return (values, *results) if results else values
 
 
+@maps("unique_values", any_rank=True)
+def unique_values(x: TensorType) -> TensorType:
+    return shaped(UNKNOWN)
+
+
 @maps("union1d", dtype=promoted_weakly, any_rank=True)
 @maps("intersect1d setxor1d", dtype=promoted, any_rank=True)
 @maps("setdiff1d", any_rank=True)
@@ -217,6 +225,24 @@ def unravel_index(indices: TensorType, shape: Value, order: Value = "C") -> Valu
 @maps("triu_indices tril_indices", dtype=None)
 def triangle_indices(n: Value, k: Value = 0, m: Value = None) -> Value:
     return (shaped(UNKNOWN, dtype=dtypes.INT64),) * 2
+
+
+@maps("triu_indices_from tril_indices_from", dtype=None)
+def triangle_indices_from(arr: TensorType, k: Value = 0) -> Value:
+    require_rank(arr, 2, 2)
+    return triangle_indices(arr.shape[0])
+
+
+@maps("diag_indices", dtype=None)
+def diag_indices(n: Value, ndim: Value = 2) -> Value:
+    return (shaped(larger(signed(n), 0), dtype=dtypes.INT64),) * min(number(ndim), MAX_RANK)
+
+
+@maps("ravel_multi_index", dtype=dtypes.INT64, scalar=True)
+def ravel_multi_index(multi_index: Arrays, dims: Value) -> TensorType:
+    if not multi_index.items:
+        raise CannotTell
+    return broadcast(*multi_index.items)
 
 
 @maps("ix_", dtype=None)

@@ -11,9 +11,8 @@ from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import DTypeError, ShapeError
-from shapeful.libraries.arguments import DTypeRule, shaped
+from shapeful.libraries.arguments import Arrays, DTypeRule, shaped
 from shapeful.libraries.numpy.arguments import as_array
-from shapeful.libraries.numpy.creation import store
 from shapeful.libraries.numpy.linear import matmul
 from shapeful.libraries.numpy.promotion import (
     BITS,
@@ -21,11 +20,11 @@ from shapeful.libraries.numpy.promotion import (
     INEXACT,
     INTEGERS,
     NATIVE,
-    casts_within_kind,
     common,
     described,
     first_to_hold,
     floated,
+    may_be_written,
     over_dtypes,
     promoted,
     promoted_weakly,
@@ -34,7 +33,7 @@ from shapeful.libraries.numpy.promotion import (
     widened,
 )
 from shapeful.libraries.numpy.reductions import reduced
-from shapeful.libraries.numpy.table import TABLE, entry, maps, named
+from shapeful.libraries.numpy.table import TABLE, entry, maps, named, store, writes_within_kind
 from shapeful.rules.guards import broadcast, broadcast_to
 
 
@@ -138,16 +137,20 @@ def _alignment_hint(operands: Sequence[TensorType]) -> str:
             index.append("None")
     if rest or "None" not in index:
         return ""
+    if "*" in small.name:
+        index = ["...", *index[index.index("None") :]]
     fixed = f"{small.name.partition(' ')[0]}[{', '.join(index)}]"
     return f". Axes line up from the last: write {fixed}, or pass keepdims=True if it was reduced"
 
 
+@writes_within_kind
 def unary(
     x: TensorType, /, out: Value = None, *, where: TensorType | None = None, dtype: Value = None
 ) -> TensorType:
     return _each(x, where)
 
 
+@writes_within_kind
 def binary(
     x1: TensorType,
     x2: TensorType,
@@ -209,17 +212,17 @@ for _names, _accumulated in _REDUCING.items():
 
 
 @maps("divmod", dtype=None, scalar=True)
-def divide_with_remainder(x1: TensorType, x2: TensorType, /, out: Value = None) -> Value:
+def divide_with_remainder(x1: TensorType, x2: TensorType, /) -> Value:
     return (broadcast(x1, x2).with_dtype(Loops(_REALS)(x1, x2)),) * 2
 
 
 @maps("modf", dtype=None, scalar=True)
-def split_fraction(x: TensorType, /, out: Value = None) -> Value:
+def split_fraction(x: TensorType, /) -> Value:
     return (x.with_dtype(Loops(FLOATS)(x)),) * 2
 
 
 @maps("frexp", dtype=None, scalar=True)
-def split_exponent(x: TensorType, /, out: Value = None) -> Value:
+def split_exponent(x: TensorType, /) -> Value:
     return x.with_dtype(Loops(FLOATS)(x)), x.with_dtype(dtypes.INT32)
 
 
@@ -261,15 +264,13 @@ def _in_place(ufunc: str, args: Sequence[Value], kwargs: Mapping[str, Value]) ->
     result = _operator(ufunc, 1, args, kwargs)
     if not replaceable:
         _FITS[ufunc == "matmul"](args, {})
-    if isinstance(result, TensorType) and (left.dtype | result.dtype) <= dtypes.NUMBER | {"bool"}:
-        pairs = [(a, b) for a in NATIVE if a in result.dtype for b in NATIVE if b in left.dtype]
-        if pairs and not any(casts_within_kind(*pair) for pair in pairs):
-            if replaceable:
-                return result
-            raise DTypeError(
-                f"the result is {dtypes.describe(result.dtype)}, which cannot be written into "
-                f"{described(target)}. Assign it instead, or convert x1 with .astype first"
-            )
+    if isinstance(result, TensorType) and not may_be_written(result.dtype, left.dtype):
+        if replaceable:
+            return result
+        raise DTypeError(
+            f"the result is {dtypes.describe(result.dtype)}, which cannot be written into "
+            f"{described(target)}. Assign it instead, or convert x1 with .astype first"
+        )
     return TensorType(left.dtype, left.shape)
 
 
@@ -297,6 +298,7 @@ def _clipped(a: TensorType, *bounds: TensorType) -> DType:
 
 
 @maps("clip", dtype=_clipped, scalar=True)
+@writes_within_kind
 def clip(
     a: TensorType,
     a_min: TensorType | None = None,
@@ -311,6 +313,7 @@ def clip(
 
 
 @maps(methods="clip", dtype=_clipped, scalar=True)
+@writes_within_kind
 def clip_method(
     a: TensorType, min: TensorType | None = None, max: TensorType | None = None, out: Value = None
 ) -> TensorType:
@@ -325,6 +328,14 @@ _CHOOSE: Final = entry(_chosen, lambda _, x, y: promoted_weakly(x, y))
 TABLE["where"] = lambda args, kwargs: (TABLE["nonzero"] if len(args) == 1 else _CHOOSE)(
     args, kwargs
 )
+
+
+@maps("select", dtype=None)
+def select(condlist: Arrays, choicelist: Arrays, default: TensorType | None = None) -> Value:
+    if condlist.times != 1 or choicelist.times != 1 or not condlist.items:
+        return OPAQUE
+    choices = [*choicelist.items, as_array(0) if default is None else default]
+    return _each(*condlist.items, *choices).with_dtype(promoted_weakly(*choices))
 
 
 @maps("isclose", dtype=dtypes.BOOL, scalar=True)

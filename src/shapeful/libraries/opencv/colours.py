@@ -167,7 +167,8 @@ def _is_colour(value: Value) -> bool:
 
 def _may_be_colour(image: Image) -> bool:
     sizes = (image.rows, image.columns)
-    return image.channels == 1 and 1 in sizes and all(each in (1, 2, 3, 4) for each in sizes)
+    short = 1 in sizes and all(each in (1, 2, 3, 4) for each in sizes)
+    return short and (image.channels == 1 or sizes == (1, 1))
 
 
 def _combined(src1: Value, src2: Value, depth: Value = -1) -> TensorType:

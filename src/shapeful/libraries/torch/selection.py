@@ -24,7 +24,8 @@ from shapeful.libraries.arguments import (
     size,
 )
 from shapeful.libraries.numpy import selection as numpy
-from shapeful.libraries.numpy.creation import store, with_rank
+from shapeful.libraries.numpy.creation import with_rank
+from shapeful.libraries.numpy.table import store
 from shapeful.libraries.table import Handler
 from shapeful.libraries.torch.pointwise import add_in_place, masking, together
 from shapeful.libraries.torch.promotion import INDEX, require_dtype
