@@ -1,5 +1,7 @@
 """Fused functions beside `Model`, bare onnxruntime and torch."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
@@ -82,9 +84,56 @@ def _resnet18() -> Iterator[Row]:
         yield Row(f"Fused ResNet-18 on {engine}", "torch, eager", ours, peer, goal)
 
 
+_MEMORY = """
+import gc, resource, sys
+import numpy as np, onnx
+import shapeful as sf
+from shapeful import Float32, Tensor
+
+def network(x: Float32[Tensor, "n 1024"]):
+    for weight in weights:
+        x = sf.op.Relu(x @ weight.T)
+    return x
+
+def resident():
+    gc.collect()
+    return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+
+x, way, path = sf.ones((1, 1024)), *sys.argv[1:]
+weights = [sf.ones((1024, 1024))]
+sf.export(network, path + ".first")
+sf.Model(path + ".first")(x)
+weights = [sf.full((1024, 1024), 1 / (1000 + at)) for at in range(64)]
+if way == "export":
+    sf.export(network, path)
+    sys.exit()
+before = resident()
+loaded = sf.fuse(network) if way == "fuse" else sf.Model(path)
+loaded(x)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+print(resident() - before, peak - before, sum(each.numpy().nbytes for each in weights))
+"""
+
+
+def _memory(path: Path) -> Iterator[Row]:
+    """Each in a process of its own, beyond the weights that the program holds anyway."""
+
+    def run(way: str) -> list[int]:
+        command = [sys.executable, "-c", _MEMORY, way, str(path)]
+        return list(map(int, subprocess.check_output(command).split()))
+
+    run("export")
+    (held, peak, weights), (by_model, _, _) = run("fuse"), run("model")
+    yield Row("Memory that a fused function holds", "Model", held, by_model, 1, in_bytes=True)
+    yield Row("Memory that a fused function holds", "its weights", held, weights, in_bytes=True)
+    yield Row("Most memory while fusing", "its weights", peak, weights, 2.5, in_bytes=True)
+
+
 def measure() -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         yield from _tiny(Path(folder, "add.onnx"))
+        if sys.platform == "linux":
+            yield from _memory(Path(folder, "layers.onnx"))
     yield from _resnet18()
 
 

@@ -20,6 +20,8 @@ class Row(NamedTuple):
     peer: float
     goal: float | None = None
     """The most that `ours / peer` should be."""
+    in_bytes: bool = False
+    """The two are amounts of memory instead."""
 
 
 def side_by_side(*calls: Callable[[], object], rounds: int = 15, span: float = 0.02) -> list[float]:
@@ -52,5 +54,6 @@ def report(rows: Iterable[Row]) -> None:
     for row in rows:
         ratio = row.ours / row.peer
         goal = "" if row.goal is None else f"{row.goal:.3g}" + ", missed" * (ratio > row.goal)
-        cells = (row.work, row.peer_name, _duration(row.ours), _duration(row.peer), f"{ratio:.3g}")
+        ours, peer = (f"{x / 1e6:.0f} MB" if row.in_bytes else _duration(x) for x in row[2:4])
+        cells = (row.work, row.peer_name, ours, peer, f"{ratio:.3g}")
         print("|", " | ".join((*cells, goal)), "|", flush=True)

@@ -176,3 +176,20 @@ def test_no_exported_graph_kills_a_bare_session(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()) == (0, ["refused"] * 4)
     agree(recurrent, (rand(3, 1, 2), sf.tensor([True, False, True])), opsets=(13,))
+
+
+def test_an_inner_graphs_checks_hold_in_a_branch_that_data_chooses():
+    def same(a: Row, b: Float32[Tensor, "m"]):
+        assert a.shape[0] == b.shape[0]
+        return a + b
+
+    for inner in (sf.fuse(same), model_of(same)):
+
+        def outer(x: Row, y: Float32[Tensor, "m"], inner=inner):
+            return op.If(y[0] > 0, then_branch=lambda: inner(x, y), else_branch=lambda: x)
+
+        for graph in (sf.fuse(outer), model_of(outer)):
+            assert graph(sf.ones(3), sf.ones(3)).tolist() == [2, 2, 2]
+            assert graph(sf.ones(3), -sf.ones(1)).tolist() == [1, 1, 1]
+            with pytest.raises(sf.ShapeError, match="needs n == m"):
+                graph(sf.ones(3), sf.ones(1))

@@ -1,4 +1,9 @@
-"""Tracing a function once: its graph, and all that a call of the graph needs to know."""
+"""Calling a function on stand-ins for its arguments, and keeping the result as a `Blueprint`.
+
+That is the graph, and all that a call of it needs to know. For `def f(x: "2*k") -> tuple`, it says
+that `x` feeds the first input, that `k` is half of its axis 0, which guards the sizes must pass,
+and how to pack the outputs into a tuple.
+"""
 
 from __future__ import annotations
 
@@ -23,9 +28,11 @@ from shapeful.tracing.guards import Guard, is_always_checked
 from shapeful.tracing.parameters import Fixed, Input, Layout, Target
 from shapeful.tracing.python_state import IMMUTABLE
 from shapeful.tracing.recording import Graph, Recording
+from shapeful.tracing.scope import Source
 from shapeful.tracing.traced_ndarrays import TracedArray
-from shapeful.tracing.traced_numbers import Number, Real
-from shapeful.tracing.tracer import Source, Trace
+from shapeful.tracing.traced_numbers import Number, Real, as_number
+from shapeful.tracing.traced_tensors import new_value
+from shapeful.tracing.tracer import Trace
 
 
 class Output(NamedTuple):
@@ -228,9 +235,9 @@ def _stand_ins(
         sizes = tuple(
             unsolved.get(size, size) if isinstance(size, Expr) else size for size in shape
         )
-        x = scope.value(name, type._replace(shape=sizes))
+        x = new_value(scope, name, type._replace(shape=sizes))
         if each.kind is int:
-            found.append(trace.number(symbol(f"{{{each.path}}}")))
+            found.append(as_number(trace, symbol(f"{{{each.path}}}")))
         else:
             found.append(Real(trace, x) if each.kind is float else of_kind(x, each.kind))
     return found

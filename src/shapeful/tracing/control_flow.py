@@ -1,10 +1,17 @@
-"""If, Loop, Scan and SequenceMap with Python functions, recorded as subgraphs."""
+"""If, Loop, Scan and SequenceMap with Python functions, recorded as subgraphs.
+
+    op.Loop(3, True, x, body=step)
+
+The operator's rule asks what `step` gives for arguments of some types. To answer, `step` is traced
+in a `Scope` of its own. The rule asks again if a carried value changes its shape, and the last
+trace becomes the body.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from shapeful.algebra.comparison import Comparison
 from shapeful.algebra.size import UNKNOWN, Expr
@@ -15,14 +22,14 @@ from shapeful.runtime import creation, eager
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.execution.python_bodies import body_results
 from shapeful.runtime.tensor import Tensor
+from shapeful.tracing.failing_nodes import after_checks
 from shapeful.tracing.python_state import Snapshot
+from shapeful.tracing.recorder import Recorder
 from shapeful.tracing.recording import Graph
+from shapeful.tracing.scope import Scope
 from shapeful.tracing.source_lines import refuse
 from shapeful.tracing.traced_numbers import Condition
-from shapeful.tracing.traced_tensors import Container, Traced
-
-if TYPE_CHECKING:
-    from shapeful.tracing.tracer import Trace
+from shapeful.tracing.traced_tensors import Container, Traced, new_result, new_value
 
 
 class _Body(NamedTuple):
@@ -44,15 +51,13 @@ def _type_of(value: Any) -> ValueType:
 
 
 def _trace_body(
-    trace: Trace,
+    trace: Recorder,
     function: Callable[..., Any],
     inputs: Sequence[ValueType],
     name: str,
     when: Comparison | bool = True,
 ) -> _Body:
     """`when` is the condition of a branch: a comparison of sizes, or False if data decides."""
-    from shapeful.tracing.tracer import Scope
-
     scope, before = Scope(trace, trace.scope), trace.guards
     if isinstance(when, Comparison):
         scope.unless += (when.opposite(),)
@@ -62,7 +67,7 @@ def _trace_body(
     with trace.running(scope):
         scope.graph.inputs = [trace.recording.new_name("argument") for _ in inputs]
         around = Snapshot({"": function}, large_arrays=False)
-        packed = function(*map(scope.result, scope.graph.inputs, inputs))
+        packed = function(*map(partial(new_result, scope), scope.graph.inputs, inputs))
         for change in around.changes():
             if not change.is_addition:
                 around.restore()
@@ -72,6 +77,8 @@ def _trace_body(
                 )
         results = body_results(name, packed)
         types = list(map(_type_of, results))
+        needs = [each for each in scope.unchecked if each.symbols <= scope.sources.keys()]
+        results = after_checks(trace, needs, results)
         # A subgraph must make each of its outputs itself.
         scope.graph.outputs = [
             scope.emit("Identity", (trace.name_of(each, type),), type)
@@ -82,7 +89,7 @@ def _trace_body(
 
 
 def record(
-    trace: Trace,
+    trace: Recorder,
     operator: Operator,
     opset: int,
     inputs: Sequence[Any],
@@ -132,12 +139,12 @@ def record(
     return results
 
 
-def _in_trace(trace: Trace, function: Callable[[], Any]) -> Any:
+def _in_trace(trace: Recorder, function: Callable[[], Any]) -> Any:
     with eager.tracing(trace):
         return function()
 
 
-def _decided(trace: Trace, cond: Any, test: object) -> Any:
+def _decided(trace: Recorder, cond: Any, test: object) -> Any:
     """The condition of an If, where the trace knows it."""
     if isinstance(test, Comparison):
         return trace.known(test)
@@ -146,7 +153,7 @@ def _decided(trace: Trace, cond: Any, test: object) -> Any:
     return None if isinstance(cond, Expr) else cond
 
 
-def _uncounted(trace: Trace, operand: Any) -> Any:
+def _uncounted(trace: Recorder, operand: Any) -> Any:
     """A count or a condition by which a Loop never runs, as one that the rule cannot read."""
     found = operand is not None and calls.operand_type(operand, with_value=True)
     value = found.value if isinstance(found, TensorType) else None
@@ -154,7 +161,7 @@ def _uncounted(trace: Trace, operand: Any) -> Any:
         return operand
     x = trace.lifted(creation.tensor(operand))
     type = x._type.type._replace(value=None)
-    return trace.scope.value(trace.scope.emit("Identity", (x._name,), type), type)
+    return new_value(trace.scope, trace.scope.emit("Identity", (x._name,), type), type)
 
 
 def _loosened(name: str, types: Sequence[ValueType]) -> list[ValueType]:
@@ -166,7 +173,7 @@ def _loosened(name: str, types: Sequence[ValueType]) -> list[ValueType]:
     ]
 
 
-def _with_dtypes_of_empty_lists(trace: Trace, call: calls.Call, body: _Body) -> calls.Call:
+def _with_dtypes_of_empty_lists(trace: Recorder, call: calls.Call, body: _Body) -> calls.Call:
     inputs = list(call.inputs)
     for at, each in enumerate(inputs):
         if isinstance(each, SequenceType) and each.length == 0:

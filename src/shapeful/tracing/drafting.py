@@ -9,24 +9,21 @@ A fused function checks each call itself. A file must carry the checks along, in
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import and_
 
-import numpy as np
-
-from shapeful.algebra.comparison import Comparison, put_in
+from shapeful.algebra.comparison import Comparison, Sizes, put_in
 from shapeful.algebra.size import UNKNOWN, Size, symbol
 from shapeful.algebra.types import TensorType, ValueType, map_sizes
-from shapeful.errors import FAILED_CHECK, TraceError
-from shapeful.runtime.eager import call_op
+from shapeful.errors import TraceError
+from shapeful.rules.schema import DEFAULT_OPSETS
 from shapeful.signatures.names import identifiers
 from shapeful.tracing.blueprint import Blueprint
+from shapeful.tracing.failing_nodes import after_checks, worded
 from shapeful.tracing.guards import Requirement, TraceFacts, symbols_in
 from shapeful.tracing.opsets import converted
 from shapeful.tracing.recording import Graph, Node, Recording
 from shapeful.tracing.requirements import requirements_of
 from shapeful.tracing.to_onnx import Draft
-from shapeful.tracing.traced_numbers import Condition
+from shapeful.tracing.traced_tensors import new_value
 from shapeful.tracing.tracer import Trace
 
 
@@ -54,10 +51,8 @@ def draft_for_file(blueprint: Blueprint, opset: int | None) -> Draft:
     clauses = [str(each) for each in spelt if not any(x.verdict() for x in each.options)]
     metadata = {"requires": "; ".join(dict.fromkeys(clauses))} if clauses else {}
     if late:
-        names |= _measured_names(blueprint)
-        late_clauses = [str(each.given(names)) for each in late]
-        metadata["requires_of_data"] = "; ".join(late_clauses)
-        recording = _with_checks(blueprint, dict(zip(late_clauses, late, strict=True)))
+        metadata["requires_of_data"] = "; ".join(worded(each, recording, names) for each in late)
+        recording = _with_checks(blueprint, late, names)
     graph = recording.graph
     results = Graph(graph.inputs, graph.nodes, graph.outputs[: len(blueprint.outputs)])
     return _draft(blueprint, _with_labels(recording.with_graph(results)), opset, names, metadata)
@@ -135,21 +130,11 @@ def _axes_that_ints_fix(blueprint: Blueprint, names: Mapping[str, Size]) -> list
     ]
 
 
-def _measured_names(blueprint: Blueprint) -> dict[str, Size]:
-    """For people to read: `Resize.shape[2]`."""
-    recording, names = blueprint.recording, dict[str, Size]()
-    for value, type in recording.types.items():
-        for axis, size in enumerate(type.shape if isinstance(type, TensorType) else ()):
-            names.setdefault(str(size), symbol(f"{value.partition('.')[0]}.shape[{axis}]"))
-    return {name: names.get(name, symbol("(a computed int)")) for name in blueprint.measured}
-
-
-def _with_checks(blueprint: Blueprint, needs: Mapping[str, Requirement]) -> Recording:
-    """Each output waits for a Gather whose index is out of range if a requirement is broken."""
-    trace, old = Trace(), blueprint.recording
-    scope, count = trace.main, len(blueprint.outputs)
-    vars(trace.recording).update(vars(old.with_graph(old.graph)))
-    recording = trace.recording
+def _with_checks(blueprint: Blueprint, needs: Sequence[Requirement], names: Sizes) -> Recording:
+    """The blueprint's graph, traced on so that its results wait for these checks."""
+    trace, old, count = Trace(), blueprint.recording, len(blueprint.outputs)
+    scope, recording = trace.main, trace.recording
+    vars(recording).update(vars(old.with_graph(old.graph)))
     inner = {name: recording.new_name(name) for name in old.graph.outputs}
     recording.types |= {new: recording.types[name] for name, new in inner.items()}
     graph = old.graph.renamed(lambda name: inner.get(name, name))
@@ -158,19 +143,7 @@ def _with_checks(blueprint: Blueprint, needs: Mapping[str, Requirement]) -> Reco
     measured = zip(blueprint.measured, graph.outputs[count:], strict=True)
     scope.sources.update({name: (value, None) for name, value in measured})
     with trace.running(scope):
-        zero = trace.lifted(call_op("Identity", 0))
-        for text, need in needs.items():
-            bad = reduce(and_, (Condition(trace, x.opposite()).plain() for x in need.options))
-            inputs = trace.name_of(zero.reshape(1)), trace.name_of(bad.astype(np.int64))
-            type, name = (
-                TensorType(zero._type.type.dtype, ()),
-                recording.new_name(FAILED_CHECK + text),
-            )
-            scope.graph.nodes.append(Node("Gather", inputs, (name,), {}, 13, line=need.place))
-            zero = scope.value(name, type)
-        for name in old.graph.outputs[:count]:
-            x = scope.value(inner[name], recording.types[name])
-            if isinstance(recording.types[name], TensorType):
-                x = trace.lifted(call_op("Gather", call_op("Unsqueeze", x, (0,)), zero))
-            scope.graph.nodes.append(Node("Identity", (x._name,), (name,), {}, 16))
-    return recording.with_graph(Graph(graph.inputs, scope.graph.nodes, old.graph.outputs[:count]))
+        results = [new_value(scope, name, recording.types[name]) for name in graph.outputs[:count]]
+        for x, name in zip(after_checks(trace, needs, results, names), inner, strict=False):
+            scope.add(Node("Identity", (trace.name_of(x),), (name,), {}, DEFAULT_OPSETS[""]))
+    return recording.with_graph(Graph(graph.inputs, scope.graph.nodes, [*inner][:count]))

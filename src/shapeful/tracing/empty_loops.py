@@ -1,4 +1,9 @@
-"""An eager Loop, Scan or SequenceMap whose body never runs. Only a trace shows what it gives."""
+"""The results of an eager Loop, Scan or SequenceMap whose body never runs.
+
+    op.Loop(0, True, body=lambda turn, going: (going, sf.ones(3)))  # Has the shape (0, 3).
+
+Only the body knows about the 3, so it is traced to find out.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +18,7 @@ from shapeful.runtime import creation
 from shapeful.runtime.arguments import calls
 from shapeful.runtime.tensor import wrap
 from shapeful.tracing import control_flow
+from shapeful.tracing.traced_tensors import new_value
 from shapeful.tracing.tracer import Trace
 
 
@@ -24,7 +30,7 @@ def results_of_no_turns(
         # An empty list has no dtype. Any will do to count the results.
         empty = SequenceType(TensorType(dtypes.FLOAT32))
         operands = [
-            trace.main.value("items", empty) if isinstance(x, list) else x for x in operands
+            new_value(trace.main, "items", empty) if isinstance(x, list) else x for x in operands
         ]
     with trace.running(trace.main):
         found = control_flow.record(trace, operator, opset, operands, attributes, None)

@@ -1,4 +1,8 @@
-"""What a trace took to be true of the sizes, which each call of its graph must bear out."""
+"""What a trace took to be true of the sizes, which each call of its graph must bear out.
+
+assert t % 2 == 0                     # A `Requirement`: the comparison is checked.
+op.MaxPool(x, kernel_shape=(3,))      # A `Replay`: the rule is asked again, on the real sizes.
+"""
 
 from __future__ import annotations
 

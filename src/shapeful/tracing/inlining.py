@@ -1,4 +1,8 @@
-"""A loaded model or a fused function, called inside a trace, becomes part of its graph."""
+"""A loaded model or a fused function, called inside a trace, becomes part of its graph.
+
+Its nodes are copied under new names, and its conditions become guards of the trace: if a model
+needs `h%32 == 0` and is given `x[1:]`, the outer function needs `(n-1)%32 == 0`.
+"""
 
 from __future__ import annotations
 
@@ -33,8 +37,8 @@ from shapeful.tracing.blueprint import Blueprint, of_kind
 from shapeful.tracing.from_onnx import Importer
 from shapeful.tracing.guards import Guard, Requirement
 from shapeful.tracing.source_lines import owner_among, place
-from shapeful.tracing.traced_numbers import Condition, Real
-from shapeful.tracing.traced_tensors import Traced
+from shapeful.tracing.traced_numbers import Condition, Real, size_held_by
+from shapeful.tracing.traced_tensors import Traced, new_result
 from shapeful.tracing.tracer import Trace, running_trace
 
 
@@ -102,7 +106,7 @@ def inline_model(
             # The proof takes sizes to be at least 1, so `n-1` may be wrong for an empty input.
             for size in (each for each in type.shape if "-" in str(each)):
                 trace.insist(Comparison(size, ">=", 0))
-        results.append(scope.result(scope.emit("Identity", (names[name],), type), type))
+        results.append(new_result(scope, scope.emit("Identity", (names[name],), type), type))
         _hold(made, port, results[-1])
     if ports.from_stub:
         made.verify(given)
@@ -169,9 +173,9 @@ def inline_blueprint(
         _inherit(trace, guard, sizes)
     results = []
     for name, (kind, type) in zip(graph.outputs, outputs, strict=False):
-        x = scope.result(name, sized(type))
+        x = new_result(scope, name, sized(type))
         if kind is int:
-            results.append(trace.size_held_by(x))
+            results.append(size_held_by(trace, x))
         elif kind in (float, bool):
             results.append(Real(trace, x) if kind is float else Condition(trace, x))
         else:

@@ -1,4 +1,9 @@
-"""Saying what each node means in the operators of another opset, older or newer."""
+"""Writing a recording in the operators of one opset, older or newer than those of its nodes.
+
+ReduceMean takes its axes as an input from opset 18, and as an attribute before. Most such changes
+can be read from the two schemas. `opset_rewrites` has the rest. An operator that the opset lacks
+gives way to the body of its ONNX function, if it has one.
+"""
 
 from __future__ import annotations
 

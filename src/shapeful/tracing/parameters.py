@@ -1,4 +1,10 @@
-"""What a function's annotations say that its graph takes."""
+"""What a function's annotations say that its graph takes.
+
+    def f(pair: tuple[Float32[Tensor, "n"], int]): ...
+
+The `Layout` of `pair` is a tuple of two leaves, the `Input`s `pair[0]` and `pair[1]`. Where an
+annotation gives no layout, as `list[...]` does not, it is taken from an example argument.
+"""
 
 from __future__ import annotations
 

@@ -1,11 +1,14 @@
-"""Symbolic sizes as the nodes that work them out from the shapes of tensors."""
+"""Symbolic sizes as the nodes that work them out from the shapes of tensors.
+
+In `x.reshape(n, t // 2)`, the second size becomes `Div(Gather(Shape(x), [1]), [2])`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -23,10 +26,8 @@ from shapeful.algebra.size import (
 )
 from shapeful.algebra.types import Element, TensorType
 from shapeful.ndarrays import onnx_number, to_numpy_dtype
+from shapeful.tracing.scope import Scope
 from shapeful.tracing.source_lines import refuse
-
-if TYPE_CHECKING:
-    from shapeful.tracing.tracer import Scope
 
 _ONE_SIZE: Final = TensorType(dtypes.INT64, (1,))
 

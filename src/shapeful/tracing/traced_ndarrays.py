@@ -1,4 +1,9 @@
-"""The ndarrays of a traced function: NumPy's everyday calls and dtypes, on a traced Tensor."""
+"""The ndarrays of a traced function: NumPy's everyday calls and dtypes, on a traced Tensor.
+
+    np.exp(image / 255)  # A Cast to float64, as NumPy promotes, then Div and Exp.
+
+A graph's values never change, so `x += y` is traced only if nothing else shares the memory of `x`.
+"""
 
 from __future__ import annotations
 

@@ -1,24 +1,28 @@
-"""The ints, floats and bools of a traced function that depend on its symbolic sizes."""
+"""The ints, floats and bools of a traced function that depend on its symbolic sizes.
+
+t = x.shape[1]   # A `Whole`, and so is `t // 2`.
+t ** -0.5        # A `Real`, which the graph computes.
+t > 512          # A `Condition`. Python may ask for its truth only in a check.
+"""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, NoReturn
+from typing import Any, Final, NoReturn
 
 import numpy as np
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.comparison import RELATIONS, Comparison
 from shapeful.algebra.dtypes import DType
-from shapeful.algebra.size import Expr, Size, extreme, product
+from shapeful.algebra.size import UNKNOWN, Expr, Size, extreme, product
 from shapeful.runtime import creation, eager
 from shapeful.runtime.stand_ins import StandIn
 from shapeful.runtime.tensor import Tensor
-from shapeful.tracing.source_lines import NO_VALUE, refuse, users_frame
-
-if TYPE_CHECKING:
-    from shapeful.tracing.tracer import Trace
+from shapeful.tracing.guards import Requirement
+from shapeful.tracing.scope import TraceState
+from shapeful.tracing.source_lines import NO_VALUE, place, refuse, users_frame
 
 ARITHMETIC: Final = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _EXACT: Final = ("add", "sub", "mul", "floordiv", "mod")
@@ -41,7 +45,7 @@ class Number(StandIn):
     """Like Python's numbers, it takes the dtype of the tensor that it meets."""
 
     __slots__ = ("trace",)
-    trace: Trace
+    trace: TraceState
 
     def tensor(self, dtype: Any) -> Tensor:
         return creation.tensor(self.plain(), dtype)
@@ -86,9 +90,7 @@ class Number(StandIn):
     __copy__ = __deepcopy__
 
     def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
-        from shapeful.tracing.traced_ndarrays import apply_ufunc
-
-        return apply_ufunc(*arguments, **options)
+        return self.trace.apply_ufunc(*arguments, **options)
 
 
 class Whole(Number):
@@ -97,7 +99,7 @@ class Whole(Number):
     __slots__ = ("size",)
     __class__ = int  # type: ignore[assignment]
 
-    def __init__(self, trace: Trace, size: Expr) -> None:
+    def __init__(self, trace: TraceState, size: Expr) -> None:
         self.trace, self.size = trace, size
 
     def plain(self, dtype: object = None) -> Size:
@@ -110,7 +112,7 @@ class Whole(Number):
         return float(size) if isinstance(size := self.plain(), int) else super().__float__()
 
     def __abs__(self) -> Any:
-        return self.trace.number(extreme("max", self.size, -self.size))
+        return as_number(self.trace, extreme("max", self.size, -self.size))
 
     def __round__(self, digits: None = None) -> Whole:
         return self
@@ -127,7 +129,9 @@ class Real(Number):
     __slots__ = ("_ratio", "_value")
     __class__ = float  # type: ignore[assignment]
 
-    def __init__(self, trace: Trace, value: Tensor, ratio: tuple[Size, Size] | None = None) -> None:
+    def __init__(
+        self, trace: TraceState, value: Tensor, ratio: tuple[Size, Size] | None = None
+    ) -> None:
         self.trace, self._value, self._ratio = trace, value, ratio
 
     def plain(self, dtype: DType | None = None) -> Tensor:
@@ -137,17 +141,17 @@ class Real(Number):
         return creation.tensor(self._value, dtype)
 
     def _rounded(self, name: str) -> Any:
-        return self.trace.size_held_by(eager.apply(name, (self._value,)).astype(np.int64))
+        return size_held_by(self.trace, eager.apply(name, (self._value,)).astype(np.int64))
 
     def __floor__(self) -> Any:
         if self._ratio is None:
             return self._rounded("Floor")
-        return self.trace.number(self._ratio[0] // self._ratio[1])
+        return as_number(self.trace, self._ratio[0] // self._ratio[1])
 
     def __ceil__(self) -> Any:
         if self._ratio is None:
             return self._rounded("Ceil")
-        return self.trace.number(-(-self._ratio[0] // self._ratio[1]))
+        return as_number(self.trace, -(-self._ratio[0] // self._ratio[1]))
 
     def __trunc__(self) -> Any:
         return self._rounded("Identity")
@@ -170,7 +174,7 @@ class Condition(Number):
     __slots__ = ("made_at", "test")
     __class__ = bool  # type: ignore[assignment]
 
-    def __init__(self, trace: Trace, test: Comparison | Tensor) -> None:
+    def __init__(self, trace: TraceState, test: Comparison | Tensor) -> None:
         frame = users_frame()
         self.trace, self.test, self.made_at = trace, test, (frame.f_code, frame.f_lasti)
 
@@ -182,10 +186,28 @@ class Condition(Number):
         return found
 
     def __bool__(self) -> bool:
-        return self.trace.decide(self)
+        answer = self.trace.decide(self.test, self.made_at)
+        # Python may ask about the same object again on its way out of the statement.
+        self.test = Comparison(int(answer), "==", 1)
+        return answer
 
     def __repr__(self) -> str:
         return "this condition" if isinstance(self.test, Tensor) else str(self.test)
+
+
+def as_number(trace: TraceState, size: Size) -> Any:
+    """The size as the function sees it."""
+    if size is UNKNOWN:
+        refuse("this size is too long an expression to follow")
+    size = trace.scope.facts.number_or_same(size)
+    return size if isinstance(size, int) else Whole(trace, size)
+
+
+def size_held_by(trace: TraceState, scalar: Tensor) -> Any:
+    """An int64 scalar as a size."""
+    size = trace.scope.new_symbol((trace.name_of(scalar), None))
+    trace.require(Requirement((Comparison(size, ">=", 0),), place()))
+    return as_number(trace, size)
 
 
 def as_tensor(number: Any, dtype: Any) -> Tensor:
@@ -195,7 +217,7 @@ def as_tensor(number: Any, dtype: Any) -> Tensor:
 def size_of(number: Any) -> Size:
     """For any int or bool, symbolic or not."""
     if isinstance(number, Condition):
-        number = number.trace.size_held_by(number.tensor(np.int64))
+        number = size_held_by(number.trace, number.tensor(np.int64))
     return number.size if isinstance(number, Whole) else int(number)
 
 
@@ -218,16 +240,16 @@ def _apply(name: str, a: Any, b: Any) -> Any:
         if name in ("truediv", "floordiv", "mod"):
             trace.insist(Comparison(right, "!=", 0), ZeroDivisionError)
         if name in _EXACT:
-            return trace.number(function(left, right))
+            return as_number(trace, function(left, right))
         if name == "pow" and isinstance(right, int) and 0 <= right <= _MAX_EXPONENT:
-            return trace.number(product([left] * right))
+            return as_number(trace, product([left] * right))
         if name == "pow" and isinstance(right, Expr):
             trace.insist(Comparison(right, ">=", 0))
             fits = Condition(
                 trace, abs(as_tensor(a, np.float64) ** as_tensor(b, np.float64)) < 2.0**63
             )
             trace.insist(Comparison(size_of(fits), "==", 1))
-            return trace.size_held_by(as_tensor(a, np.int64) ** as_tensor(b, np.int64))
+            return size_held_by(trace, as_tensor(a, np.int64) ** as_tensor(b, np.int64))
         ratio = (left, right) if name == "truediv" else None
     value = function(as_tensor(a, np.float64), as_tensor(b, np.float64))
     return Condition(trace, value) if relation else Real(trace, value, ratio)

@@ -1,25 +1,30 @@
-"""The Tensors of a traced function: a type, and the name of a value in the graph."""
+"""The Tensors of a traced function. Each has a type and a name in the graph, but no data.
+
+y = x @ w    # Traced: Float32 "n 3", the value `MatMul.2`.
+y.shape      # (n, 3), where `n` is one of `traced_numbers`.
+y.tolist()   # TraceError.
+"""
 
 from __future__ import annotations
 
 import sys
 from dis import opname
-from typing import TYPE_CHECKING, Any, Final, NoReturn
+from typing import Any, Final, NoReturn
 
 import numpy as np
 
+from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, Expr
-from shapeful.algebra.types import SequenceType, TensorType, ValueType, tensor_in
+from shapeful.algebra.types import MAX_VALUES, SequenceType, TensorType, ValueType, tensor_in
 from shapeful.ndarrays import Array, converted
 from shapeful.runtime import eager
 from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor, as_ndarrays
 from shapeful.signatures.signature import type_text
+from shapeful.tracing.scope import Scope
 from shapeful.tracing.source_lines import NO_VALUE, refuse
-
-if TYPE_CHECKING:
-    from shapeful.tracing.tracer import Scope
-
+from shapeful.tracing.traced_ndarrays import TracedArray
+from shapeful.tracing.traced_numbers import as_number
 
 _REFLECTED: Final = {
     "add": "__radd__", "subtract": "__rsub__", "multiply": "__rmul__", "divide": "__rtruediv__",
@@ -62,11 +67,9 @@ class Traced(Tensor):
                 f"the number of axes of {self!r} is not known. Declare them with sf.expect, or "
                 "name the axes in the operator that made it"
             )
-        return tuple(map(self._scope.trace.number, found.shape))
+        return tuple([as_number(self._scope.trace, size) for size in found.shape])
 
     def numpy(self) -> Any:
-        from shapeful.tracing.traced_ndarrays import TracedArray
-
         if self._known is None:
             return TracedArray(self)
         self._scope.trace.exposed.add(self._name)
@@ -76,7 +79,7 @@ class Traced(Tensor):
         own = self._type.type
         kept = type._replace(value=own.value if type.shape == own.shape else None)
         if UNKNOWN in kept.shape:
-            return self._scope.trace.scope.value(self._name, kept)
+            return new_value(self._scope.trace.scope, self._name, kept)
         return traced(self._scope, self._name, kept, self._known)
 
     def __getitem__(self, index: Any) -> Tensor:
@@ -150,3 +153,26 @@ def traced(scope: Scope, name: str, type: ValueType, known: Tensor | None = None
     TypeKey.__init__(key, inner.with_dtype(frozenset([min(inner.dtype)])))
     key.type = type  # type: ignore[misc, assignment]
     return value
+
+
+def new_value(scope: Scope, name: str, type: ValueType, known: Tensor | None = None) -> Traced:
+    """The stand-in for a new value. Each of its unknown axes gets a symbol."""
+    if isinstance(type, TensorType):
+        shape = tuple(
+            scope.new_symbol((name, axis)) if s is UNKNOWN and type.variadic_at is None else s
+            for axis, s in enumerate(type.shape)
+        )
+        follows = type.dtype <= dtypes.INTEGER or name in scope.trace.recording.constants
+        type = TensorType(type.dtype, shape, *type[2:4], type.value if follows else None)
+    scope.trace.recording.types[name] = type
+    return traced(scope, name, type, known)
+
+
+def new_result(scope: Scope, name: str, type: ValueType) -> Any:
+    """As `new_value`, but a sequence of known length is a list, as it is eagerly."""
+    if isinstance(type, SequenceType) and isinstance(type.element, TensorType):
+        length = type.length
+        if isinstance(length, int) and length <= MAX_VALUES:
+            whole = new_value(scope, name, type)
+            return [eager.apply("SequenceAt", (whole, at)) for at in range(length)]
+    return new_value(scope, name, type)

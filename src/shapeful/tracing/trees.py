@@ -1,4 +1,8 @@
-"""Nested arguments and results, taken apart into their leaves and put together again."""
+"""Nested arguments and results, taken apart into their leaves and put together again.
+
+`{"a": x, "b": [y, z]}` is a `Tree` with the leaves `x`, `y` and `z`.
+The path of `y` is `['b'][0]`.
+"""
 
 from __future__ import annotations
 
