@@ -3,6 +3,7 @@
 import pickle
 import pickletools
 import warnings
+from collections import deque
 from typing import Literal
 
 import einops
@@ -106,6 +107,10 @@ def test_an_ndarray_on_the_left_of_a_traced_tensor_gives_a_tensor():
     found = fused(function)(X)
     assert isinstance(found, Tensor)
     assert found.tolist() == (DATA > 0).tolist()
+
+
+def test_numpy_takes_tensors_in_any_container():
+    assert_same(np.stack(deque([X, X])), np.stack([X.numpy()] * 2))
 
 
 def test_an_axis_may_be_a_label():

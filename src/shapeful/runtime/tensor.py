@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import sys
-from collections.abc import Iterator, MutableSequence, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import prod
 from operator import getitem
@@ -31,7 +31,7 @@ from shapeful.ndarrays import (
 from shapeful.rules.python_operators import ON_BOOL
 from shapeful.runtime import dispatch, sharing
 from shapeful.runtime.interning import TypeKey, intern_type
-from shapeful.runtime.nested_lists import spread
+from shapeful.runtime.nested_lists import holds, spread
 
 if TYPE_CHECKING:
     from shapeful.runtime.methods import numpy_like
@@ -219,6 +219,8 @@ class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
 
     def __array_function__(self, function: Any, _: object, given: Any, named: Any) -> Any:
         """NumPy's functions read a Tensor as an ndarray, and do not call its methods."""
+        if not holds((given, [*named.values()]), Tensor):  # It is in some other container.
+            return getattr(function, "__wrapped__", function)(*given, **named)
         return function(*as_ndarrays(given), **as_ndarrays(named))
 
     def __dlpack__(self, **options: Any) -> Any:
@@ -423,7 +425,7 @@ def as_ndarrays(value: Any) -> Any:
     """The value with `.numpy()` of each Tensor, in lists and dicts too."""
     if isinstance(value, dict):
         return {name: as_ndarrays(item) for name, item in value.items()}
-    if isinstance(value, tuple | MutableSequence) and not isinstance(value, bytearray):
+    if isinstance(value, tuple | list):
         items = [as_ndarrays(item) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
     return value.numpy() if isinstance(value, Tensor) else value
