@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import prod
 
-from shapeful.algebra.size import UNKNOWN, Atom, Size, from_atom, product, terms_of, total
+from shapeful.algebra.size import SIGNED, UNKNOWN, Atom, Size, from_atom, product, terms_of, total
 
 _DEPTH = 8
 _MAX_FLOORS = 10
@@ -95,9 +95,9 @@ def _grows_from_zero(size: Size, known: tuple[Size, ...], depth: int) -> bool:
     for monomial, factor in terms_of(size).items():
         parts: list[Size] = [factor]
         for atom in monomial:
-            if atom.kind == "symbol":
+            if atom.kind == "symbol" and not atom.startswith(SIGNED):
                 least = 0 if atom.vague else 1
-            elif nonnegative(from_atom(atom), known, depth):
+            elif from_atom(atom) != size and nonnegative(from_atom(atom), known, depth):
                 least = int(nonnegative(from_atom(atom) - 1, known, depth))
             else:
                 return False

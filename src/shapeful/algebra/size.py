@@ -20,6 +20,9 @@ MAX_NUMBER: Final = 2**64
 _MAX_PRODUCT_TERMS: Final = 1024
 _MAX_PERIOD: Final = 512
 
+SIGNED: Final = "?~"
+"""How the name of a symbol starts if it may even be negative, as an int parameter may."""
+
 Kind: TypeAlias = Literal["symbol", "//", "min", "max", "**", "#"]
 
 

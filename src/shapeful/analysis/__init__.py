@@ -1,1 +1,6 @@
-"""The interpreter that runs a program on symbols. It knows no library."""
+"""The interpreter that runs a program on symbols. It knows no library.
+
+It walks Python's syntax tree as Python would, with `values` in place of objects. Where a condition
+is not known it takes both branches and joins them. `run.Run` is the state that every part shares,
+`interpreter` puts the parts together, and `library` is how a library's calls are plugged in.
+"""

@@ -1,4 +1,4 @@
-"""Calls that are legal but almost surely wrong. Only mypy reports these."""
+"""Calls that are legal but almost surely wrong. Only the analysis reports these."""
 
 from shapeful.algebra.facts import equal
 from shapeful.algebra.size import Size, Variadic, is_vague, product
@@ -34,6 +34,19 @@ def _moved(size: Size, before: list[Size], after: list[Size]) -> bool:
         return [product(shape[:axis]) for axis, each in enumerate(shape) if each == size]
 
     return all(equal(old, new) is False for old in offsets(before) for new in offsets(after))
+
+
+def misplaced_channels(x: TensorType, wanted: TensorType) -> str | None:
+    """`"1 _ _ 3"` where `"n 3 h w"` is wanted, or the other way round."""
+    if x.rank != wanted.rank or x.rank not in (3, 4) or x.variadic_at is not None:
+        return None
+    first = x.rank - 3
+    for layout, expected, found in (("last", first, -1), ("first", -1, first)):
+        channels = wanted.shape[expected]
+        there = x.shape[found] == channels and not isinstance(wanted.shape[found], int)
+        if channels in (3, 4) and there and is_vague(x.shape[expected]):
+            return f"{x} looks channels-{layout}, but {wanted} is wanted. Transpose it"
+    return None
 
 
 def outer_broadcast(column: TensorType, vector: TensorType) -> str | None:

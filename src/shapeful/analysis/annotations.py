@@ -1,0 +1,159 @@
+"""Reading annotations.
+
+An annotation is evaluated like any expression, and then put in one form:
+
+    Optional["Block"]               Alias("union", (Block, None))
+    Sequence[Float32[Tensor, "n"]]  Alias("sequence", (Declared(...),))
+"""
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Final
+
+from shapeful.algebra.parser import ShapeSyntaxError, parse_expression
+from shapeful.analysis import paths
+from shapeful.analysis.run import Dead, Frame, Run
+from shapeful.analysis.values import (
+    ITEMS,
+    MISSING,
+    Alias,
+    Annotation,
+    Class,
+    Declared,
+    External,
+    Function,
+    Obj,
+    Scope,
+    TypeVariable,
+    Unknown,
+    Value,
+)
+
+_KINDS: Final = {
+    **dict.fromkeys(("UnionType", "Union", "Optional"), "union"),
+    **dict.fromkeys(("list", "List", "MutableSequence"), "list"),
+    **dict.fromkeys(("Sequence", "Collection", "Iterable"), "sequence"),
+    **dict.fromkeys(("Iterator", "Generator", "AsyncIterator", "AsyncGenerator"), "iterator"),
+    **dict.fromkeys(("tuple", "Tuple"), "tuple"),
+    **dict.fromkeys(("dict", "Dict", "Mapping", "MutableMapping"), "dict"),
+    "Callable": "callable",
+    "Literal": "literal",
+}
+_WRAPPERS: Final = ("Annotated", "Final", "ClassVar", "Required", "NotRequired", "ReadOnly")
+_MAX_DEPTH: Final = 16
+
+
+@contextmanager
+def inside(run: Run, scope: Scope) -> Iterator[None]:
+    """Evaluate expressions as if they were written in that scope."""
+    outer = run.frame
+    run.frame = Frame(scope, outer)
+    run.frame.is_root = outer.is_root
+    try:
+        yield
+    finally:
+        run.frame = outer
+
+
+def read(run: Run, annotation: Annotation, *, report: bool = False) -> Value:
+    """With `report`, a malformed shape string is an error here."""
+    if annotation.value is MISSING or report:
+        annotation.value = Unknown("given")
+        state, attempts, log, frame = paths.save(run), run.attempts, run.log, run.frame
+        run.attempts = []
+        log.muted += not report
+        with inside(run, annotation.scope), suppress(Dead):
+            run.frame.caller = None
+            annotation.value = normal(run, run.evaluate(annotation.node), annotation.node)
+        log.muted -= not report
+        run.attempts, run.frame = attempts, frame
+        paths.restore(run, state)
+    return annotation.value
+
+
+def normal(run: Run, hint: Value, place: ast.AST, depth: int = 0) -> Value:
+    """A value that is used as an annotation, in the form that the others here expect."""
+    if depth > _MAX_DEPTH:
+        return Unknown("given")
+    if type(hint) is str:
+        try:
+            node = parse_expression(hint)
+        except ShapeSyntaxError:
+            return Unknown("given")
+        for each in ast.walk(node):
+            ast.copy_location(each, place)
+        return normal(run, run.evaluate(node), place, depth + 1)
+    if type(hint) is Obj and type(hint.slots.get(ITEMS)) is tuple:
+        return tuple(normal(run, each, place, depth + 1) for each in hint.slots[ITEMS])
+    if type(hint) is not Alias or type(hint.origin) is str:
+        return hint
+    origin = hint.origin
+    ours = type(origin) is Class and origin.node is not None
+    name = origin.name.rpartition(".")[2] if isinstance(origin, Class | External) else ""
+    if name == "Literal":
+        return Alias("literal", hint.args)
+    if name in _WRAPPERS and not ours:
+        return normal(run, hint.args[0], place, depth + 1)
+    args = tuple(normal(run, each, place, depth + 1) for each in hint.args)
+    if ours or name not in _KINDS:
+        return Alias(origin, args) if ours else origin
+    if _KINDS[name] != "union":
+        return Alias(_KINDS[name], args)
+    options = [option for each in args for option in alternatives(each)]
+    return Alias("union", (*options, *[None] * (name == "Optional")))
+
+
+def alternatives(hint: Value) -> tuple[Value, ...]:
+    return hint.args if type(hint) is Alias and hint.origin == "union" else (hint,)
+
+
+def size_parameters(cls: Class) -> tuple[str, ...]:
+    return tuple(e.name for e in cls.slots.get("__parameters__", ()) if type(e) is TypeVariable)
+
+
+def may_hold_shapes(scope: Scope) -> bool:
+    """Reading an annotation may import a module, so others' are read only if they can matter."""
+    source = scope.module.source
+    return not source.polyfill and (not source.installed or source.mentions_shapes)
+
+
+def fields(run: Run, cls: Class) -> dict[str, Value]:
+    """The annotations in a class's body, and in its bases', that hold shapes."""
+    written = {n: a for each in cls.mro[::-1] for n, a in each.annotations.items()}
+    hints = {n: read(run, a) for n, a in written.items() if may_hold_shapes(a.scope)}
+    return {name: hint for name, hint in hints.items() if next(declarations(hint), None)}
+
+
+def is_record(cls: Class) -> bool:
+    """Whether its fields share names with the signature that mentions it."""
+    return any(each.name in ("typing.NamedTuple", "typing.TypedDict") for each in cls.mro)
+
+
+def declarations(hint: Value) -> Iterator[Declared]:
+    """The annotations with shapes that are part of this one."""
+    if type(hint) is Declared:
+        yield hint
+    elif type(hint) is tuple or (type(hint) is Alias and hint.origin != "literal"):
+        for each in hint if type(hint) is tuple else hint.args:
+            yield from declarations(each)
+
+
+def has_shapes(run: Run, hint: Value) -> bool:
+    for each in alternatives(hint):
+        cls = each.origin if type(each) is Alias else each
+        if type(cls) is Class and cls.node is not None:
+            sized = type(each) is Alias and size_parameters(cls)
+            if sized or (is_record(cls) and fields(run, cls)):
+                return True
+    return next(declarations(hint), None) is not None
+
+
+def shape_hints(run: Run, function: Function) -> dict[str, Value]:
+    """Its annotations that hold shapes, by parameter and under `return`."""
+    if function.hints is None:
+        function.hints = {}
+        for name, annotation in function.annotations.items():
+            if may_hold_shapes(annotation.scope) and has_shapes(run, hint := read(run, annotation)):
+                function.hints[name] = hint
+    return function.hints

@@ -1,0 +1,163 @@
+"""Checking a file: its top level, and then every function alone.
+
+A function is called with what its annotations allow. Names in shape strings stand for themselves,
+so whatever is proved holds for all their values. Afterwards the heap is put back.
+"""
+
+import ast
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from shapeful.algebra.size import Expr, symbol
+from shapeful.analysis import annotations, calls, contracts, findings, imports, instances, paths
+from shapeful.analysis.classes import class_of_method
+from shapeful.analysis.heap import Version, changes
+from shapeful.analysis.log import Log
+from shapeful.analysis.report import Finding, Report, Site, Span
+from shapeful.analysis.run import Dead, Frame, Run
+from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
+from shapeful.analysis.values import (
+    ALIVE,
+    INEXACT,
+    TYPE_CLASS,
+    Class,
+    Function,
+    Lazy,
+    Module,
+    Obj,
+    Scope,
+    Unknown,
+    Value,
+)
+from shapeful.errors import TensorTypeError
+
+
+def check_module(run: Run, module: Module) -> Report:
+    top = imports.load(run, module)
+    log = Log(module.source.path)
+    with run.detached(Frame(module, None), log):
+        start = paths.save(run)
+        for annotation in top.annotations:
+            run.guarded(partial(annotations.read, run, annotation, report=True))
+        for block in top.mains:
+            run.frame, run.steps = Frame(module, None), 0
+            run.guarded(partial(run.execute, block.body))
+            _check_definitions(run, module, module.source.tree, log.definitions)
+            paths.restore(run, start)
+        _check_definitions(run, module, module.source.tree, list(top.definitions))
+        paths.restore(run, start)
+    return _report(run, module, [top, log])
+
+
+def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Function]) -> None:
+    """They may be called at any time, so variables that are assigned again are not known."""
+    functions, run.log.definitions = list({each.node: each for each in functions}.values()), []
+    if not functions:
+        return
+    for name in rebound_names(node) & scope.slots.keys():
+        if type(scope.slots[name]) not in (Lazy, Function, Class):
+            run.heap.write(scope, name, run.unknown(f"`{name}` is assigned more than once", "outside"))
+    receivers: dict[Class, tuple[Version, Value]] = {}
+    start = paths.save(run)
+    for function in functions:
+        paths.restore(run, start)
+        run.frame = Frame(function.scope, None, function)
+        run.steps = run.guesses = run.loops = 0
+        run.guarded(partial(_check_function, run, function, receivers))
+    paths.restore(run, start)
+
+
+def _check_function(run: Run, function: Function, receivers: dict[Class, tuple[Version, Value]]) -> None:
+    cls = class_of_method(function) if function.in_class else None
+    own = {name: symbol(name) for each in (cls.mro if cls else ()) for name in annotations.size_parameters(each)}
+    own |= contracts.sizes_of(cls)
+    receiver = _receiver(run, function, cls, own, receivers) if cls else None
+    hints = annotations.shape_hints(run, function)
+    takes = [hint for name, hint in hints.items() if name != "return"]
+    binding = contracts.identity(
+        each.type for hint in takes if getattr(hint, "origin", None) != "callable" for each in annotations.declarations(hint)
+    )
+    binding.sizes |= {name: symbol(name) for name in contracts.names_in(run, takes, callbacks=False)} | own
+    scope = Scope({}, function.scope, function.scope.module)
+    frame = run.frame = Frame(scope, None, function)
+    # A shape may name a parameter, so those without shapes are made first.
+    plain = instances.arguments_for(run, function, "", binding, 0, report=True, skip=hints)
+    first = parameters(function.node)[:1]
+    if receiver is not None and first and first[0] is not function.node.args.vararg:
+        plain[first[0].arg] = frame.receiver = receiver
+    scope.slots.update(plain)
+    braced = contracts.braced(run, hints.values(), declaring=True)
+    binding.sizes |= braced
+    scope.slots.update({n: braced[f"{{{n}}}"] for n in plain if isinstance(plain[n], Expr) and f"{{{n}}}" in braced})
+    scope.slots.update(instances.arguments_for(run, function, "", binding, 0, report=True, skip=plain))
+    if "return" in function.annotations:
+        annotations.read(run, function.annotations["return"], report=True)
+    frame.binding, frame.is_generator = binding, is_generator(function.node, frame.source)
+    with suppress(TensorTypeError):
+        calls.fix_result(run, frame, hints)
+    run.steps = run.guesses = 0
+    with suppress(Dead):
+        calls.run_body(run, frame)
+    for annotation in run.log.annotations:
+        annotations.read(run, annotation, report=True)
+    run.log.annotations = []
+    _check_definitions(run, scope, function.node, run.log.definitions)
+
+
+def _receiver(
+    run: Run,
+    function: Function,
+    cls: Class,
+    sizes: dict[str, Value],
+    made: dict[Class, tuple[Version, Value]],
+) -> Value:
+    """What a method's first parameter is, or None if it is an ordinary one."""
+    written = {getattr(each, "id", "") for each in getattr(function.node, "decorator_list", ())}
+    if "staticmethod" in written or TYPE_CLASS in cls.mro:
+        return None
+    if "classmethod" in written or function.name in ("__new__", "__init_subclass__"):
+        return Unknown("given") if cls.subclasses else cls
+    if function.name == "__init__":
+        blank = calls.call(run, run.attribute(cls, "__new__"), [cls], {}) if any(e.node is None for e in cls.mro[:-1]) else run.new(cls)
+        if type(blank) is Obj:
+            run.heap.write(blank, INEXACT, True)
+        return blank
+    if cls not in made:
+        instance = instances.instance_of(run, cls, "self", sizes)
+        made[cls] = paths.save(run), instance
+    paths.restore(run, made[cls][0])
+    return made[cls][1]
+
+
+def _report(run: Run, module: Module, logs: list[Log]) -> Report:
+    report, found = Report(), dict[tuple[int, str], Finding]()
+    for log in logs:
+        found = log.findings | found
+        for span, seen in log.revealed.items():
+            found[span.line, f"note {span.column}"] = Finding(span, "", findings.revealed(seen), "note")
+        report.proofs += log.proofs.values()
+    if error := module.source.error:
+        line, column = error.lineno or 1, max((error.offset or 1) - 1, 0)
+        span = Span(module.source.path, line, column, line, column)
+        found[line, "syntax"] = Finding(span, "syntax", error.msg)
+    report.findings = sorted(found.values())
+    report.values = _sites([log.values for log in logs])
+    report.expressions = _sites([log.expressions for log in logs])
+    seen_modules, stack = {module}, list(logs)
+    while stack:
+        log = stack.pop()
+        report.read |= log.read
+        new, seen_modules = log.imported - seen_modules, seen_modules | log.imported
+        stack += [run.logs[each] for each in new if each in run.logs]
+    return report
+
+
+def _sites(tables: list[dict[ast.AST, Site]]) -> list[Site]:
+    """Those that have held an array, or should have. The top level's stay as they are."""
+    merged = {node: replace(site, types=list(site.types)) for node, site in tables[0].items()}
+    for node, site in tables[1].items():
+        if (old := merged.setdefault(node, site)) is not site:
+            old.types += [each for each in site.types if each not in old.types]
+            old.loss = old.loss or site.loss
+    return list(merged.values())

@@ -1,0 +1,157 @@
+"""Recording errors, and the types that lines were reached with.
+
+An error is placed at the deepest line of the call chain that lies in the file being checked:
+
+    def project(x): return x @ weight     # reported here, with "called from line 2"
+    project(np.zeros(3))
+"""
+
+import ast
+import os
+import re
+from typing import Final
+
+from shapeful.algebra import dtypes
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, substitute, symbol, symbols_of
+from shapeful.algebra.types import TensorType, join
+from shapeful.analysis.report import Finding, Loss, Proof, Seen, Site
+from shapeful.analysis.run import FAILURE, Doubt, Frame, Run
+from shapeful.analysis.values import Array, Either, Test, Unknown, Value, is_size, options_of
+
+_MAX_TYPES: Final = 256
+_MAX_CALLS_NAMED: Final = 3
+
+
+def fail(run: Run, code: str, message: str) -> None:
+    """Report an error here, unless the program may expect it or never come this way."""
+    if any(attempt.forgives for attempt in run.attempts) or run.log.muted:
+        return
+    if finding := _placed(run, code, message):
+        if run.doubt < Doubt.DOUBTFUL:
+            add(run, finding)
+        elif FAILURE not in run.path.slots:
+            run.heap.write(run.path, FAILURE, finding)
+
+
+def suspect(run: Run, code: str, message: str) -> None:
+    """Report legal code that is almost surely wrong, in a module that has asked for it."""
+    frame = visible_frame(run)
+    if frame.source.path == run.log.file and frame.source.mentions_shapes:
+        fail(run, code, message)
+
+
+def add(run: Run, finding: Finding) -> None:
+    run.log.findings.setdefault((finding.span.line, finding.code), finding)
+
+
+def visible_frame(run: Run) -> Frame:
+    return next((each for each in run.frame.chain() if not each.source.polyfill), run.frame)
+
+
+def _placed(run: Run, code: str, message: str) -> Finding | None:
+    frames = [each for each in run.frame.chain() if not each.source.polyfill]
+    own = [each for each in frames if each.source.path == run.log.file]
+    if not own:
+        return None
+    context = []
+    if inner := frames[: frames.index(own[0])]:
+        places = [f"{os.path.basename(e.source.path)}:{e.span.line}" for e in inner]
+        more = ", ..." * (len(places) > _MAX_CALLS_NAMED + 1)
+        through = ", ".join(places[1 : _MAX_CALLS_NAMED + 1]) + more
+        context.append(f"at {places[0]}" + (f", through {through}" if through else ""))
+    if lines := list(dict.fromkeys(str(each.span.line) for each in own[1:])):
+        context.append(f"called from line {', then '.join(lines[::-1][:_MAX_CALLS_NAMED])}")
+    return Finding(own[0].span, code, message + (f" ({'; '.join(context)})" if context else ""))
+
+
+def prove(run: Run, subject: str, loss: Loss | None) -> None:
+    """Count a model call or a return annotation, for `--coverage`."""
+    span = visible_frame(run).span
+    if not run.log.muted and (loss or span not in run.log.proofs):
+        run.log.proofs[span] = Proof(span, subject, loss)
+
+
+def is_known(tensor: TensorType) -> bool:
+    """Whether every axis has a size that users can be told, and the dtype is not wholly open."""
+    return tensor.dtype != dtypes.ANY and all(map(_is_stated, tensor.shape))
+
+
+def _is_stated(size: Size) -> bool:
+    return size not in (UNKNOWN, ANY_AXES) and not any(n[0] == "?" for n in symbols_of(size))
+
+
+def seen(run: Run, array: Array) -> Seen:
+    tensor = array.type
+    shape = tensor.shape
+    if run.facts.has_equations and Expr in map(type, shape):
+        shape = tuple(e if type(e) is Variadic else run.facts.simplify(e) for e in shape)
+    return Seen(array.cls.display, TensorType(tensor.dtype, shape, tensor.labels, tensor.denotation))
+
+
+def record(
+    run: Run, sites: dict[ast.AST, Site], node: ast.AST, line: int, name: str, value: Value
+) -> None:
+    """Note the type with which a name, a `return` or an expression was reached."""
+    if run.log.muted or run.frame.source.polyfill or type(value) not in (Array, Either, Unknown):
+        return
+    for each in options_of(value):
+        vague = isinstance(each, Unknown) and type(each) is not Test and each.cls is None
+        if not (vague or (type(each) is Array and each.cls.display)):
+            continue
+        site = sites.get(node) or sites.setdefault(
+            node, Site(run.frame.source.span(node), line, name)
+        )
+        if vague:
+            site.loss = site.loss or each.loss or run.loss("its value is not known")
+            continue
+        found = seen(run, each)
+        if found not in site.types[-_MAX_TYPES:]:
+            site.types.append(found)
+            if not site.loss and not is_known(found.type):
+                site.loss = each.loss or run.loss("its shape differs from path to path")
+
+
+def arrays_in(run: Run, frame: Frame) -> str:
+    """For a message: the shapes of the arrays among a frame's variables."""
+    arrays = [(k, v) for k, v in frame.locals.slots.items() if type(k) is str and type(v) is Array]
+    listed = ", ".join(f"{name} is {seen(run, each).type}" for name, each in arrays[:3])
+    return f", where {listed}" if listed else ""
+
+
+def excuse_losses(run: Run) -> None:
+    """The current line states the shape that was lost on it."""
+    if run.frame.caller is None:
+        run.log.findings.pop((run.frame.span.line, "unknown-shape"), None)
+
+
+def reveal(run: Run, value: Value) -> None:
+    """`reveal_shape`. A function shows what it has when checked alone, if it was called too."""
+    frame = run.frame
+    if frame.source.path == run.log.file and not run.log.muted and frame.is_root:
+        shown = run.log.revealed.setdefault(frame.span, [])
+        for each in options_of(value):
+            sized = is_size(each) or (type(each) is tuple and all(map(is_size, each)))
+            if type(each) is Array:
+                shown.append(seen(run, each))
+            elif each is not None or type(value) is not Either:
+                shown.append(_plainly(str(each)) if sized else "Its shape is not known")
+
+
+def revealed(values: list[Seen | str]) -> str:
+    """What holds for all the values with which a line was reached."""
+    arrays = [each for each in values if isinstance(each, Seen)]
+    if len(arrays) < len(values):
+        return str(values[0]) if len(set(values)) == 1 else "Its shape is not known"
+    both = join([each.type for each in arrays])
+    return str(Seen(arrays[0].kind, named_by_parameters(both)))
+
+
+def named_by_parameters(tensor: TensorType) -> TensorType:
+    """With `{heads}` for the found size of the int parameter `heads`."""
+    names = {n: symbol(_plainly(n)) for size in tensor.shape for n in symbols_of(size) if "{" in n}
+    shape = (each if type(each) is Variadic else substitute(each, names) for each in tensor.shape)
+    return tensor._replace(shape=tuple(shape))
+
+
+def _plainly(text: str) -> str:
+    return re.sub(r"\?~?\d+(\{.*?\})?", lambda found: found[1] or "_", text)

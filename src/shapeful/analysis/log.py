@@ -1,0 +1,31 @@
+"""What the analysis of one file has seen so far."""
+
+import ast
+from dataclasses import dataclass, field
+
+from shapeful.analysis.report import Finding, Proof, Seen, Site, Span
+from shapeful.analysis.values import Annotation, Function, Module, Obj
+
+
+@dataclass
+class Log:
+    file: str
+    """Findings are placed in this file. Empty for an installed module, which gets none."""
+    findings: dict[tuple[int, str], Finding] = field(default_factory=dict)
+    """By line and code, so that a mistake is reported once however often it is reached."""
+    revealed: dict[Span, list[Seen | str]] = field(default_factory=dict)
+    values: dict[ast.AST, Site] = field(default_factory=dict)
+    expressions: dict[ast.AST, Site] = field(default_factory=dict)
+    proofs: dict[Span, Proof] = field(default_factory=dict)
+    read: set[str] = field(default_factory=set)
+    imported: set[Module] = field(default_factory=set)
+    definitions: list[Function] = field(default_factory=list)
+    """Those of the file that have not been checked alone yet."""
+    annotations: list[Annotation] = field(default_factory=list)
+    """Those of variables and fields, which are read once the names in them are defined."""
+    mains: list[ast.If] = field(default_factory=list)
+    """Its `if __name__ == "__main__"` blocks."""
+    dicts: list[Obj] = field(default_factory=list)
+    """Those that its top level made empty, which may be registries."""
+    muted: int = 0
+    """Above 0, nothing is recorded."""

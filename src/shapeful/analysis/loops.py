@@ -1,0 +1,167 @@
+"""Loops whose number of turns is not known.
+
+The first two turns run on the real state, since most mistakes show there. Then each turn's state is
+joined into the one before it (widening) until nothing changes any more: a fixed point.
+
+    for row in x:                         # x is "t d"
+        total = np.concatenate([total, row])     # "d", "2*d", and from then on "_"
+        rows.append(row)                         # one a turn, so t in the end
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Final
+
+from shapeful.algebra.facts import at_least, larger
+from shapeful.algebra.size import UNKNOWN, Size, is_vague
+from shapeful.analysis import paths
+from shapeful.analysis.escapes import escape
+from shapeful.analysis.heap import Version, changes
+from shapeful.analysis.plain import Many
+from shapeful.analysis.run import Dead, Doubt, Run
+from shapeful.analysis.values import ALIVE, ITEMS, LIST, Obj, Unknown
+
+MAX_UNROLLED: Final = 200
+MAX_LOOP_STEPS: Final = 50_000
+"""A loop that has taken this many statements is not unrolled any further."""
+_MAX_ROUNDS: Final = 12
+_MAX_NESTED: Final = 2
+"""Deeper in loops of unknown length, only the first turn is run apart."""
+
+
+def fixed_point(run: Run, turn: Callable[[], None]) -> None:
+    """Run turns until the state covers them all. The state is then that after the last."""
+    for number in range(_MAX_ROUNDS):
+        before = paths.save(run)
+        turn()
+        after = paths.save(run)
+        if not paths.join_with(run, before, widening=True):
+            paths.restore(run, after)
+            return
+        if run.spent or number >= _MAX_ROUNDS - 3:
+            _forget_changes(run, before)
+        if run.spent and run.loops > _MAX_NESTED:
+            return
+
+
+def _forget_changes(run: Run, since: Version) -> None:
+    unknown = run.unknown("it keeps changing in a loop")
+    for (owner, key), value in changes(since, run.heap.head).items():
+        if type(key) is str:
+            run.heap.write(owner, key, unknown)
+            escape(run, [value], unknown)
+        elif key is ITEMS:
+            escape(run, [owner], unknown)
+
+
+def repeat(
+    run: Run,
+    count: Size,
+    turn: Callable[[Size], None],
+    level: Doubt,
+    done: int = 0,
+    unrolled: int = MAX_UNROLLED,
+) -> None:
+    """Call `turn(index)` for `count` turns, of which `done` are over.
+
+    `level` is the doubt that there is a turn at all.
+    """
+    if isinstance(count, int):
+        steps = run.steps
+        while done < count <= unrolled and may_unroll(run, steps):
+            turn(done)
+            done += 1
+        if done >= count:
+            return
+    ends: list[Version] = []
+    growth = _Growth(run)
+    run.loops += 1
+    with suppress(Dead):
+        try:
+            _turns(run, count, done, turn, level, ends, growth)
+        finally:
+            run.loops -= 1
+    paths.merge(run, ends)
+    growth.finish(larger(count - done, 0))
+
+
+def may_unroll(run: Run, steps_at_start: int) -> bool:
+    return run.steps - steps_at_start < MAX_LOOP_STEPS and not run.spent
+
+
+def _turns(
+    run: Run,
+    count: Size,
+    done: int,
+    turn: Callable[[Size], None],
+    level: Doubt,
+    ends: list[Version],
+    growth: "_Growth",
+) -> None:
+    def begin(index: Size) -> None:
+        more = at_least(count, index + 1)
+        if more is not True:
+            ends.append(paths.fork(run, level))
+        if more is False:
+            raise Dead
+        run.facts.assume_at_least(count, index + 1)
+
+    def later_turn() -> None:
+        index = run.found() + done
+        run.facts.assume_at_least(count, index + 1)
+        growth.measure(lambda: turn(index))
+
+    for _ in range(1 if run.loops > _MAX_NESTED else 2):
+        begin(done)
+        growth.measure(lambda: turn(done))  # noqa: B023
+        done += 1
+        if is_vague(count) and not run.frame.is_root:
+            level = Doubt.DOUBTFUL
+    begin(done)
+    paths.fork(run, max(level, Doubt.POSSIBLE))
+    fixed_point(run, later_turn)
+    ends.append(paths.save(run))
+
+
+class _Growth:
+    """Finds the lists that grow by the same number of items in every turn."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._first: dict[Obj, Size] | None = None
+        self._steps: dict[Obj, Size] = {}
+
+    def measure(self, turn: Callable[[], None]) -> None:
+        run = self._run
+        for owner in self._steps:
+            if type(items := owner.slots[ITEMS]) is Many and items.count is UNKNOWN:
+                run.heap.write(owner, ITEMS, Many(items.item, run.found()))
+        before, lengths = paths.save(run), {owner: _length(owner) for owner in self._steps}
+        turn()
+        if self._first is None:
+            after = paths.save(run)
+            written = changes(before, after)
+            lists = [o for o, key in written if key is ITEMS and o.cls is LIST]
+            lists = [owner for owner in lists if (owner, ALIVE) not in written]
+            run.heap.goto(before)
+            self._first = {owner: _length(owner) for owner in lists}
+            run.heap.goto(after)
+            self._steps = {owner: _length(owner) - first for owner, first in self._first.items()}
+            return
+        for owner, length in lengths.items():
+            if not isinstance(step := self._steps[owner], int) or _length(owner) - length != step:
+                del self._steps[owner]
+            # The name was for this turn alone, and must not look like a change.
+            if type(items := owner.slots[ITEMS]) is Many and is_vague(items.count):
+                run.heap.write(owner, ITEMS, Many(items.item))
+
+    def finish(self, turns: Size) -> None:
+        for owner, step in self._steps.items():
+            if type(items := owner.slots[ITEMS]) is Many and self._first and isinstance(step, int):
+                count = self._first[owner] + step * turns
+                self._run.heap.write(owner, ITEMS, Many(items.item, count))
+
+
+def _length(owner: Obj) -> Size:
+    items = owner.slots.get(ITEMS, Many(Unknown()))
+    return items.count if type(items) is Many else len(items)

@@ -1,0 +1,236 @@
+"""Taking several paths, and bringing them together again.
+
+    start = save(run)
+    run.execute(body);    first = save(run)
+    restore(run, start)
+    run.execute(orelse);  second = save(run)
+    merge(run, [first, second])
+
+A path that ends, by `return` or `raise`, leaves its state with whoever waits for it and raises `Dead`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
+from typing import NoReturn
+
+from shapeful.algebra.facts import Facts
+from shapeful.analysis import findings
+from shapeful.analysis.escapes import escape
+from shapeful.analysis.heap import Slot, Version, changes, common_ancestor, history
+from shapeful.analysis.joining import Joiner
+from shapeful.analysis.run import DOUBT, FACTS, FAILURE, Attempt, Dead, Doubt, Run
+from shapeful.analysis.values import (
+    ALIVE,
+    MISSING,
+    RESULT,
+    Either,
+    Obj,
+    Scope,
+    Test,
+    Unknown,
+    Value,
+)
+
+_NO_FACTS = vars(Facts())
+
+
+def save(run: Run) -> Version:
+    if vars(run.facts) != run.path.slots.get(FACTS, _NO_FACTS):
+        run.heap.write(run.path, FACTS, dict(vars(run.facts)))
+    return run.heap.head
+
+
+def restore(run: Run, state: Version) -> None:
+    run.heap.goto(state)
+    vars(run.facts).update(run.path.slots.get(FACTS, _NO_FACTS))
+
+
+def merge(run: Run, states: Sequence[Version]) -> None:
+    """Go on from what holds in all the states. With none, the path is dead."""
+    if not states:
+        raise Dead
+    # The latest states are the closest to each other.
+    restore(run, states[-1])
+    for state in reversed(states[:-1]):
+        join_with(run, state)
+
+
+def join_with(run: Run, left: Version, *, widening: bool = False) -> bool:
+    """Join the current state into another. Returns whether that now says less than it did."""
+    right = save(run)
+    if left is right:
+        return False
+    base = common_ancestor(left, right)
+    ours, theirs = changes(base, left), changes(base, right)
+    restore(run, base)
+
+    def reader(written: dict[Slot, Value]) -> Callable[[Obj, object], Value]:
+        return lambda owner, key: written.get((owner, key), owner.slots.get(key, MISSING))
+
+    read_left, read_right = reader(ours), reader(theirs)
+    joiner = Joiner(read_left, read_right)
+    joiner.widening = widening
+    slots = {**ours, **theirs}
+    added: dict[Obj, list[object]] = {}
+    for owner, key in slots:
+        added.setdefault(owner, []).append(key)
+    joiner.keys = lambda owner: [*owner.slots, *added.get(owner, ())]
+    for slot in slots:
+        owner, key = slot
+        if (owner, ALIVE) in slots and ((owner, ALIVE) in ours) != ((owner, ALIVE) in theirs):
+            continue
+        a, b = read_left(owner, key), read_right(owner, key)
+        if owner is run.path and key is not RESULT:
+            slots[slot] = _path_slot(run, key, a, b)
+        elif isinstance(owner, Scope) and (a is MISSING or b is MISSING):
+            slots[slot] = b if a is MISSING else a
+        else:
+            slots[slot] = joiner.slot(key, a, b)
+    for (owner, key), value in slots.items():
+        run.heap.write(owner, key, value)
+    restore(run, run.heap.head)
+    if joiner.dropped:
+        escape(run, joiner.dropped)
+    return joiner.grew
+
+
+def _path_slot(run: Run, key: object, a: Value, b: Value) -> Value:
+    if key is DOUBT:
+        return max(each for each in (a, b, Doubt.CERTAIN) if each is not MISSING)
+    if key is FAILURE:
+        return MISSING if b is MISSING else a
+    return a if a == b else run.path.slots.get(key, MISSING)
+
+
+def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
+    """Go on from what held at every moment between `base` and the states."""
+    written = history(base, states)
+    restore(run, base)
+    before = {(owner, key): owner.slots.get(key, MISSING) for owner, key in written}
+    joiner = Joiner()
+    for (owner, key), values in written.items():
+        if owner is not run.path:
+            run.heap.write(owner, key, values[0])
+    for (owner, key), values in written.items():
+        old = before[owner, key]
+        if old is not MISSING or not (isinstance(owner, Scope) or (owner, ALIVE) in written):
+            values.append(old)
+        if owner is not run.path:
+            run.heap.write(owner, key, reduce(partial(joiner.slot, key), values))
+    if joiner.dropped:
+        escape(run, joiner.dropped)
+
+
+def doubt_of(run: Run, condition: Unknown) -> Doubt:
+    """How far a branch on this condition can be believed.
+
+    The code being checked was written for its own branches. A callee has branches for other callers.
+    """
+    if type(condition) is Test or (run.frame.is_root and condition.origin != "lost"):
+        return Doubt.POSSIBLE
+    run.guesses += condition.origin == "given"
+    return Doubt.DOUBTFUL
+
+
+def fork(run: Run, level: Doubt) -> Version:
+    """A state from which several paths go on."""
+    run.forks += 1
+    if level > run.doubt:
+        run.heap.write(run.path, DOUBT, level)
+    return save(run)
+
+
+def settle(run: Run, level: Doubt) -> None:
+    """All the paths that began at this level of doubt have come together."""
+    slots = run.path.slots
+    if slots.get(DOUBT, Doubt.CERTAIN) is not level:
+        run.heap.write(run.path, DOUBT, level)
+        if FAILURE in slots and level < Doubt.DOUBTFUL:
+            findings.add(run, slots[FAILURE])
+            run.heap.write(run.path, FAILURE, MISSING)
+
+
+@contextmanager
+def converging(run: Run) -> Iterator[None]:
+    """Around a construct that forks. What follows is as sure as before, unless a path has left."""
+    level, frame = run.doubt, run.frame
+    exits = frame.exits
+    yield
+    if frame.exits == exits:
+        settle(run, level)
+
+
+def outcomes(run: Run, ways: Iterable[tuple[Version | None, Callable[[], Value]]]) -> Value:
+    """Take each way from its state, and join the states and the results of those that end."""
+    ends = []
+    for state, way in ways:
+        if state is not None:
+            restore(run, state)
+            with suppress(Dead):
+                run.heap.write(run.path, RESULT, way())
+                ends.append(save(run))
+    merge(run, ends)
+    result = run.path.slots.get(RESULT, MISSING)
+    run.heap.write(run.path, RESULT, MISSING)
+    return result
+
+
+def for_each_option(run: Run, value: Either, use: Callable[[Value], Value]) -> Value:
+    """The join of using each option. An error counts only if every option gives one."""
+    with converging(run):
+        start = fork(run, Doubt.DOUBTFUL)
+        return outcomes(run, [(start, partial(use, each)) for each in value.options])
+
+
+def leave(run: Run, waiting: list[Version]) -> NoReturn:
+    waiting.append(save(run))
+    raise Dead
+
+
+def throw(run: Run, exception: Value) -> NoReturn:
+    """`raise`. A string names a builtin exception."""
+    if run.attempts:
+        if isinstance(exception, str):
+            exception = run.new(run.named(f"builtins.{exception}"))
+        run.attempts[-1].raised.append((save(run), exception))
+    raise Dead
+
+
+def may_raise(run: Run) -> None:
+    """What comes next could raise anything."""
+    if run.attempts:
+        risks, state = run.attempts[-1].risks, save(run)
+        if not risks or risks[-1] is not state:
+            risks.append(state)
+
+
+def attempted(run: Run, attempt: Attempt, body: Callable[[], object]) -> Version | None:
+    """The state after the body, if it ends. What it raises is left in `attempt`."""
+    outer, attempt.depth = run.attempts, run.frame.depth
+    run.attempts = [*outer, attempt]
+    try:
+        body()
+    except Dead:
+        return None
+    finally:
+        run.attempts = outer
+    return save(run)
+
+
+def catching(
+    run: Run, body: Callable[[], Value], exception: str, handler: Callable[[], Value]
+) -> Value:
+    """`try: body() except exception: handler()`, for a `raise` that the analysis sees."""
+    attempt, results, wanted = Attempt(False), [], run.named(f"builtins.{exception}")
+    with converging(run):
+        end = attempted(run, attempt, lambda: results.append(body()))
+        if run.attempts:
+            run.attempts[-1].risks += attempt.risks
+        if not attempt.raised and end is not None:
+            return results[0]
+        ways: list[tuple[Version | None, Callable[[], Value]]] = [(end, lambda: results[0])]
+        for state, raised in attempt.raised:
+            caught = not isinstance(raised, Obj) or wanted in raised.cls.mro
+            ways.append((state, handler if caught else partial(throw, run, raised)))
+        return outcomes(run, ways)

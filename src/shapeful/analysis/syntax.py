@@ -1,0 +1,134 @@
+"""Questions that the syntax tree answers without running anything."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Final, TypeAlias
+from weakref import WeakKeyDictionary
+
+from shapeful.analysis.sources import Source
+
+Definition: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+CONSTRUCTORS: Final = ("__init__", "__post_init__", "__new__")
+_MUTATORS: Final = frozenset(
+    "append appendleft extend insert pop popleft popitem remove clear sort reverse update "  # noqa: SIM905
+    "setdefault add discard".split()
+)
+_generators: Final[WeakKeyDictionary[Definition, bool]] = WeakKeyDictionary()
+_changes: Final[WeakKeyDictionary[ast.AST, "Changes"]] = WeakKeyDictionary()
+
+
+def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All nodes, but for those inside nested functions and classes."""
+    stack = list(body)
+    while stack:
+        yield (node := stack.pop())
+        if not isinstance(node, Definition | ast.ClassDef):
+            stack.extend(ast.iter_child_nodes(node))
+
+
+def is_generator(node: Definition, source: Source) -> bool:
+    if node not in _generators:
+        _generators[node] = (
+            not isinstance(node, ast.Lambda)
+            and "yield" in source.segment(node)
+            and any(isinstance(each, ast.Yield | ast.YieldFrom) for each in own_nodes(node.body))
+        )
+    return _generators[node]
+
+
+def is_placeholder(node: Definition) -> bool:
+    """Whether the body is only a docstring, `...`, `pass` or a `raise`."""
+    return not isinstance(node, ast.Lambda) and all(
+        isinstance(each, ast.Pass | ast.Raise)
+        or (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+        for each in node.body
+    )
+
+
+def parameters(node: Definition) -> list[ast.arg]:
+    args = node.args
+    found = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)
+    return [each for each in found if each is not None]
+
+
+def is_main_guard(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+    return False
+
+
+def rebound_names(node: ast.Module | Definition) -> set[str]:
+    """The variables of a module or a function that do not keep their first value."""
+    if isinstance(node, ast.Lambda):
+        return set()
+    counts = Counter(() if isinstance(node, ast.Module) else (p.arg for p in parameters(node)))
+    for each in own_nodes(node.body):
+        # What a loop assigns, it assigns again.
+        for part in own_nodes([each]) if isinstance(each, ast.For | ast.While) else [each]:
+            if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load):
+                counts[part.id] += 1
+    return {name for name, count in counts.items() if count > 1}
+
+
+@dataclass
+class Changes:
+    """What the functions in a piece of code may change, once constructors have run."""
+
+    rebound: set[str] = field(default_factory=set)
+    """Names that are declared `global` or `nonlocal`."""
+    mutated: set[str] = field(default_factory=set)
+    """Names of lists and dicts, as in `CACHE[key] = x`."""
+    attributes: set[str] = field(default_factory=set)
+    """As in `self.state = x`."""
+    mutated_attributes: set[str] = field(default_factory=set)
+    """As in `self.rows.append(x)`."""
+    initialised: set[str] = field(default_factory=set)
+    """The attributes that constructors give `self`."""
+    used: set[str] = field(default_factory=set)
+    """Every name that is read."""
+
+
+def changes_in(node: ast.Module | ast.ClassDef | Definition) -> Changes:
+    if node not in _changes:
+        found = _changes[node] = Changes()
+        stack: list[ast.AST] = [node]
+        while stack:
+            each = stack.pop()
+            if isinstance(each, Definition):
+                _add_changes(each, found)
+            else:
+                stack.extend(ast.iter_child_nodes(each))
+    return _changes[node]
+
+
+def _add_changes(function: Definition, found: Changes) -> None:
+    constructs = getattr(function, "name", "") in CONSTRUCTORS
+    own = {each.arg for each in parameters(function)}
+    mutated: list[ast.expr] = []
+    for node in ast.walk(function):
+        if type(node) is ast.Name:
+            (found.used if type(node.ctx) is ast.Load else own).add(node.id)
+        elif type(node) is ast.Attribute:
+            if node.attr in _MUTATORS:
+                mutated.append(node.value)
+            elif type(node.ctx) is not ast.Load:
+                first = constructs and _is_self(node.value)
+                (found.initialised if first else found.attributes).add(node.attr)
+        elif type(node) is ast.Subscript and type(node.ctx) is not ast.Load:
+            mutated.append(node.value)
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            found.rebound.update(node.names)
+    for target in mutated:
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Name) and target.id not in own:
+            found.mutated.add(target.id)
+        elif isinstance(target, ast.Attribute) and not (constructs and _is_self(target.value)):
+            found.mutated_attributes.add(target.attr)
+
+
+def _is_self(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) and node.id == "self"
