@@ -40,14 +40,20 @@ class Project:
             sources.checked_packages.add(package + os.sep if os.path.isdir(package) else file)
             self._runs.clear()
             sources.forget_all()
-        first = [] if folder in self._search_path and sources.is_installed(folder + os.sep) else [folder]
+        first = (
+            []
+            if folder in self._search_path and sources.is_installed(folder + os.sep)
+            else [folder]
+        )
         sources.search_path = [*first, *self._search_path]
         if folder not in self._runs:
             self._runs[folder] = Interpreter(sources, library_for, self._root, self._models)
         run = self._runs[folder]
         return checking.check_module(run, imports.module_at(run, file, name))
 
-    def changed(self, paths: Iterable[Path | str] = (), texts: Mapping[str, str] | None = None) -> None:
+    def changed(
+        self, paths: Iterable[Path | str] = (), texts: Mapping[str, str] | None = None
+    ) -> None:
         """Read the project's own modules again. Installed ones are kept, unless among `paths`."""
         files = [os.path.abspath(each) for each in paths]
         self._sources.texts = dict(texts or {})

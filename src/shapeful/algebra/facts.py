@@ -141,6 +141,13 @@ class Facts:
         shorter = other is not UNKNOWN and len(str(other)) < len(size.text)
         return other if shorter and not any("'" in name for name in symbols_of(other)) else size
 
+    def resolved(self, size: Size) -> Size:
+        """What the equations make of a size with vague names, if users can be told it."""
+        other = self._expand(size)
+        for quotient in reversed(self._quotients):
+            other = _contract(other, quotient)
+        return size if other is UNKNOWN or any("'" in name for name in symbols_of(other)) else other
+
     def _expand(self, size: Size) -> Size:
         return substitute(size, self._values) if self._values else size
 

@@ -103,7 +103,11 @@ def get(run: Run, owner: Value, name: str) -> Value:
         own = {"__self__": owner.receiver, "__func__": owner.function}
         return own[name] if name in own else get(run, owner.function, name)
     if kind is Builtin:
-        return owner.name.rpartition(".")[2] if name == "__name__" else run.named(f"{owner.name}.{name}")
+        return (
+            owner.name.rpartition(".")[2]
+            if name == "__name__"
+            else run.named(f"{owner.name}.{name}")
+        )
     if kind is Function:
         return _of_function(owner, name)
     cls = class_of(owner)

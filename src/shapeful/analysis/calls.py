@@ -80,7 +80,9 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
     vague = [each for each in (callee, *flat) if isinstance(each, Unknown)]
     informed = any(type(each) in (Array, Expr) for each in flat)
     origins = {each.origin for each in vague}
-    origin = "lost" if informed or "lost" in origins else "given" if "given" in origins else "outside"
+    origin = (
+        "lost" if informed or "lost" in origins else "given" if "given" in origins else "outside"
+    )
     harmless = False
     if type(callee) is External:
         library = run.libraries(callee.name.partition(".")[0])
@@ -119,7 +121,9 @@ def _for_each_argument(run: Run, callee: Builtin, args: Args, kwargs: Keywords) 
     for at, value in enumerate(args):
         if type(value) is Either:
             return paths.for_each_option(
-                run, value, lambda e: _builtin(run, callee, (*args[:at], e, *args[at + 1 :]), kwargs)  # noqa: B023
+                run,
+                value,
+                lambda e: _builtin(run, callee, (*args[:at], e, *args[at + 1 :]), kwargs),  # noqa: B023
             )
     name = next(name for name, value in kwargs.items() if type(value) is Either)
     return paths.for_each_option(
@@ -252,7 +256,9 @@ def _enter_contract(run: Run, frame: Frame, hints: dict[str, Value]) -> bool:
     binding = Binding(contracts.sizes_of(frame.receiver) if function.owner else {})
     with annotations.inside(run, frame.scope):
         binding.sizes.update(contracts.braced(run, hints.values()))
-    found = [p for name, hint in takes.items() for p in contracts.parts(run, name, hint, variables[name])]
+    found = [
+        p for name, hint in takes.items() for p in contracts.parts(run, name, hint, variables[name])
+    ]
     if not contracts.match(run, binding, found, qualified_name(frame)):
         return False
     contracts.name_the_rest(run, binding, takes.values())
@@ -352,7 +358,9 @@ def _generate(run: Run, made: Frame, consumer: Callable[[Value], None]) -> None:
         run_body(run, frame)
 
 
-def generator_frame(run: Run, made: Frame, scope: Scope, consumer: Callable[[Value], None]) -> Frame:
+def generator_frame(
+    run: Run, made: Frame, scope: Scope, consumer: Callable[[Value], None]
+) -> Frame:
     """At each `yield` in it, the consumer has its own frame and handlers back."""
     outer, attempts = run.frame, run.attempts
     frame = Frame(scope, outer, made.function)

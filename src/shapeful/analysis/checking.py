@@ -57,7 +57,9 @@ def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Func
         return
     for name in rebound_names(node) & scope.slots.keys():
         if type(scope.slots[name]) not in (Lazy, Function, Class):
-            run.heap.write(scope, name, run.unknown(f"`{name}` is assigned more than once", "outside"))
+            run.heap.write(
+                scope, name, run.unknown(f"`{name}` is assigned more than once", "outside")
+            )
     receivers: dict[Class, tuple[Version, Value]] = {}
     start = paths.save(run)
     for function in functions:
@@ -68,17 +70,28 @@ def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Func
     paths.restore(run, start)
 
 
-def _check_function(run: Run, function: Function, receivers: dict[Class, tuple[Version, Value]]) -> None:
+def _check_function(
+    run: Run, function: Function, receivers: dict[Class, tuple[Version, Value]]
+) -> None:
     cls = class_of_method(function) if function.in_class else None
-    own = {name: symbol(name) for each in (cls.mro if cls else ()) for name in annotations.size_parameters(each)}
+    own = {
+        name: symbol(name)
+        for each in (cls.mro if cls else ())
+        for name in annotations.size_parameters(each)
+    }
     own |= contracts.sizes_of(cls)
     receiver = _receiver(run, function, cls, own, receivers) if cls else None
     hints = annotations.shape_hints(run, function)
     takes = [hint for name, hint in hints.items() if name != "return"]
     binding = contracts.identity(
-        each.type for hint in takes if getattr(hint, "origin", None) != "callable" for each in annotations.declarations(hint)
+        each.type
+        for hint in takes
+        if getattr(hint, "origin", None) != "callable"
+        for each in annotations.declarations(hint)
     )
-    binding.sizes |= {name: symbol(name) for name in contracts.names_in(run, takes, callbacks=False)} | own
+    binding.sizes |= {
+        name: symbol(name) for name in contracts.names_in(run, takes, callbacks=False)
+    } | own
     scope = Scope({}, function.scope, function.scope.module)
     frame = run.frame = Frame(scope, None, function)
     # A shape may name a parameter, so those without shapes are made first.
@@ -89,8 +102,16 @@ def _check_function(run: Run, function: Function, receivers: dict[Class, tuple[V
     scope.slots.update(plain)
     braced = contracts.braced(run, hints.values(), declaring=True)
     binding.sizes |= braced
-    scope.slots.update({n: braced[f"{{{n}}}"] for n in plain if isinstance(plain[n], Expr) and f"{{{n}}}" in braced})
-    scope.slots.update(instances.arguments_for(run, function, "", binding, 0, report=True, skip=plain))
+    scope.slots.update(
+        {
+            n: braced[f"{{{n}}}"]
+            for n in plain
+            if isinstance(plain[n], Expr) and f"{{{n}}}" in braced
+        }
+    )
+    scope.slots.update(
+        instances.arguments_for(run, function, "", binding, 0, report=True, skip=plain)
+    )
     if "return" in function.annotations:
         annotations.read(run, function.annotations["return"], report=True)
     frame.binding, frame.is_generator = binding, is_generator(function.node, frame.source)
@@ -119,7 +140,11 @@ def _receiver(
     if "classmethod" in written or function.name in ("__new__", "__init_subclass__"):
         return Unknown("given") if cls.subclasses else cls
     if function.name == "__init__":
-        blank = calls.call(run, run.attribute(cls, "__new__"), [cls], {}) if any(e.node is None for e in cls.mro[:-1]) else run.new(cls)
+        blank = (
+            calls.call(run, run.attribute(cls, "__new__"), [cls], {})
+            if any(e.node is None for e in cls.mro[:-1])
+            else run.new(cls)
+        )
         if type(blank) is Obj:
             run.heap.write(blank, INEXACT, True)
         return blank
@@ -135,7 +160,9 @@ def _report(run: Run, module: Module, logs: list[Log]) -> Report:
     for log in logs:
         found = log.findings | found
         for span, seen in log.revealed.items():
-            found[span.line, f"note {span.column}"] = Finding(span, "", findings.revealed(seen), "note")
+            found[span.line, f"note {span.column}"] = Finding(
+                span, "", findings.revealed(seen), "note"
+            )
         report.proofs += log.proofs.values()
     if error := module.source.error:
         line, column = error.lineno or 1, max((error.offset or 1) - 1, 0)

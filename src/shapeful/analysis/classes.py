@@ -89,7 +89,11 @@ def _fixed_sizes(run: Run, bases: Sequence[Value], node: ast.ClassDef) -> dict[s
             names = annotations.size_parameters(base.origin)
             for name, argument in zip(names, base.args, strict=False):
                 literal = type(argument) is Alias
-                size = contracts.size_argument(annotations.normal(run, argument, node)) if literal else UNKNOWN
+                size = (
+                    contracts.size_argument(annotations.normal(run, argument, node))
+                    if literal
+                    else UNKNOWN
+                )
                 if isinstance(size, int):
                     sizes[name] = size
     return sizes
@@ -97,11 +101,20 @@ def _fixed_sizes(run: Run, bases: Sequence[Value], node: ast.ClassDef) -> dict[s
 
 def _metaclass(written: Value, bases: Sequence[Class]) -> Class:
     found = [each for each in (written, *(base.cls for base in bases)) if type(each) is Class]
-    return max((each for each in found if TYPE_CLASS in each.mro), key=lambda each: len(each.mro), default=TYPE_CLASS)
+    return max(
+        (each for each in found if TYPE_CLASS in each.mro),
+        key=lambda each: len(each.mro),
+        default=TYPE_CLASS,
+    )
 
 
 def from_namespace(
-    run: Run, metaclass: Class, name: str, bases: Value, namespace: Obj, keywords: Mapping[str, Value]
+    run: Run,
+    metaclass: Class,
+    name: str,
+    bases: Value,
+    namespace: Obj,
+    keywords: Mapping[str, Value],
 ) -> Class:
     """`type.__new__`."""
     known = tuple(base for each in bases if (base := _class_of_base(each)))

@@ -1,6 +1,6 @@
 """Splitting a path by a condition into the state where it holds and that where it does not.
 
-    if mask is not None and h % 2 == 0:     # here `mask` is an array, and `h` is `2*q`
+if mask is not None and h % 2 == 0:     # here `mask` is an array, and `h` is `2*q`
 """
 
 import ast

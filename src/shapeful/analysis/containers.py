@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Final
 
-from shapeful.algebra.facts import at_least
+from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, symbol
+from shapeful.algebra.types import MAX_RANK
 from shapeful.analysis import joining, paths
 from shapeful.analysis.escapes import escape, store
-from shapeful.analysis.plain import Many
+from shapeful.analysis.plain import DTypeOf, Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
     BOOL,
@@ -36,6 +37,7 @@ from shapeful.analysis.values import (
     options_of,
     primitive,
 )
+from shapeful.rules.families.slicing import sliced_size
 
 MAX_ITEMS: Final = 4096
 """A longer list or dict is known only by what its items have in common."""
@@ -74,6 +76,22 @@ def rank_of(run_of_axes: Size) -> Size:
     return UNKNOWN if run_of_axes == ANY_AXES else symbol(f"?#{run_of_axes}")
 
 
+def expanded(items: Value, count: int | None = None) -> Value:
+    """With a size for each axis of a `*batch`, if the facts or `count` say how many there are."""
+    if type(items) is not tuple or Variadic not in map(type, items):
+        return items
+    at = [type(each) for each in items].index(Variadic)
+    star = items[at]
+    rank = current_facts().resolved(rank_of(star)) if count is None else count - len(items) + 1
+    if not isinstance(rank, int) or not 0 <= rank <= MAX_RANK:
+        return items
+    return (*items[:at], *(_axis_of(star, axis) for axis in range(rank)), *items[at + 1 :])
+
+
+def _axis_of(star: Size, axis: int) -> Size:
+    return UNKNOWN if star == ANY_AXES else symbol(f"?{star}.{axis}")
+
+
 def length(items: Value) -> Size:
     if type(items) is Many:
         return items.count
@@ -106,7 +124,7 @@ def item_at(run: Run, items: Value, index: Value) -> Value:
     if type(items) is tuple and isinstance(index, int):
         passed = items[: index + 1] if index >= 0 else items[index:]
         if Variadic in map(type, passed):
-            return UNKNOWN
+            return _axis_of(items[0], index) if len(items) == 1 else UNKNOWN
         if not -len(items) <= index < len(items):
             paths.throw(run, "IndexError")
         return items[index]
@@ -129,9 +147,12 @@ def _sliced(run: Run, items: Value, part: slice) -> Value:
     if items == ():
         return ()
     many = summarised(run, items)
-    if part.step in (None, 1) and part.start is None and part.stop is None:
-        return many
-    return Many(many.item)
+    if part.step == 0:
+        paths.throw(run, "ValueError")
+    return Many(
+        many.item,
+        sliced_size(many.count, part.start, part.stop, part.step if part.step is not None else 1),
+    )
 
 
 def key_of(value: Value) -> Value:
@@ -139,6 +160,8 @@ def key_of(value: Value) -> Value:
     value = primitive(value)
     kind = type(value)
     if kind in _KEYS or (kind is float and value == value):
+        return value
+    if isinstance(value, DTypeOf) and len(value.dtype) == 1:
         return value
     if kind is tuple:
         parts = tuple(map(key_of, value))

@@ -118,8 +118,10 @@ def _closure(run: Run, function: Function, unknown: Unknown) -> list[Value]:
         scope: Scope | None = function.scope
         while scope and name not in scope.slots:
             scope = scope.parent
-        if scope is None or type(value := scope.slots[name]) in (Lazy, Array) and (
-            name not in changes.rebound
+        if (
+            scope is None
+            or type(value := scope.slots[name]) in (Lazy, Array)
+            and (name not in changes.rebound)
         ):
             continue
         if name in touched or type(value) is Function or (scope.parent and _has_methods(value)):

@@ -136,7 +136,9 @@ def _boolean(run: Run, node: ast.BoolOp, at: int = 0) -> Value:
         return rest[0]
 
     with paths.converging(run):
-        yes, no = split(run, node.values[at]) if _is_simple(node.values[at]) else split_on(run, decided)
+        yes, no = (
+            split(run, node.values[at]) if _is_simple(node.values[at]) else split_on(run, decided)
+        )
         further, done = (yes, no) if is_and else (no, yes)
         result = paths.outcomes(run, [(done, lambda: value), (further, go_on)])
     if rest and type(value) is Test and type(rest[0]) in (Test, bool):
@@ -147,7 +149,9 @@ def _boolean(run: Run, node: ast.BoolOp, at: int = 0) -> Value:
 def _is_simple(test: ast.expr) -> bool:
     """Whether evaluating it again, to narrow its variable, can have no effect."""
     match test:
-        case ast.Name() | ast.Compare(ast.Name() | ast.Attribute(ast.Name()), [_], [ast.Constant()]):
+        case ast.Name() | ast.Compare(
+            ast.Name() | ast.Attribute(ast.Name()), [_], [ast.Constant()]
+        ):
             return True
     return False
 
@@ -317,7 +321,9 @@ def _formatted(run: Run, node: ast.JoinedStr) -> Value:
 def _format(run: Run, node: ast.FormattedValue) -> Value:
     value = evaluate(run, node.value)
     if node.conversion != -1:
-        value = run.call(run.named("builtins." + ("str" if node.conversion == 115 else "repr")), [value], {})
+        value = run.call(
+            run.named("builtins." + ("str" if node.conversion == 115 else "repr")), [value], {}
+        )
     spec = evaluate(run, node.format_spec) if node.format_spec else ""
     if type(value) is str and spec == "":
         return value
@@ -362,7 +368,9 @@ def _call(run: Run, node: ast.Call) -> Value:
 def define_function(run: Run, node: Definition) -> Function:
     frame, home = run.frame, run.frame.scope
     outer = home.closure()
-    if variables := {each.name: TypeVariable(each.name) for each in getattr(node, "type_params", ())}:
+    if variables := {
+        each.name: TypeVariable(each.name) for each in getattr(node, "type_params", ())
+    }:
         outer = home = Scope(variables, outer, outer.module)
     function = Function(node, outer)
     function.in_class = frame.scope.is_class and "__module__" in frame.scope.slots

@@ -12,7 +12,16 @@ import re
 from typing import Final
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, substitute, symbol, symbols_of
+from shapeful.algebra.size import (
+    ANY_AXES,
+    UNKNOWN,
+    Expr,
+    Size,
+    Variadic,
+    substitute,
+    symbol,
+    symbols_of,
+)
 from shapeful.algebra.types import TensorType, join
 from shapeful.analysis.report import Finding, Loss, Proof, Seen, Site
 from shapeful.analysis.run import FAILURE, Doubt, Frame, Run
@@ -85,7 +94,9 @@ def seen(run: Run, array: Array) -> Seen:
     shape = tensor.shape
     if run.facts.has_equations and Expr in map(type, shape):
         shape = tuple(e if type(e) is Variadic else run.facts.simplify(e) for e in shape)
-    return Seen(array.cls.display, TensorType(tensor.dtype, shape, tensor.labels, tensor.denotation))
+    return Seen(
+        array.cls.display, TensorType(tensor.dtype, shape, tensor.labels, tensor.denotation)
+    )
 
 
 def record(
@@ -103,6 +114,8 @@ def record(
         )
         if vague:
             site.loss = site.loss or each.loss or run.loss("its value is not known")
+            if each.origin == "lost" and each.loss and each.loss.reason != "it has an error":
+                lose(run, each.loss, f"`{name}` is not known")
             continue
         found = seen(run, each)
         if found not in site.types[-_MAX_TYPES:]:
@@ -116,6 +129,15 @@ def arrays_in(run: Run, frame: Frame) -> str:
     arrays = [(k, v) for k, v in frame.locals.slots.items() if type(k) is str and type(v) is Array]
     listed = ", ".join(f"{name} is {seen(run, each).type}" for name, each in arrays[:3])
     return f", where {listed}" if listed else ""
+
+
+def lose(run: Run, loss: Loss, what: str) -> None:
+    """Report `unknown-shape`, once for each place where something was lost."""
+    if run.frame.caller is None and not run.log.muted and loss not in run.log.losses:
+        run.log.losses.add(loss)
+        here, there = run.frame.span, loss.span
+        place = "" if here[:2] == there[:2] else f" ({os.path.basename(there.file)}:{there.line})"
+        add(run, Finding(here, "unknown-shape", f"{what}: {loss.reason}{place}"))
 
 
 def excuse_losses(run: Run) -> None:

@@ -184,7 +184,9 @@ def _may_swallow(leave: Value) -> bool:
     return any(e and not (type(e) is ast.Constant and not e.value) for e in returned)
 
 
-def _unknown_manager(run: Run, written: ast.expr, manager: Value, body: Callable[[Value], None]) -> None:
+def _unknown_manager(
+    run: Run, written: ast.expr, manager: Value, body: Callable[[Value], None]
+) -> None:
     """It is taken to let errors through, unless it is called like `pytest.raises`."""
     entered = manager.derived() if isinstance(manager, Unknown) else Unknown("lost")
     if type(manager) in (Obj, Either):

@@ -10,6 +10,7 @@ import os
 import re
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Final
 
 from shapeful.analysis import instances, paths
@@ -190,7 +191,9 @@ def module_attribute(run: Run, module: Module, name: str) -> Value:
         found = starred(run, module, name)
     if found is MISSING and "__getattr__" in module.slots:
         hook = forced(module.slots["__getattr__"])
-        return paths.catching(run, partial(run.call, hook, [name], {}), "AttributeError", lambda: MISSING)
+        return paths.catching(
+            run, partial(run.call, hook, [name], {}), "AttributeError", lambda: MISSING
+        )
     return found
 
 
@@ -287,11 +290,15 @@ def find_in_library(run: Run, name: str) -> Value:
     if library is None:
         return MISSING
     found = library.find(name)
-    if found is not MISSING or library.polyfills is None:
-        return found
+    if found is MISSING and library.polyfills is not None:
+        found = _polyfill(run, library.polyfills, name)
+    return library.last_resort(name) if found is MISSING else found
+
+
+def _polyfill(run: Run, folder: Path, name: str) -> Value:
     parts = name.split(".")
     for cut in range(len(parts) - 1, max(len(parts) - 3, 0), -1):
-        path = os.path.join(library.polyfills, *parts[:cut]) + ".py"
+        path = os.path.join(folder, *parts[:cut]) + ".py"
         if os.path.isfile(path):
             module = module_at(run, path, ".".join(parts[:cut]), polyfill=True)
             wanted = parts[cut] + "_methods" * (cut < len(parts) - 1)

@@ -1,8 +1,8 @@
 """Making a value of which only its annotation is known.
 
-    cfg: Config          an instance that `__init__` makes from unknown arguments
-    heads: int           a found size
-    mask: Tensor | None  either of the two
+cfg: Config          an instance that `__init__` makes from unknown arguments
+heads: int           a found size
+mask: Tensor | None  either of the two
 """
 
 import math
@@ -86,7 +86,9 @@ def value_of(run: Run, hint: Value, name: str, binding: Binding, depth: int = 0)
     return given
 
 
-def _of_class(run: Run, cls: Class, name: str, binding: Binding, depth: int, given: Unknown) -> Value:
+def _of_class(
+    run: Run, cls: Class, name: str, binding: Binding, depth: int, given: Unknown
+) -> Value:
     if cls is INT:
         # The name is for display. Two values never share one.
         return symbol(f"{run.found(signed=True)}{{{name}}}")
@@ -195,7 +197,9 @@ def _scope_of(cls: Class, field: str) -> Value:
 
 def _typed_dict(run: Run, cls: Class, name: str, binding: Binding, depth: int) -> Obj:
     hints = annotations.fields(run, cls).items()
-    known = {key: value_of(run, hint, f"{name}[{key!r}]", binding, depth + 1) for key, hint in hints}
+    known = {
+        key: value_of(run, hint, f"{name}[{key!r}]", binding, depth + 1) for key, hint in hints
+    }
     return run.new(DICT, Entries(known, Unknown("given")))
 
 
@@ -254,7 +258,9 @@ def _changes_to(cls: Class, owner: Obj, outside: Changes | None) -> list[Changes
     bodies = [e.node for e in related if e.node and not e.installed]
     found = [changes_in(each) for each in bodies] if owner is not cls else []
     for child in descendants(cls) if owner is not cls and outside is None else ():
-        found.append(Changes(attributes=changes_in(child.node).initialised if child.node else set()))
+        found.append(
+            Changes(attributes=changes_in(child.node).initialised if child.node else set())
+        )
     return found + ([outside] if outside else [])
 
 

@@ -65,7 +65,12 @@ class Interpreter(Run):
         return self.externals[name]
 
     def guarded(self, task: Callable[[], object]) -> bool:
-        frame, attempts, muted, limit = self.frame, self.attempts, self.log.muted, sys.getrecursionlimit()
+        frame, attempts, muted, limit = (
+            self.frame,
+            self.attempts,
+            self.log.muted,
+            sys.getrecursionlimit(),
+        )
         scope = frame.scope
         sys.setrecursionlimit(max(limit, _RECURSION))
         try:

@@ -5,6 +5,7 @@ two take turns as they do in Python.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final
 
 from shapeful.algebra.facts import at_least, larger
@@ -13,7 +14,7 @@ from shapeful.analysis import containers, findings, loops, paths
 from shapeful.analysis.attributes import special
 from shapeful.analysis.escapes import escape, store
 from shapeful.analysis.plain import Many
-from shapeful.analysis.run import Doubt, Run
+from shapeful.analysis.run import Dead, Doubt, Run
 from shapeful.analysis.values import (
     ITEMS,
     ITERATOR,
@@ -137,16 +138,25 @@ def items_of(run: Run, value: Value) -> Value:
         return Many(UNKNOWN, count)
     if type(source) is Obj:
         if type(items := source.slots[ITEMS]) is Pending:
-            collected = run.list_of(())
-            with paths.converging(run):
-                iterate(run, source, lambda item: append(run, collected, item))
-            items = collected.slots[ITEMS]
+            items = _collected(run, source)
         elif source.cls is ITERATOR:
             store(run, source, ITEMS, ())
-        source = items
+        source = items_of(run, items) if type(items) is Range else items
     if type(source) is Many and isinstance(source.count, int) and source.count <= _FEW:
         return tuple(containers.one_of(source) for _ in range(source.count))
     return source
+
+
+def _collected(run: Run, generator: Obj) -> Value:
+    collected, start = run.list_of(()), paths.save(run)
+    with suppress(Dead):
+        with paths.converging(run):
+            iterate(run, generator, lambda item: append(run, collected, item))
+        return collected.slots[ITEMS]
+    # It may be endless, and used only in part.
+    paths.restore(run, start)
+    escape(run, [generator])
+    return Many(Unknown("lost"))
 
 
 def append(run: Run, owner: Obj, item: Value) -> None:
@@ -161,6 +171,7 @@ def unpack(run: Run, value: Value, count: int, star: int | None) -> list[Value]:
         _refuse(run, value, total, count)
     if star is None:
         run.facts.assume_equal(total, count)
+        items = containers.expanded(items, count)
     if type(items) is tuple and Variadic not in map(type, items):
         values = list(items)
         if star is not None:
@@ -168,10 +179,6 @@ def unpack(run: Run, value: Value, count: int, star: int | None) -> list[Value]:
             values[star:end] = [run.list_of(items[star:end])]
         return values
     paths.may_raise(run)
-    if star is None and type(items) is tuple:
-        star_at = [type(each) for each in items].index(Variadic)
-        middle = [run.found() for _ in range(count - len(items) + 1)]
-        return [*items[:star_at], *middle, *items[star_at + 1 :]]
     at = count if star is None else star
     values = [containers.item_at(run, items, i if i < at else i - count) for i in range(count)]
     if star is not None:

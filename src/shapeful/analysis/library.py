@@ -35,6 +35,7 @@ class Library:
         """Whether a module's installed source is interpreted. `values` still come first."""
         self.changes = changes
         """Whether a call that has no rule may change its arguments, or hand them on."""
+        self.last_resort: Callable[[str], Value] = lambda name: MISSING
         self._resolvers: list[Callable[[str], Value]] = []
 
     def function(self, *names: str, **flags: bool) -> Callable[[_F], _F]:
@@ -59,6 +60,11 @@ class Library:
     def resolver(self, resolve: _F) -> _F:
         """Add a function from a dotted name to its value or `MISSING`, as for a table."""
         self._resolvers.append(resolve)
+        return resolve
+
+    def fallback(self, resolve: _F) -> _F:
+        """Set the resolver that is asked after the polyfills."""
+        self.last_resort = resolve
         return resolve
 
     def find(self, name: str) -> Value:

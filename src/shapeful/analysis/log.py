@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
-from shapeful.analysis.report import Finding, Proof, Seen, Site, Span
+from shapeful.analysis.report import Finding, Loss, Proof, Seen, Site, Span
 from shapeful.analysis.values import Annotation, Function, Module, Obj
 
 
@@ -17,6 +17,8 @@ class Log:
     values: dict[ast.AST, Site] = field(default_factory=dict)
     expressions: dict[ast.AST, Site] = field(default_factory=dict)
     proofs: dict[Span, Proof] = field(default_factory=dict)
+    losses: set[Loss] = field(default_factory=set)
+    """Those that `unknown-shape` has been reported for."""
     read: set[str] = field(default_factory=set)
     imported: set[Module] = field(default_factory=set)
     definitions: list[Function] = field(default_factory=list)

@@ -1,9 +1,9 @@
 """Arithmetic and comparisons on Python's numbers, any of which may be symbolic.
 
-    h // 2        a size
-    h / 4         a Ratio, so that `math.ceil` of it is `(h+3)//4`
-    h * scale     NaN: a float that is not known
-    h % 2 == 0    a Test, with the fact that each branch may use
+h // 2        a size
+h / 4         a Ratio, so that `math.ceil` of it is `(h+3)//4`
+h * scale     NaN: a float that is not known
+h % 2 == 0    a Test, with the fact that each branch may use
 """
 
 import math

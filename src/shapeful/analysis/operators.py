@@ -224,7 +224,9 @@ def contains(run: Run, container: Value, item: Value) -> Value:
         return container.derived(BOOL)
     method = special(run, container, "__contains__")
     if method is MISSING:
-        method = special(run, run.call(run.named("builtins.tuple"), [container], {}), "__contains__")
+        method = special(
+            run, run.call(run.named("builtins.tuple"), [container], {}), "__contains__"
+        )
     return truth(run, run.call(method, [item], {}))
 
 

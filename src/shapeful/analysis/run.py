@@ -88,6 +88,8 @@ class Frame:
         """What the names in its annotations stand for."""
         self.forks = 0
         """How many undecided branches the run had met when it began."""
+        self.turns = 0
+        """How many loops of its own it is in."""
         self.measured = False
         """Whether it has read an array's shape."""
 
@@ -250,4 +252,14 @@ class Run(ABC):
             vars(self).update(kept)
 
 
-_PER_TASK: Final = ("frame", "log", "attempts", "path", "facts", "steps", "forks", "guesses", "loops")
+_PER_TASK: Final = (
+    "frame",
+    "log",
+    "attempts",
+    "path",
+    "facts",
+    "steps",
+    "forks",
+    "guesses",
+    "loops",
+)

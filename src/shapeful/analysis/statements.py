@@ -114,7 +114,9 @@ def _delete(run: Run, node: ast.Delete | ast.Tuple) -> None:
         elif isinstance(target, ast.Name) and run.frame.scope.parent is not None:
             names.store(run, target.id, MISSING)
         elif isinstance(target, ast.Subscript):
-            operators.set_item(run, evaluate(run, target.value), evaluate(run, target.slice), MISSING)
+            operators.set_item(
+                run, evaluate(run, target.value), evaluate(run, target.slice), MISSING
+            )
         elif isinstance(target, ast.Attribute):
             run.call(run.named("builtins.delattr"), [evaluate(run, target.value), target.attr], {})
 
@@ -139,7 +141,10 @@ def _if(run: Run, node: ast.If) -> None:
     with paths.converging(run):
         yes, no = split(run, node.test)
         if yes is not None and no is not None:
-            ways = [(yes, partial(execute, run, node.body)), (no, partial(execute, run, node.orelse))]
+            ways = [
+                (yes, partial(execute, run, node.body)),
+                (no, partial(execute, run, node.orelse)),
+            ]
             paths.outcomes(run, ways)
             return
         paths.merge(run, [each for each in (yes, no) if each is not None])
@@ -212,12 +217,14 @@ def _turn(run: Run, body: Sequence[ast.stmt]) -> None:
     with paths.converging(run):
         outer, frame.continues = frame.continues, []
         ends = frame.continues
+        frame.turns += 1
         try:
             with suppress(Dead):
                 execute(run, body)
                 ends.append(paths.save(run))
         finally:
             frame.continues = outer
+            frame.turns -= 1
         paths.merge(run, ends)
 
 
@@ -287,7 +294,9 @@ def _import_from(run: Run, node: ast.ImportFrom) -> None:
         if alias.name == "*":
             home.stars.append(module)
         else:
-            names.store(run, alias.asname or alias.name, imports.lazy_import(run, module, alias.name))
+            names.store(
+                run, alias.asname or alias.name, imports.lazy_import(run, module, alias.name)
+            )
 
 
 def _may_be_missing(run: Run, module: str) -> None:

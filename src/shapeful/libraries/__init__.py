@@ -1,1 +1,35 @@
-"""What the calls of each library mean."""
+"""What the calls of each library mean.
+
+To add a library, give it a folder whose `library.py` has a `LIBRARY`, and a line in `_FOLDERS`.
+
+* `analysis/library.py` says how names get their meaning: a handler, a constant, a class, a polyfill
+  written in Python, or the library's own installed source.
+* Calls that only compute shapes go in a `table.Table`, which works on plain values. `bridge` joins
+  such a table to the interpreter, and `arrays` has what all array classes share.
+  `numpy/library.py` is a short example of both.
+* A handler raises `ShapeError` or `DTypeError` for a mistake, and `CannotTell` if it has no answer.
+"""
+
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Final
+
+from shapeful.analysis.library import Library
+
+_FOLDERS: Final = {
+    **dict.fromkeys((*sys.stdlib_module_names, "typing_extensions"), "python"),
+    "jaxtyping": "shapeful",
+    "beartype": "shapeful",
+    "shapeful": "shapeful",
+    "numpy": "numpy",
+}
+"""By the name that is imported. A folder is loaded only when a program uses its library."""
+
+
+@cache
+def library_for(package: str) -> Library | None:
+    if package not in _FOLDERS:
+        return None
+    library: Library = import_module(f"{__name__}.{_FOLDERS[package]}.library").LIBRARY
+    return library

@@ -21,7 +21,7 @@ from shapeful.libraries.numpy import (  # noqa: F401
 from shapeful.libraries.numpy.table import TABLE
 from shapeful.libraries.numpy.ufuncs import BROADCASTING
 
-__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "call", "public_name", "spoken"]
+__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "TABLE", "call", "public_name", "spoken"]
 
 NAMES: Final = TABLE.names
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""

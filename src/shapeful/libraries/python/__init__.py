@@ -1,0 +1,1 @@
+"""Python itself: its builtins, and the parts of its standard library that model code uses."""

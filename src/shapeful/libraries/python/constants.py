@@ -1,0 +1,256 @@
+"""Pure functions of constants, which are simply run: those of strings, `re`, `math` and paths.
+
+"layer.{}".format(3)          "layer.3"
+name.split(".")               unknown, if `name` is
+"""
+
+import math
+import os.path
+import re
+import string
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import PurePath
+from typing import Final
+
+from shapeful.analysis import containers, iteration, paths
+from shapeful.analysis.run import Run
+from shapeful.analysis.values import (
+    BOOL,
+    CLASS_OF,
+    DICT,
+    ITEMS,
+    ITERATOR,
+    LIST,
+    MISSING,
+    PRIMITIVE,
+    STR,
+    Builtin,
+    Class,
+    Entries,
+    External,
+    Obj,
+    Unknown,
+    Value,
+    primitive,
+)
+from shapeful.libraries.python.registry import LIBRARY
+
+MAX_TEXT: Final = 1 << 20
+PATH: Final = LIBRARY.define("pathlib.Path")
+_PATH_TYPE: Final = type(PurePath())
+CLASS_OF[_PATH_TYPE] = PATH
+CLASS_OF[re.Pattern] = LIBRARY.define("re.Pattern")
+CLASS_OF[re.Match] = LIBRARY.define("re.Match", complete=True)
+CLASS_OF[re.RegexFlag] = CLASS_OF[int]
+
+_SCALARS: Final = (str, bytes, int, float, complex, type(None), PurePath, re.Pattern, re.Match)
+_PREDICATES: Final = ("is", "startswith", "endswith", "__contains__")
+_TEXTS: Final = (
+    "lower", "upper", "strip", "lstrip", "rstrip", "replace", "format", "join", "title", "__add__",
+    "capitalize", "removeprefix", "removesuffix", "__mod__", "__getitem__", "__mul__", "zfill",
+)  # fmt: skip
+_MODULES: Final[dict[str, object]] = {
+    "builtins.str": str, "builtins.bytes": bytes, "builtins.int": int, "builtins.float": float,
+    "re.Pattern": re.Pattern, "re.Match": re.Match, "pathlib.Path": _PATH_TYPE, "math": math,
+    "string": string,
+}  # fmt: skip
+_LISTED: Final[dict[str, tuple[object, str]]] = {
+    "re": (re, "compile match fullmatch search findall split sub escape I IGNORECASE M MULTILINE S DOTALL X VERBOSE"),
+    "os.path": (os.path, "join dirname basename split splitext normpath isabs sep"),
+    "os": (os, "fspath sep"),
+    "sys": (sys, "maxsize platform"),
+}  # fmt: skip
+_BUILT_ELSEWHERE: Final = frozenset(
+    (
+        "__new__",
+        "__init__",
+        "__iter__",
+        "__setattr__",
+        "__getattribute__",
+        "__init_subclass__",
+        "__class__",
+        "__hash__",
+    )
+)
+
+
+class _NotConstant(Exception):
+    def __init__(self, cause: Value) -> None:
+        self.cause = cause
+
+
+def to_host(run: Run, value: Value, depth: int = 0) -> object:
+    value = primitive(value)
+    if isinstance(value, _SCALARS) and value == value:
+        return value
+    if type(value) is slice:
+        return slice(*(to_host(run, each) for each in (value.start, value.stop, value.step)))
+    items = value.slots.get(ITEMS) if type(value) is Obj and depth < 16 else value
+    if type(value) is Obj and value.cls is ITERATOR:
+        items = iteration.items_of(run, value)
+    if type(items) is Entries and items.rest is MISSING:
+        found = {k: to_host(run, each, depth + 1) for k, each in items.known.items()}
+        return found if DICT in value.cls.mro else list(found)
+    if type(items) is tuple:
+        converted = [to_host(run, each, depth + 1) for each in items]
+        return converted if type(value) is Obj and value.cls is LIST else tuple(converted)
+    raise _NotConstant(value)
+
+
+def from_host(run: Run, value: object) -> Value:
+    """A constant, or lists and dicts of them, as JSON gives."""
+    if isinstance(value, list | tuple):
+        items = containers.concatenated(run, [tuple(from_host(run, each) for each in value)])
+        return run.list_of(items) if isinstance(value, list) else items
+    if isinstance(value, dict):
+        return run.new(DICT, Entries({key: from_host(run, each) for key, each in value.items()}))
+    if isinstance(value, str | bytes) and len(value) > MAX_TEXT:
+        return Unknown("lost", None, CLASS_OF[type(value)])
+    return (
+        int(value)
+        if isinstance(value, re.RegexFlag)
+        else value
+        if isinstance(value, _SCALARS)
+        else Unknown("lost")
+    )
+
+
+def run_on_host(
+    function: Callable[..., object], gives: Class | None, run: Run, /, *args: Value, **kwargs: Value
+) -> Value:
+    try:
+        given = [to_host(run, each) for each in args]
+        keywords = {name: to_host(run, each) for name, each in kwargs.items()}
+    except _NotConstant as error:
+        paths.may_raise(run)
+        cause = error.cause if isinstance(error.cause, Unknown) else Unknown("lost")
+        return math.nan if gives is CLASS_OF[float] else cause.derived(gives)
+    if _may_be_huge(function, given):
+        return Unknown("lost", None, gives)
+    try:
+        result = function(*given, **keywords)
+    except Exception as error:
+        builtin = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
+        paths.throw(run, builtin.__name__)
+    return (
+        LIBRARY.values["builtins.NotImplemented"]
+        if result is NotImplemented
+        else from_host(run, result)
+    )
+
+
+def _may_be_huge(function: Callable[..., object], args: list[object]) -> bool:
+    name = getattr(function, "__name__", "")
+    if name in ("format", "__mod__"):
+        return any(
+            isinstance(each, str) and re.search(r"\d{7}|\*|\{[^}]*[{.\[]\D", each)
+            for each in args[:2]
+        )
+    grows = ("mul", "just", "center", "zfill", "tabs", "factorial", "comb", "perm", "to_bytes")
+    return any(word in name for word in grows) and any(type(e) is int and e > 10_000 for e in args)
+
+
+@LIBRARY.resolver
+def _resolve(name: str) -> Value:
+    module, _, last = name.rpartition(".")
+    host, listed = _LISTED.get(module, (_MODULES.get(module), last))
+    found = getattr(host, last, None) if last in listed.split() else None
+    if host is None or found is None or last in _BUILT_ELSEWHERE:
+        return MISSING
+    if isinstance(found, _SCALARS):
+        return int(found) if isinstance(found, re.RegexFlag) else found
+    if not isinstance(host, type):
+        gives = CLASS_OF[float] if host is math and not last.startswith("is") else None
+        return (
+            Builtin(name, partial(run_on_host, found, gives))
+            if not isinstance(found, type)
+            else MISSING
+        )
+    if not callable(found):
+        return Builtin(
+            name, partial(run_on_host, lambda x: getattr(x, last), None), is_property=True
+        )
+    gives = (
+        BOOL if last.startswith(_PREDICATES) else STR if host is str and last in _TEXTS else None
+    )
+    return Builtin(name, partial(run_on_host, found, gives))
+
+
+@LIBRARY.methods(STR, "__iter__")
+def _characters(run: Run, text: Value) -> Value:
+    text = primitive(text)
+    return (
+        iteration.iterator(run, containers.concatenated(run, [tuple(text)]))
+        if type(text) is str
+        else text
+    )
+
+
+@LIBRARY.function("pathlib.Path.__new__")
+def _path(run: Run, cls: Class, *parts: Value) -> Value:
+    return run_on_host(PurePath, None, run, *parts)
+
+
+LIBRARY.values["pathlib.PurePath"] = LIBRARY.values["os.PathLike"] = PATH
+
+
+@LIBRARY.function("os.path.abspath os.path.realpath os.path.expanduser")
+@LIBRARY.methods(PATH, "resolve absolute expanduser")
+def _same_file(run: Run, path: Value, **_: Value) -> Value:
+    """A relative path stays relative, since the working folder is not known."""
+    if not isinstance(path, str | PurePath):
+        return path
+    found = os.path.normpath(os.path.expanduser(path))
+    return found if isinstance(path, str) else PurePath(found)
+
+
+@LIBRARY.function("builtins.format")
+def _format(run: Run, value: Value, spec: Value = "") -> Value:
+    if type(value) is Obj and ITEMS not in value.slots:
+        return _text(run, STR, value) if spec == "" else Unknown("lost", None, STR)
+    return (
+        run_on_host(format, STR, run, value, spec)
+        if type(value) is not Obj
+        else Unknown("lost", None, STR)
+    )
+
+
+@LIBRARY.function("builtins.repr")
+def _repr(run: Run, value: Value) -> Value:
+    return (
+        run_on_host(repr, STR, run, value)
+        if isinstance(value, str | int | float)
+        else Unknown("lost", None, STR)
+    )
+
+
+@LIBRARY.methods(STR, "__new__")
+def _text(run: Run, cls: Class, value: Value = "") -> Value:
+    text = (
+        Unknown("lost", None, STR) if isinstance(value, Obj) else run_on_host(str, STR, run, value)
+    )
+    if (
+        isinstance(value, Obj)
+        and type(primitive(value)) is str
+        and any(e.name == "StrEnum" for e in value.cls.mro)
+    ):
+        text = primitive(value)
+    return as_instance(run, cls, STR, text)
+
+
+def as_instance(run: Run, cls: Class, base: Class, value: Value) -> Value:
+    """The int or string, as an instance of `cls`, which may be a subclass of its own class."""
+    if cls is base:
+        return value
+    made = run.new(cls)
+    made.slots[PRIMITIVE] = value
+    return made
+
+
+LIBRARY.function("builtins.ord")(partial(run_on_host, ord, None))
+LIBRARY.function("builtins.chr")(partial(run_on_host, chr, STR))
+LIBRARY.function("builtins.print warnings.warn", whole=True, spreads=True)(lambda *_, **__: None)
+LIBRARY.function("logging.getLogger")(lambda run, *_, **__: External("logging.Logger"))
+LIBRARY.values["sys.version_info"] = tuple(sys.version_info)

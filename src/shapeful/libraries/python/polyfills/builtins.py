@@ -1,0 +1,24 @@
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+
+def enumerate(iterable: Iterable[Any], start: int = 0) -> Iterator[tuple[int, Any]]:
+    for item in iterable:
+        yield start, item
+        start += 1
+
+
+def map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[Any]:
+    if len(iterables) == 1:
+        return (function(item) for item in iterables[0])
+    return (function(*items) for items in zip(*iterables, strict=False))
+
+
+def filter(function: Callable[[Any], Any] | None, iterable: Iterable[Any]) -> Iterator[Any]:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+def sorted(iterable: Iterable[Any], *, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = list(iterable)
+    items.sort(key=key, reverse=reverse)
+    return items

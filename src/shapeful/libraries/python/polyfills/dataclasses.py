@@ -1,0 +1,27 @@
+import copy
+from typing import Any
+
+
+def fields(instance: Any) -> tuple[Any, ...]:
+    return tuple(instance.__dataclass_fields__.values())
+
+
+def is_dataclass(value: Any) -> bool:
+    return hasattr(value, "__dataclass_fields__")
+
+
+def replace(instance: Any, /, **changes: Any) -> Any:
+    kept = {each.name: getattr(instance, each.name) for each in fields(instance) if each.init}
+    return type(instance)(**{**kept, **changes})
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return asdict(value)
+    if type(value) in (list, tuple):
+        return type(value)(_plain(each) for each in value)
+    return copy.deepcopy(value)
+
+
+def asdict(instance: Any) -> dict[str, Any]:
+    return {each.name: _plain(getattr(instance, each.name)) for each in fields(instance)}

@@ -1,0 +1,51 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+
+class partial:
+    def __init__(self, func: Callable[..., Any], /, *args: Any, **keywords: Any) -> None:
+        self.func, self.args, self.keywords = func, args, keywords
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self.func(*self.args, *args, **{**self.keywords, **keywords})
+
+
+def update_wrapper(wrapper: Any, wrapped: Any, *_: Any, **__: Any) -> Any:
+    wrapper.__name__ = wrapper.__qualname__ = getattr(wrapped, "__name__", "")
+    wrapper.__module__ = getattr(wrapped, "__module__", "")
+    wrapper.__wrapped__ = wrapped
+    return wrapper
+
+
+def wraps(wrapped: Any, *_: Any, **__: Any) -> Any:
+    return lambda wrapper: update_wrapper(wrapper, wrapped)
+
+
+def cache(function: Any) -> Any:
+    return function
+
+
+def lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
+    return maxsize if callable(maxsize) else cache
+
+
+class cached_property:
+    def __init__(self, func: Callable[[Any], Any]) -> None:
+        self.func = func
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is None:
+            return self
+        value = instance.__dict__[self.name] = self.func(instance)
+        return value
+
+
+def reduce(function: Callable[[Any, Any], Any], iterable: Iterable[Any], *initial: Any) -> Any:
+    items = iter(iterable)
+    value = initial[0] if initial else next(items)
+    for item in items:
+        value = function(value, item)
+    return value

@@ -1,0 +1,22 @@
+"""The `Library` that the modules here add their names to."""
+
+from pathlib import Path
+from typing import Final
+
+from shapeful.analysis.library import Library
+from shapeful.analysis.values import CLASSES
+
+_READ_ONLY: Final = (
+    "logging.", "warnings.", "os.", "sys.", "time.", "json.", "re.", "inspect.", "typing.",
+    "typing_extensions.", "pprint.", "math.", "pathlib.", "textwrap.", "traceback.", "abc.",
+    "importlib.", "hashlib.", "pickle.dump", "builtins.print", "builtins.repr", "builtins.id",
+    "builtins.hash", "builtins.dir", "builtins.format", "builtins.str", "builtins.int",
+    "builtins.float", "builtins.len", "builtins.isinstance", "builtins.issubclass",
+    "builtins.type", "builtins.hasattr", "builtins.open", "builtins.range",
+)  # fmt: skip
+
+LIBRARY: Final = Library(
+    polyfills=Path(__file__).parent / "polyfills",
+    changes=lambda name: not name.startswith(_READ_ONLY),
+)
+LIBRARY.values.update(CLASSES)

@@ -1,0 +1,1 @@
+"""Our own `Tensor` and `op`, and the annotations of jaxtyping."""

@@ -1,0 +1,93 @@
+"""Calls of `op.Conv` and the rest, on plain values."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from shapeful.algebra.facts import current_facts
+from shapeful.algebra.size import UNKNOWN, CannotTell, Size
+from shapeful.algebra.types import SequenceType, TensorType, ValueType, join
+from shapeful.analysis.plain import OPAQUE, Many, Value
+from shapeful.errors import ShapeError
+from shapeful.libraries.arguments import is_sequence
+from shapeful.libraries.bridge import unknown_sizes
+from shapeful.libraries.shapeful.inputs import as_attribute, as_input
+from shapeful.rules import Operator
+
+
+def call(operator: Operator, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    schema, values, attributes = operator.schema, list(args), {}
+    count = kwargs.get("outputs")
+    for name, value in kwargs.items():
+        if name in schema.attributes:
+            attributes[name] = as_attribute(unknown_sizes(value), schema.attributes[name])
+        elif name != "outputs":
+            index = next((i for i, each in enumerate(schema.inputs) if each.name == name), None)
+            if index is None:
+                raise CannotTell
+            values += [None] * (index + 1 - len(values))
+            values[index] = value
+    while values and values[-1] is None:
+        values.pop()
+    given = {*attributes, *(each.name for each in schema.inputs[: len(values)])}
+    if not isinstance(count, int | None) or not operator.required <= given:
+        raise CannotTell
+    if schema.inputs and schema.inputs[-1].option == "variadic":
+        _refuse_a_list(schema.name, values[len(schema.inputs) - 1 :])
+    inputs = tuple(
+        as_input(unknown_sizes(each), schema.input_at(index) if schema.inputs else None)
+        for index, each in enumerate(values)
+    )
+    results = [_plain(each) for each in _infer(operator, inputs, attributes, count)]
+    if not results:
+        raise CannotTell
+    return results[0] if len(results) == 1 and schema.name != "Split" else tuple(results)
+
+
+def _refuse_a_list(name: str, values: Sequence[Value]) -> None:
+    if len(values) == 1 and is_sequence(items := values[0]) and len(items) > 1:
+        if all(type(each) is TensorType and each.rank for each in items):
+            raise ShapeError(f"{name}: its inputs are separate arguments. Write *tensors")
+
+
+def _infer(
+    operator: Operator,
+    inputs: tuple[ValueType | None, ...],
+    attributes: Mapping[str, object],
+    count: int | None,
+) -> tuple[ValueType, ...]:
+    facts = current_facts()
+    before = facts.key()
+    remembered = _outcomes(operator, repr(attributes), inputs, count, before)
+    if not remembered:
+        results = operator.infer(inputs, attributes, count)
+        if facts.key() != before:
+            return results
+        remembered.append(results)
+    return remembered[0]
+
+
+@lru_cache(maxsize=8192)
+def _outcomes(*_call: object) -> list[tuple[ValueType, ...]]:
+    """Holds the call's results, once it has passed without teaching the algebra a fact."""
+    return []
+
+
+def _plain(result: ValueType) -> Value:
+    if isinstance(result, TensorType):
+        return result._replace(literal=False) if result.literal else result
+    if isinstance(result, SequenceType):
+        if result.items is not None:
+            return list(result.items)
+        return Many(_plain(result.element), result.length)
+    return OPAQUE
+
+
+def for_any_number(one: Value, two: Value, times: Size) -> Value:
+    """From the results for one and for two more inputs, that for `times` more."""
+    if not (isinstance(one, TensorType) and isinstance(two, TensorType)):
+        return OPAQUE
+    both = join([two, one])
+    if times is UNKNOWN or not two.rank == one.rank == both.rank:
+        return both
+    pairs = zip(one.shape, two.shape, strict=True)
+    return both._replace(shape=tuple(a if a == b else a + (b - a) * (times - 1) for a, b in pairs))
