@@ -12,13 +12,12 @@ from functools import partial
 from shapeful.algebra.size import Expr, symbol
 from shapeful.analysis import annotations, calls, contracts, findings, imports, instances, paths
 from shapeful.analysis.classes import class_of_method
-from shapeful.analysis.heap import Version, changes
+from shapeful.analysis.heap import Version
 from shapeful.analysis.log import Log
 from shapeful.analysis.report import Finding, Report, Site, Span
 from shapeful.analysis.run import Dead, Frame, Run
-from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
+from shapeful.analysis.syntax import is_generator, parameters, rebound_names
 from shapeful.analysis.values import (
-    ALIVE,
     INEXACT,
     TYPE_CLASS,
     Class,

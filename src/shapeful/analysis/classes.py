@@ -143,9 +143,9 @@ def create(
         if not base.installed:
             base.subclasses.append(cls)
     for key, member in members.items():
-        if type(member) is Obj and member.cls.node is not None:
-            if (hook := special(run, member, "__set_name__")) is not MISSING:
-                run.call(hook, [cls, key], {})
+        interpreted = type(member) is Obj and member.cls.node is not None
+        if interpreted and (hook := special(run, member, "__set_name__")) is not MISSING:
+            run.call(hook, [cls, key], {})
     hook, home = lookup(run, cls, "__init_subclass__", after=cls)
     if home is not OBJECT:
         wrapped = type(hook) is Obj and hook.cls is CLASSMETHOD

@@ -140,7 +140,7 @@ def names_in(run: Run, hints: Iterable[Value], *, callbacks: bool = True) -> lis
 def braced(run: Run, hints: Iterable[Value], *, declaring: bool = False) -> dict[str, Size]:
     """The value of each `{name}` in the current scope.
 
-    When `declaring`, a found size that is mentioned becomes a declared one: it holds for all values.
+    When `declaring`, a found size that is mentioned becomes declared: it holds for all values.
     """
     values: dict[str, Size] = {}
     for name in names_in(run, hints):

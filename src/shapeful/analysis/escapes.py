@@ -13,6 +13,7 @@ from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.syntax import changes_in
 from shapeful.analysis.values import (
+    FROZEN,
     FROZENSET,
     ITEMS,
     MISSING,
@@ -24,7 +25,6 @@ from shapeful.analysis.values import (
     Either,
     Entries,
     Function,
-    FROZEN,
     Lazy,
     Namespace,
     Obj,
@@ -118,10 +118,8 @@ def _closure(run: Run, function: Function, unknown: Unknown) -> list[Value]:
         scope: Scope | None = function.scope
         while scope and name not in scope.slots:
             scope = scope.parent
-        if (
-            scope is None
-            or type(value := scope.slots[name]) in (Lazy, Array)
-            and (name not in changes.rebound)
+        if scope is None or (
+            type(value := scope.slots[name]) in (Lazy, Array) and (name not in changes.rebound)
         ):
             continue
         if name in touched or type(value) is Function or (scope.parent and _has_methods(value)):

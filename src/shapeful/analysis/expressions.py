@@ -18,7 +18,6 @@ from shapeful.analysis import (
     paths,
 )
 from shapeful.analysis.conditions import split, split_on
-from shapeful.analysis.escapes import escape
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.syntax import Definition, parameters

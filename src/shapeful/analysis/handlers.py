@@ -6,7 +6,6 @@ raise anything at any point, so its handlers start from all that held during the
 
 import ast
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Final
 
@@ -14,7 +13,7 @@ from shapeful.analysis import iteration, names, operators, paths
 from shapeful.analysis.attributes import special
 from shapeful.analysis.escapes import escape
 from shapeful.analysis.heap import Version
-from shapeful.analysis.run import DOUBT, Attempt, Dead, Doubt, Run
+from shapeful.analysis.run import Attempt, Dead, Doubt, Run
 from shapeful.analysis.values import MISSING, TYPE_CLASS, Class, Either, Key, Obj, Unknown, Value
 
 GENERATOR: Final = Key("generator")
@@ -199,7 +198,7 @@ def _unknown_manager(
 
 
 def _around_yield(run: Run, generator: Value, body: Callable[[Value], None]) -> None:
-    """The body runs at the generator's `yield`, inside its `try`. Leaving waits for the generator."""
+    """The body runs at the generator's `yield`, inside its `try`. Its exits wait for the rest."""
     left: list[str] = []
     ended: list[bool] = []
 

@@ -175,9 +175,9 @@ def module_attribute(run: Run, module: Module, name: str) -> Value:
     """`module.name`, or `MISSING`."""
     if not module.source.polyfill and (found := run.find(f"{module.name}.{name}")) is not MISSING:
         return found
-    if module not in run.logs and not _may_define(run, module, name, set()):
-        if (child := _submodule(run, module, name)) is not MISSING:
-            return child
+    child = MISSING if module in run.logs else _submodule(run, module, name)
+    if child is not MISSING and not _binds(module.source.text, name):
+        return child
     load(run, module)
     if name in module.slots:
         value = forced(module.slots[name])
@@ -280,9 +280,9 @@ def fill_registry(run: Run, registry: Obj, key: str) -> None:
 def _run_mentions(run: Run, module: Module, source: Source, pattern: re.Pattern[str]) -> None:
     load(run, module)
     for node in source.tree.body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.decorator_list:
-            if pattern.search(source.segment(node)):
-                forced(module.slots.get(node.name))
+        named = isinstance(node, ast.FunctionDef | ast.ClassDef)
+        if named and pattern.search(source.segment(node)):
+            forced(module.slots.get(getattr(node, "name", "")))
 
 
 def find_in_library(run: Run, name: str) -> Value:

@@ -42,6 +42,7 @@ from shapeful.analysis.values import (
     Spread,
     Unknown,
     Value,
+    is_size,
     options_of,
 )
 
@@ -120,7 +121,7 @@ def _shared(run: Run, item: Value) -> Value:
         return tuple(_shared(run, each) for each in item)
     if type(item) is Obj:
         item.summary, item.twins = True, (item,)
-    found = containers.is_size(item) and str(item).startswith(SIGNED)
+    found = is_size(item) and str(item).startswith(SIGNED)
     return UNKNOWN if found else item
 
 
@@ -211,7 +212,7 @@ def _constructed(run: Run, cls: Class, name: str, sizes: dict[str, Value], depth
         return run.call(cls, [Spread(Many(unknown))], {UNKNOWN_KEYWORDS: unknown})
     while type(wrapped := constructor.slots.get("__wrapped__")) is Function:
         constructor = wrapped
-    binding = Binding({n: s for n, s in (contracts.sizes_of(cls) | sizes).items()})
+    binding = Binding(contracts.sizes_of(cls) | sizes)
     hints = annotations.shape_hints(run, constructor).values()
     with annotations.inside(run, constructor.scope):
         constants = contracts.braced(run, hints)

@@ -4,8 +4,16 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
-from shapeful.analysis import attributes, calls, containers, expressions, findings, imports, paths
-from shapeful.analysis import statements
+from shapeful.analysis import (
+    attributes,
+    calls,
+    containers,
+    expressions,
+    findings,
+    imports,
+    paths,
+    statements,
+)
 from shapeful.analysis.report import Finding
 from shapeful.analysis.run import Dead, Run
 from shapeful.analysis.values import MISSING, Either, External, Module, Obj, Value, options_of

@@ -27,6 +27,7 @@ from shapeful.analysis.values import (
     Range,
     Unknown,
     Value,
+    is_size,
     primitive,
 )
 
@@ -191,7 +192,7 @@ def _refuse(run: Run, value: Value, total: Size, count: int) -> None:
     if type(value) is Array:
         text = f"{value.type} has {total} on axis 0, but is unpacked into {count} names"
         findings.fail(run, "shape", f"unpacking: {text}")
-    elif type(value) is tuple and run.frame.measured and all(map(containers.is_size, value)):
+    elif type(value) is tuple and run.frame.measured and all(map(is_size, value)):
         text = f"the shape {value} has {total} axes, but is unpacked into {count} names"
         findings.fail(run, "shape", f"unpacking: {text}")
     paths.throw(run, "ValueError")

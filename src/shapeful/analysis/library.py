@@ -48,8 +48,11 @@ class Library:
 
         return register
 
-    def methods(self, cls: Class, names: str, **flags: bool) -> Callable[[_F], _F]:
-        return self.function(*(f"{cls.name}.{name}" for name in names.split()), **flags)
+    def methods(
+        self, cls: Class | tuple[Class, ...], names: str, **flags: bool
+    ) -> Callable[[_F], _F]:
+        owners = cls if isinstance(cls, tuple) else (cls,)
+        return self.function(*(f"{c.name}.{n}" for c in owners for n in names.split()), **flags)
 
     def define(self, name: str, *bases: Class, complete: bool = False, display: str = "") -> Class:
         """A class. Calling it calls its `__new__`, if it has one."""

@@ -6,7 +6,8 @@
     run.execute(orelse);  second = save(run)
     merge(run, [first, second])
 
-A path that ends, by `return` or `raise`, leaves its state with whoever waits for it and raises `Dead`.
+A path that ends, by `return` or `raise`, leaves its state with whoever waits for it, and then
+raises `Dead`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -125,7 +126,7 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
 def doubt_of(run: Run, condition: Unknown) -> Doubt:
     """How far a branch on this condition can be believed.
 
-    The code being checked was written for its own branches. A callee has branches for other callers.
+    The code being checked was written for its own branches. A callee has some for other callers.
     """
     if type(condition) is Test or (run.frame.is_root and condition.origin != "lost"):
         return Doubt.POSSIBLE

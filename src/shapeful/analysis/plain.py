@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from types import EllipsisType
-from typing import Final, Self, TypeAlias
+from typing import Any, Final, Self, TypeAlias
 
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import UNKNOWN, Size
@@ -23,7 +23,8 @@ class DTypeOf:
 class Many:
     """A list or tuple whose length is not a known number."""
 
-    item: "Value"
+    item: Any
+    """What all the items have in common: a plain value, or one of the interpreter's."""
     count: Size = UNKNOWN
 
 

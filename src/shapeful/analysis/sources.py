@@ -109,7 +109,7 @@ class Sources:
         return foreign and not path.startswith(tuple(self.checked_packages))
 
     def find(self, name: str, folders: Sequence[str], tried: set[str]) -> str | None:
-        """The file of a module in the first folder that has it. `tried` gets each path looked at."""
+        """The file of a module in the first folder that has it. `tried` gets the misses."""
         namespace = None
         for folder in folders:
             package, listing = os.path.join(folder, name), self._listing(folder)

@@ -21,7 +21,6 @@ from shapeful.analysis import (
     patterns,
 )
 from shapeful.analysis.conditions import split
-from shapeful.analysis.escapes import store
 from shapeful.analysis.expressions import OPERATORS, define_function, evaluate
 from shapeful.analysis.heap import Version
 from shapeful.analysis.run import Dead, Doubt, Run

@@ -10,7 +10,7 @@ from shapeful.analysis.escapes import store
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import Many, Ratio
 from shapeful.analysis.run import Run
-from shapeful.analysis.values import TYPE, Array, Class, Test, Unknown, Value
+from shapeful.analysis.values import MISSING, TYPE, Array, Class, Test, Unknown, Value, is_size
 from shapeful.errors import ShapeError
 from shapeful.libraries.bridge import AXES, type_of
 
@@ -55,7 +55,7 @@ def reshape_in_place(run: Run, x: Array, tensor: TensorType) -> None:
     run.heap.write(
         x,
         AXES,
-        variadic(run.found().text) if AXES in x.slots else x.slots.get(AXES, containers.MISSING),
+        variadic(run.found().text) if AXES in x.slots else x.slots.get(AXES, MISSING),
     )
 
 
@@ -93,7 +93,7 @@ def item(run: Run, x: Array) -> Value:
 
 def _as_int(run: Run, x: Array) -> Value:
     number = item(run, x)
-    return number if containers.is_size(number) else run.found(signed=True)
+    return number if is_size(number) else run.found(signed=True)
 
 
 def _as_float(run: Run, x: Array) -> Value:

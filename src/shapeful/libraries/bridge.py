@@ -1,6 +1,6 @@
 """Between the interpreter's values and the plain ones that tables work on.
 
-    LIBRARY.values["numpy.zeros"] = table_function("numpy.zeros", partial(TABLE.call, "zeros"), kind)
+    table_function("numpy.zeros", partial(TABLE.call, "zeros"), kind)
 
 The arguments become plain, the table gives a plain result, and that becomes arrays of the class
 that `kind` picks.
@@ -46,6 +46,7 @@ from shapeful.analysis.values import (
     Spread,
     Unknown,
     Value,
+    is_size,
     primitive,
 )
 from shapeful.rules.ranks import Inputs, over_ranks
@@ -195,9 +196,9 @@ def apply(
     keywords = {key: plain(run, each) for key, each in kwargs.items()}
     result = with_batch_sizes(rule, plains, keywords)
     word = name.rpartition(".")[2].strip("_")
-    if reshapes and type(result) is TensorType and type(plains[0]) is TensorType:
-        if text := misordered_reshape(plains[0], result):
-            findings.suspect(run, "reshape-order", f"{word}: {text}")
+    arrays = reshapes and type(result) is type(plains[0]) is TensorType
+    if arrays and (text := misordered_reshape(plains[0], result)):
+        findings.suspect(run, "reshape-order", f"{word}: {text}")
     if broadcasts:
         _check_broadcast(run, word, plains[:2])
     given = [*args, *kwargs.values()]
@@ -211,7 +212,7 @@ def apply(
 
 def _spread(run: Run, value: Spread) -> Value:
     """Sizes of an unknown number, as in `x.reshape(*shape, 3)`."""
-    if not (containers.is_size(value.items.item) or isinstance(value.items.item, Unknown)):
+    if not (is_size(value.items.item) or isinstance(value.items.item, Unknown)):
         raise CannotTell
     return ANY_AXES
 

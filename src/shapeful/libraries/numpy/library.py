@@ -8,7 +8,7 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import CannotTell
 from shapeful.algebra.types import TensorType
-from shapeful.analysis import operators
+from shapeful.analysis import numbers, operators
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import DTypeOf
 from shapeful.analysis.run import Run
@@ -171,9 +171,7 @@ def _same_dtype(run: Run, dtype: DTypeOf, other: Value) -> Value:
     return Unknown("given", None, BOOL)
 
 
-LIBRARY.methods(DTYPE, "__ne__")(
-    lambda run, a, b: operators.numbers.negation(_same_dtype(run, a, b))
-)
+LIBRARY.methods(DTYPE, "__ne__")(lambda run, a, b: numbers.negation(_same_dtype(run, a, b)))
 
 
 @LIBRARY.methods(DTYPE, "name", is_property=True)

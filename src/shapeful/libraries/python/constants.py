@@ -57,7 +57,8 @@ _MODULES: Final[dict[str, object]] = {
     "string": string,
 }  # fmt: skip
 _LISTED: Final[dict[str, tuple[object, str]]] = {
-    "re": (re, "compile match fullmatch search findall split sub escape I IGNORECASE M MULTILINE S DOTALL X VERBOSE"),
+    "re": (re, "compile match fullmatch search findall split sub escape "
+               "I IGNORECASE M MULTILINE S DOTALL X VERBOSE"),
     "os.path": (os.path, "join dirname basename split splitext normpath isabs sep"),
     "os": (os, "fspath sep"),
     "sys": (sys, "maxsize platform"),

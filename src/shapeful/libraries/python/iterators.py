@@ -58,7 +58,7 @@ def _next(run: Run, owner: Value, default: Value = MISSING) -> Value:
         store(run, owner, ITEMS, items[1:])
         return items[0]
     many = containers.summarised(run, items)
-    sure = at_least(many.count, 1)
+    sure = bool(at_least(many.count, 1))
     store(run, owner, ITEMS, Many(many.item, many.count - 1 if sure else UNKNOWN))
     paths.may_raise(run)
     item = containers.one_of(many)

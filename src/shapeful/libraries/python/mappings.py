@@ -34,10 +34,6 @@ KEYS: Final = LIBRARY.define("builtins.dict_keys", FROZENSET, complete=True)
 LIBRARY.define("collections.OrderedDict", DICT, complete=True)
 
 
-def _of_sets(names: str, **flags: bool):  # type: ignore[no-untyped-def]
-    return LIBRARY.function(*(f"{c.name}.{n}" for c in _SETS for n in names.split()), **flags)
-
-
 @LIBRARY.methods(DICT, "__new__", whole=True, spreads=True)
 def _new(run: Run, cls: Class, /, *args: Value, **kwargs: Value) -> Obj:
     return containers.new_dict(run, cls, registry=not kwargs)
@@ -132,7 +128,7 @@ def _as_set(found: Entries) -> Entries:
 
 
 @LIBRARY.methods(DICT, "__iter__")
-@_of_sets("__iter__")
+@LIBRARY.methods(_SETS, "__iter__")
 def _keys(run: Run, owner: Obj) -> Value:
     keys = containers.column(_pairs(run, owner), 0)
     if owner.cls in _SETS and type(keys) is tuple and len(keys) > 1 and {*map(type, keys)} != {str}:
@@ -142,7 +138,7 @@ def _keys(run: Run, owner: Obj) -> Value:
 
 
 @LIBRARY.methods(DICT, "__len__")
-@_of_sets("__len__")
+@LIBRARY.methods(_SETS, "__len__")
 def _length(run: Run, owner: Obj) -> Value:
     items = _pairs(run, owner)
     sure = sum(type(v) is not Either and v is not MISSING for v in entries(owner).known.values())
@@ -150,7 +146,7 @@ def _length(run: Run, owner: Obj) -> Value:
 
 
 @LIBRARY.methods(DICT, "copy __copy__")
-@_of_sets("copy __copy__")
+@LIBRARY.methods(_SETS, "copy __copy__")
 def _copy(run: Run, owner: Obj) -> Value:
     made = run.new(owner.cls, entries(owner))
     made.slots.update({k: v for k, v in owner.slots.items() if type(k) is str})
@@ -193,7 +189,7 @@ def _add_all(run: Run, owner: Obj, keys: Value, value: Value = None) -> None:
 
 
 @LIBRARY.methods(DICT, "__eq__")
-@_of_sets("__eq__")
+@LIBRARY.methods(_SETS, "__eq__")
 def _equal(run: Run, a: Obj, b: Value) -> Value:
     if (
         not isinstance(b, Obj)
@@ -210,7 +206,7 @@ def _equal(run: Run, a: Obj, b: Value) -> Value:
     )
 
 
-@_of_sets("__new__")
+@LIBRARY.methods(_SETS, "__new__")
 def _new_set(run: Run, cls: Class, keys: Value = ()) -> Obj:
     made = run.new(cls, Entries({}))
     _add_all(run, made, keys)
@@ -228,7 +224,7 @@ def _update_set(run: Run, owner: Obj, *others: Value) -> Obj:
     return owner
 
 
-@_of_sets("union __or__ __ror__")
+@LIBRARY.methods(_SETS, "union __or__ __ror__")
 def _union(run: Run, owner: Obj, *others: Value) -> Obj:
     return _update_set(run, run.new(SET, entries(owner)), *others)
 
@@ -242,8 +238,8 @@ def _filtered(keep: bool, run: Run, owner: Obj, other: Value) -> Obj:
     return run.new(SET, Entries(known, ours.rest))
 
 
-_of_sets("intersection __and__")(partial(_filtered, True))
-_of_sets("difference __sub__")(partial(_filtered, False))
+LIBRARY.methods(_SETS, "intersection __and__")(partial(_filtered, True))
+LIBRARY.methods(_SETS, "difference __sub__")(partial(_filtered, False))
 
 
 @LIBRARY.methods(SET, "difference_update __isub__")
@@ -259,8 +255,10 @@ def _is_empty(run: Run, owner: Obj) -> Value:
     return not items
 
 
-_of_sets("issubset __le__")(lambda run, a, b: _is_empty(run, _filtered(False, run, a, b)))
-_of_sets("issuperset __ge__")(
+LIBRARY.methods(_SETS, "issubset __le__")(
+    lambda run, a, b: _is_empty(run, _filtered(False, run, a, b))
+)
+LIBRARY.methods(_SETS, "issuperset __ge__")(
     lambda run, a, b: _is_empty(run, _filtered(False, run, _new_set(run, SET, b), a))
 )
-_of_sets("isdisjoint")(lambda run, a, b: _is_empty(run, _filtered(True, run, a, b)))
+LIBRARY.methods(_SETS, "isdisjoint")(lambda run, a, b: _is_empty(run, _filtered(True, run, a, b)))

@@ -106,8 +106,8 @@ def _hasattr(run: Run, owner: Value, name: Value) -> Value:
             if type(owner) is External and type(name) is str
             else None
         )
-        return (
-            found is not None and not isinstance(found, Unknown) or operators.undecided(owner, name)
+        return (found is not None and not isinstance(found, Unknown)) or operators.undecided(
+            owner, name
         )
     found = paths.catching(
         run, lambda: run.optional_attribute(owner, name), "AttributeError", lambda: MISSING
@@ -198,7 +198,7 @@ LIBRARY.values["abc.ABCMeta"] = TYPE_CLASS
 
 def is_subclass(run: Run, cls: Class, target: Value) -> bool | Unknown:
     if type(target) is tuple or type(target) is Alias:
-        options = target if type(target) is tuple else target.args
+        options = getattr(target, "args", target)
         return numbers.disjunction([is_subclass(run, cls, each) for each in options])
     if target is None:
         return cls is CLASS_OF[type(None)]
@@ -242,10 +242,10 @@ def is_instance(run: Run, value: Value, target: Value) -> Value:
         return operators.undecided(value) if isinstance(value, Unknown) else False
     if type(target) is tuple:
         return numbers.disjunction([is_instance(run, value, each) for each in target])
-    if type(target) is Class and type(value) is Array:
-        if (hook := run.find(f"{cls.name}.__isinstance__")) is not MISSING:
-            if (found := run.call(hook, [value, target], {})) is not MISSING:
-                return found
+    hook = run.find(f"{cls.name}.__isinstance__") if type(value) is Array else MISSING
+    asked = hook is not MISSING and type(target) is Class
+    if asked and (found := run.call(hook, [value, target], {})) is not MISSING:
+        return found
     if type(target) is Class and target.cls.node and "__instancecheck__" in target.cls.slots:
         return run.call(target.cls.slots["__instancecheck__"], [target, value], {})
     found = is_subclass(run, cls, target)

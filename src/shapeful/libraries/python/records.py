@@ -19,6 +19,7 @@ from shapeful.analysis.values import (
     CLASS,
     DICT,
     FROZEN,
+    ITEMS,
     MISSING,
     TUPLE,
     TYPE_CLASS,
@@ -90,7 +91,9 @@ def _own_fields(cls: Class, kw_only: bool) -> dict[str, _Field]:
         if "ClassVar" in written or written.endswith("KW_ONLY"):
             continue
         value = next((each.slots[name] for each in cls.mro if name in each.slots), _NO_VALUE)
-        options = value.slots if type(value) is Obj and value.cls is FIELD else {"default": value}
+        options: Value = (
+            value.slots if type(value) is Obj and value.cls is FIELD else {"default": value}
+        )
         field = _Field(name, annotation, kw_only=kw_only, stored="InitVar" not in written)
         found[name] = field._replace(**{k: v for k, v in options.items() if k in _Field._fields})
         if name in cls.slots and found[name].default is _NO_VALUE:
@@ -113,7 +116,7 @@ def dataclass(run: Run, cls: Value = None, /, **options: Value) -> Value:
         n: Obj(FIELD, {**fields[n]._asdict(), "type": Unknown(), "metadata": Unknown()})
         for n in stored
     }
-    cls.slots["__dataclass_fields__"] = Obj(DICT, {containers.ITEMS: Entries(described)})
+    cls.slots["__dataclass_fields__"] = Obj(DICT, {ITEMS: Entries(described)})
     cls.slots.setdefault("__match_args__", tuple(stored))
     if options.get("init", True) is True and "__init__" not in cls.slots:
         cls.slots["__init__"] = _dataclass_init(

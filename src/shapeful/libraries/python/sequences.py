@@ -18,6 +18,7 @@ from shapeful.analysis.values import (
     MISSING,
     RANGE,
     TUPLE,
+    Array,
     Class,
     Obj,
     Range,
@@ -51,10 +52,6 @@ def _same_kind(a: Value, b: Value) -> bool:
     )
 
 
-def _shared(names: str, **flags: bool):  # type: ignore[no-untyped-def]
-    return LIBRARY.function(*(f"{c.name}.{n}" for c in _BOTH for n in names.split()), **flags)
-
-
 @LIBRARY.methods(TUPLE, "__new__")
 def _tuple(run: Run, cls: Class, values: Value = ()) -> Value:
     items = iteration.items_of(run, values)
@@ -81,7 +78,7 @@ def length(run: Run, value: Value) -> Value:
     return found if is_size(found) and found is not UNKNOWN else run.found()
 
 
-@_shared("__len__")
+@LIBRARY.methods(_BOTH, "__len__")
 def _length(run: Run, value: Value) -> Value:
     items = contents(value)
     if type(items) is Many and items.count is UNKNOWN and type(value) is Obj and not value.summary:
@@ -89,12 +86,12 @@ def _length(run: Run, value: Value) -> Value:
     return containers.length(items)
 
 
-@_shared("__iter__")
+@LIBRARY.methods(_BOTH, "__iter__")
 def _iterate(run: Run, value: Value) -> Value:
     return iteration.iterator(run, contents(value))
 
 
-@_shared("__getitem__")
+@LIBRARY.methods(_BOTH, "__getitem__")
 def _get_item(run: Run, value: Value, index: Value) -> Value:
     items, at = contents(value), as_index(index)
     if isinstance(index, Unknown):
@@ -103,28 +100,28 @@ def _get_item(run: Run, value: Value, index: Value) -> Value:
     outside = is_exact(items) and isinstance(at, int) and not -len(items) <= at < len(items)
     if outside and type(value) is tuple and run.frame.measured and all(map(is_size, items)):
         findings.fail(run, "shape", f"the shape {items} has no axis {at}")
-    elif outside and items and all(type(each) is containers.Array for each in items):
+    elif outside and items and all(type(each) is Array for each in items):
         findings.fail(run, "shape", f"there is no array {at}, since there are only {len(items)}")
     found = containers.item_at(run, items, at)
     return _like(run, value, found) if type(at) is slice else found
 
 
-@_shared("__add__")
+@LIBRARY.methods(_BOTH, "__add__")
 def _add(run: Run, a: Value, b: Value) -> Value:
     if not _same_kind(a, b):
         return Sentinel.NOT_IMPLEMENTED
     return _like(run, a, containers.concatenated(run, [contents(a), contents(b)]))
 
 
-@_shared("__mul__ __rmul__")
+@LIBRARY.methods(_BOTH, "__mul__ __rmul__")
 def _repeat(run: Run, value: Value, times: Value) -> Value:
-    scalar = type(times) is containers.Array and times.type.literal
+    scalar = type(times) is Array and times.type.literal
     if not (isinstance(times, int | Unknown) or is_size(times) or scalar):
         return Sentinel.NOT_IMPLEMENTED
     return _like(run, value, containers.repeated(run, contents(value), as_index(times)))
 
 
-@_shared("__eq__")
+@LIBRARY.methods(_BOTH, "__eq__")
 def _equal(run: Run, a: Value, b: Value) -> Value:
     if not _same_kind(a, b):
         return Sentinel.NOT_IMPLEMENTED
@@ -157,10 +154,10 @@ def _ordered(name: str, run: Run, a: Value, b: Value) -> Value:
 
 
 for _name in ("lt", "le", "gt", "ge"):
-    _shared(f"__{_name}__")(partial(_ordered, _name))
+    LIBRARY.methods(_BOTH, f"__{_name}__")(partial(_ordered, _name))
 
 
-@_shared("__contains__")
+@LIBRARY.methods(_BOTH, "__contains__")
 def _contains(run: Run, value: Value, item: Value) -> Value:
     items = contents(value)
     if is_exact(items):
@@ -171,7 +168,7 @@ def _contains(run: Run, value: Value, item: Value) -> Value:
     )
 
 
-@_shared("index")
+@LIBRARY.methods(_BOTH, "index")
 def _index(run: Run, value: Value, item: Value) -> Value:
     if is_exact(items := contents(value)):
         for at, each in enumerate(items):
@@ -181,7 +178,7 @@ def _index(run: Run, value: Value, item: Value) -> Value:
     return run.found()
 
 
-@_shared("count")
+@LIBRARY.methods(_BOTH, "count")
 def _count(run: Run, value: Value, item: Value) -> Value:
     items = contents(value)
     found = [operators.equals(run, each, item) for each in items] if is_exact(items) else [None]

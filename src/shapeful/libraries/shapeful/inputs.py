@@ -16,9 +16,9 @@ from shapeful.algebra.types import (
     literal_type,
 )
 from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Ratio, Value
+from shapeful.libraries.arguments import is_sequence, is_size
 from shapeful.libraries.numpy.arguments import dtype_named
 from shapeful.rules.schema import Attribute, Parameter
-from shapeful.libraries.arguments import is_sequence, is_size
 
 _DTYPE_ATTRIBUTES: Final = ("to", "dtype", "datatype", "precision", "stash_type")
 

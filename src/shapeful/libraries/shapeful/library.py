@@ -186,7 +186,7 @@ def _denoting(run: Run, cls: Class, argument: Value) -> Value:
 
 def _python_operator(method: str, name: str, step: int, run: Run, *args: Value) -> Value:
     if method in ("eq", "ne") and (
-        args[1] is None or class_of(args[1]) is None and not isinstance(args[1], Unknown)
+        args[1] is None or (class_of(args[1]) is None and not isinstance(args[1], Unknown))
     ):
         return Sentinel.NOT_IMPLEMENTED
     typed = (

@@ -44,9 +44,9 @@ def call(operator: Operator, args: Sequence[Value], kwargs: Mapping[str, Value])
 
 
 def _refuse_a_list(name: str, values: Sequence[Value]) -> None:
-    if len(values) == 1 and is_sequence(items := values[0]) and len(items) > 1:
-        if all(type(each) is TensorType and each.rank for each in items):
-            raise ShapeError(f"{name}: its inputs are separate arguments. Write *tensors")
+    items = values[0] if len(values) == 1 and is_sequence(values[0]) else ()
+    if len(items) > 1 and all(type(each) is TensorType and each.rank for each in items):
+        raise ShapeError(f"{name}: its inputs are separate arguments. Write *tensors")
 
 
 def _infer(

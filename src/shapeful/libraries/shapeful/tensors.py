@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Variadic
 from shapeful.algebra.types import Dim, Element, TensorType, default_dtype
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError, TensorTypeError
@@ -39,10 +39,9 @@ def rounded(name: str, step: int, args: Sequence[Value], kwargs: Mapping[str, Va
 
 def _spread(given: Sequence[Value]) -> Value:
     """`f(2, 3)` and `f((2, 3))` mean the same."""
-    if len(given) == 1 and not isinstance(lone := given[0], Variadic):
-        if not (is_size(lone) or (isinstance(lone, TensorType) and not lone.shape)):
-            return lone
-    return tuple(given)
+    lone = given[0] if len(given) == 1 else 0
+    number = isinstance(lone, int | Expr) or (isinstance(lone, TensorType) and not lone.shape)
+    return tuple(given) if number else lone
 
 
 def reshape(x: Value, *shape: Value) -> Value:

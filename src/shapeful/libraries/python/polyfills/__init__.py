@@ -1,1 +1,1 @@
-"""Parts of the standard library, written in Python for the interpreter to run. Nothing imports them."""
+"""The standard library in plain Python, for the interpreter to run. Nothing imports these."""
