@@ -114,7 +114,7 @@ def _first_to_answer(run: Run, tries: list[tuple[Value, str, Value]]) -> Value:
             # It may be anything, but no array's shape depends on whose operator runs.
             if type(other) is not Array:
                 return MISSING
-        elif (method := special(run, owner, name)) is not MISSING:
+        elif type(owner) not in NUMBERS and (method := special(run, owner, name)) is not MISSING:
             result = run.call(method, [other], {})
             if result is not Sentinel.NOT_IMPLEMENTED:
                 return result

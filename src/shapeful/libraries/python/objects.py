@@ -198,7 +198,7 @@ LIBRARY.values["abc.ABCMeta"] = TYPE_CLASS
 
 def is_subclass(run: Run, cls: Class, target: Value) -> bool | Unknown:
     if type(target) is tuple or type(target) is Alias:
-        options = getattr(target, "args", target)
+        options: Value = getattr(target, "args", target)
         return numbers.disjunction([is_subclass(run, cls, each) for each in options])
     if target is None:
         return cls is CLASS_OF[type(None)]
