@@ -1,56 +1,84 @@
-"""From an edit to its diagnostic, beside Pyrefly's server, and memory over many edits.
+"""The language server beside Pyrefly's: first hints, an edit to its diagnostic, and memory.
 
-Both servers get the GPT-2 example and the same edits. Pyrefly checks no shapes there, so each edit
-makes two mistakes: a wrong shape for us, and a misspelt name for Pyrefly.
+Both servers get the same file and the same edits. Pyrefly has its shape stubs for torch.
+It follows no shapes through plain classes, so each edit makes two mistakes: a wrong shape for us,
+and a misspelt name for Pyrefly.
 """
 
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from itertools import cycle
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
-from benchmarks.editor_client import Editor
+from benchmarks.editor_client import SHAPEFUL, Editor
 from benchmarks.harness import Row, report, side_by_side
 
-EXAMPLE: Final = Path(__file__).parent.parent / "examples/gpt2.py"
-_MORE_MODULES: Final = 200
-_LAYER: Final = """from jaxtyping import Float32
-from shapeful import Tensor, op
+_PYREFLY: Final = (shutil.which("pyrefly", path=Path(sys.executable).parent) or "pyrefly", "lsp")
+_NAME: Final = "network.py"
+_HEAD: Final = """import torch
+from jaxtyping import Float32
+from torch import nn
 
-def layer(x: Float32[Tensor, "n {size}"], k: Float32[Tensor, "{size} m"]) -> Float32[Tensor, "n m"]:
-    return op.Relu(x @ k)
+WIDTH = 64
 """
-_IN_A_BODY: Final = ("keys.transpose(0, 1, 3, 2)", "keys.transpose(0, 1, 2, 3) * misspelt")
-_OUTSIDE: Final = ("HEADS = 12", "HEADS = 12\nEXTRA = sf.ones((2,)) @ sf.ones((3,)) * misspelt")
+_NETWORK: Final = """
+class Attention{n}(nn.Module):
+    def __init__(self, width, heads):
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, x):
+        b, t, d = x.shape
+        q, k, v = self.project(x).view(b, t, 3 * self.heads, -1).transpose(1, 2).chunk(3, dim=1)
+        scores = q @ k.transpose(-2, -1)  # {n}
+        mixed = scores.softmax(dim=-1) @ v
+        return self.out(mixed.transpose(1, 2).reshape(b, t, d))
+
+class Block{n}(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = Attention{n}(width, 4)
+        self.mlp = nn.Sequential(nn.Linear(width, 256), nn.GELU(), nn.Linear(256, width))
+
+    def forward(self, x):
+        x = x + self.attention(self.norm(x))
+        return x + self.mlp(x)
+
+def encode{n}(x: Float32[torch.Tensor, "n t 64"]):
+    blocks = nn.Sequential(*[Block{n}(WIDTH) for _ in range(4)])
+    pooled = blocks(x).mean(dim=1)
+    return pooled
+"""
+_EDITS: Final = {
+    "in a method": ("k.transpose(-2, -1)  # 0", "k.transpose(1, 2) * misspelt"),
+    "outside any function": ("WIDTH = 64", "WIDTH = 32\nprint(misspelt)"),
+}
 
 
 def measure() -> Iterator[Row]:
-    source = EXAMPLE.read_text()
-    layers = {f"layer{n}.py": _LAYER.format(size=n + 1) for n in range(_MORE_MODULES)}
-    # Modules that nothing imports are never read, so they would prove nothing.
-    large_source = source + "".join(f"import {Path(name).stem}\n" for name in layers)
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        small = _project(Path(scratch, "small"), {EXAMPLE.name: source})
-        large = _project(Path(scratch, "large"), {EXAMPLE.name: large_source, **layers})
-        pyrefly = (shutil.which("pyrefly", path=Path(sys.executable).parent) or "pyrefly", "lsp")
-        environment = {"XDG_CACHE_HOME": scratch}
-        peer = stack.enter_context(Editor(small, pyrefly))
-        ours, ours_large = (
-            stack.enter_context(Editor(folder, environment=environment))
-            for folder in (small, large)
-        )
-        runs = ((ours, source), (peer, source), (ours_large, large_source))
-        for editor, text in runs:
-            editor.edit(EXAMPLE.name, text)
-        for place, edit in (("in attention", _IN_A_BODY), ("outside any function", _OUTSIDE)):
-            calls = [_editing(editor, text, *edit) for editor, text in runs]
-            alone, theirs, among = (each / 2 for each in side_by_side(*calls, span=0.1))
-            yield Row(f"Edit to diagnostic, {place}", "Pyrefly", alone, theirs, 1)
-            yield Row(f"The same with {_MORE_MODULES} more modules", "without", among, alone, 1.5)
+    for networks in (3, 30):
+        source = _HEAD + "".join(_NETWORK.format(n=n) for n in range(networks))
+        size = f"{source.count(chr(10))} lines"
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = _project(Path(scratch), source)
+            starts = [
+                [_first_hints(folder, x, source) for x in (SHAPEFUL, _PYREFLY)] for _ in "123"
+            ]
+            first, peers_first = map(min, zip(*starts, strict=True))
+            yield Row(f"Server start to first hints, {size}", "Pyrefly", first, peers_first, 1)
+            with Editor(folder) as ours, Editor(folder, _PYREFLY) as peer:
+                for place, edit in _EDITS.items():
+                    calls = [_editing(each, source, *edit) for each in (ours, peer)]
+                    own, theirs = (each / 2 for each in side_by_side(*calls, rounds=5, span=0.05))
+                    yield Row(f"Edit to diagnostic, {place}, {size}", "Pyrefly", own, theirs, 1)
+                own, theirs = ours.resident_bytes(), peer.resident_bytes()
+                yield Row(f"Server memory, {size}", "Pyrefly", own, theirs, 1, in_bytes=True)
 
 
 def memory_over_edits(editor: Editor, name: str, texts: Iterator[str]) -> list[int]:
@@ -63,37 +91,33 @@ def memory_over_edits(editor: Editor, name: str, texts: Iterator[str]) -> list[i
     return sizes
 
 
-def _project(folder: Path, files: dict[str, str]) -> Path:
-    folder.mkdir()
-    settings = {"pyrefly.toml": f"python-interpreter-path = {sys.executable!r}\n"}
-    for name, text in (files | settings).items():
-        (folder / name).write_text(text)
+def _project(folder: Path, source: str) -> Path:
+    (folder / _NAME).write_text(source)
+    (folder / "pyrefly.toml").write_text(f"python-interpreter-path = {sys.executable!r}\n")
     return folder
+
+
+def _first_hints(folder: Path, command: Sequence[str], source: str) -> float:
+    start = time.perf_counter()
+    with Editor(folder, command) as editor:
+        editor.edit(_NAME, source)
+        assert editor.inlay_hints(_NAME, 60)
+        return time.perf_counter() - start
 
 
 def _editing(editor: Editor, source: str, right: str, wrong: str) -> Callable[[], None]:
     """Makes the mistake and mends it."""
     assert right in source
+    before = len(editor.edit(_NAME, source))
 
     def edit_twice() -> None:
-        editor.send(EXAMPLE.name, source.replace(right, wrong))
-        editor.diagnostics(EXAMPLE.name, until=bool)
-        editor.send(EXAMPLE.name, source)
-        editor.diagnostics(EXAMPLE.name, until=lambda found: not found)
+        editor.send(_NAME, source.replace(right, wrong))
+        editor.diagnostics(_NAME, until=lambda found: len(found) > before)
+        editor.send(_NAME, source)
+        editor.diagnostics(_NAME, until=lambda found: len(found) == before)
 
     return edit_twice
 
 
-def _report_memory() -> None:
-    source = EXAMPLE.read_text()
-    texts = cycle([source.replace(*_IN_A_BODY), source, source.replace(*_OUTSIDE), source])
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = _project(Path(scratch, "small"), {EXAMPLE.name: source})
-        with Editor(folder, environment={"XDG_CACHE_HOME": scratch}) as editor:
-            sizes = memory_over_edits(editor, EXAMPLE.name, texts)
-    print("\nMB after each 100 edits:", *(size >> 20 for size in sizes))
-
-
 if __name__ == "__main__":
     report(measure())
-    _report_memory()

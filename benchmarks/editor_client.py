@@ -12,7 +12,7 @@ from pygls.lsp.client import LanguageClient
 from pygls.protocol import default_converter
 
 SHAPEFUL: Final = (sys.executable, "-m", "shapeful", "lsp")
-_PATIENCE: Final = 300
+_PATIENCE: Final = 60
 T = TypeVar("T")
 
 
@@ -30,6 +30,8 @@ class Editor:
         self.published: Final[list[types.PublishDiagnosticsParams]] = []
         self.messages: Final[list[str]] = []
         self.refreshes: Final[list[None]] = []
+        self.folder_settings: Final[dict[str, object]] = {}
+        """What the server gets when it asks for a folder's settings, by the folder's URI."""
         self._versions: dict[str, int] = {}
         self._loop = asyncio.new_event_loop()
         self._news = asyncio.Event()
@@ -40,6 +42,11 @@ class Editor:
         self._on(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, self.published.append)
         self._on(types.WINDOW_SHOW_MESSAGE, lambda params: self.messages.append(params.message))
         self._on(types.WORKSPACE_INLAY_HINT_REFRESH, self.refreshes.append)
+
+        @self.client.feature(types.WORKSPACE_CONFIGURATION)
+        def configure(params: types.ConfigurationParams) -> list[object]:
+            return [self.folder_settings.get(item.scope_uri or "") for item in params.items]
+
         variables = {**os.environ, **(environment or {})}
         self.run(self.client.start_io(*command, cwd=folder, env=variables))
         server = self.client._server
@@ -49,7 +56,8 @@ class Editor:
         self._log = self._loop.create_task(server.stderr.read())
         capabilities = types.ClientCapabilities(
             types.WorkspaceClientCapabilities(
-                inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True)
+                inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True),
+                configuration=command == SHAPEFUL,
             ),
             types.TextDocumentClientCapabilities(
                 hover=types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown]),
@@ -114,19 +122,36 @@ class Editor:
         """Wait for those of the file's newest text."""
         uri, version = self.uri(name), self._versions[name]
 
-        async def wait() -> Sequence[types.Diagnostic]:
-            while True:
-                last = next((each for each in reversed(self.published) if each.uri == uri), None)
-                if last and last.version == version and until(last.diagnostics):
-                    return last.diagnostics
+        def newest() -> types.PublishDiagnosticsParams | None:
+            last = next((each for each in reversed(self.published) if each.uri == uri), None)
+            return last if last and last.version == version and until(last.diagnostics) else None
+
+        return self.wait_until(newest).diagnostics
+
+    def wait_until(self, look: Callable[[], T | None]) -> T:
+        """It is called again after each message, until it gives something."""
+
+        async def wait() -> T:
+            while not (found := look()):
                 self._news.clear()
                 await self._news.wait()
+            return found
 
         return self.run(wait())
 
     def edit(self, name: str, text: str) -> Sequence[types.Diagnostic]:
         self.send(name, text)
         return self.diagnostics(name)
+
+    def inlay_hints(self, name: str, lines: int) -> Sequence[types.InlayHint]:
+        """Those in the file's first lines."""
+        span = types.Range(types.Position(0, 0), types.Position(lines, 0))
+        params = types.InlayHintParams(types.TextDocumentIdentifier(self.uri(name)), span)
+
+        async def ask() -> Sequence[types.InlayHint] | None:
+            return await self.client.text_document_inlay_hint_async(params)
+
+        return self.run(ask()) or ()
 
     def close(self, *names: str) -> None:
         """All files, unless some are named."""

@@ -98,7 +98,7 @@ def test_the_lower_bounds(tmp_path):
 
 def test_the_github_actions_steps(tmp_path):
     """With no engine, in a project whose build would leave a copy of its modules in build/."""
-    text = (ROOT / "docs/editors-and-ci.md").read_text()
+    text = (ROOT / "docs/ci.md").read_text()
     steps = re.findall(r"- run: (.*)", text[text.index("## GitHub Actions") :])
     inside, project = Path(environment(tmp_path, "pip")), tmp_path / "project"
     (project / "app").mkdir(parents=True)

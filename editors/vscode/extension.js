@@ -1,8 +1,13 @@
-// Starts `shapeful lsp` in the project's interpreter, and again when that or a setting changes.
+// Starts `shapeful lsp`, and again when an interpreter or a setting changes.
 
+const { execFile } = require("node:child_process");
 const path = require("node:path");
+const { promisify } = require("node:util");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
+
+// With -P, a file in the project cannot stand in for a module that the server imports.
+const AS_MODULE = ["-P", "-m", "shapeful"];
 
 let client;
 let pending = Promise.resolve();
@@ -18,7 +23,7 @@ async function activate(context) {
       .catch((error) => {
         output.error(String(error));
         vscode.window.showErrorMessage(
-          "shapeful could not start. Is shapeful[lsp] installed for the selected interpreter?",
+          "shapeful could not start. Is it installed for the selected interpreter?",
         );
       });
   };
@@ -35,25 +40,41 @@ async function activate(context) {
   restart();
 }
 
-async function interpreter(named, environments, folder) {
+// `folder` is a workspace folder's URI, or undefined if none is open.
+async function interpreter(environments, folder) {
+  const named = vscode.workspace.getConfiguration("shapeful", folder).get("python");
   if (named) {
-    return folder && path.basename(named) !== named ? path.resolve(folder.uri.fsPath, named) : named;
+    return folder && path.basename(named) !== named ? path.resolve(folder.fsPath, named) : named;
   }
   const selected = environments?.getActiveEnvironmentPath(folder);
   return selected && (await environments.resolveEnvironment(selected))?.executable.uri?.fsPath;
 }
 
+async function serverCommand(pythons) {
+  for (const python of pythons.filter(Boolean)) {
+    const probe = promisify(execFile)(python, [...AS_MODULE, "--version"]);
+    if (await probe.catch(() => false)) return { command: python, args: [...AS_MODULE, "lsp"] };
+  }
+  return { command: "shapeful", args: ["lsp"] };
+}
+
 async function start(environments, output) {
-  const settings = vscode.workspace.getConfiguration("shapeful");
-  const folder = vscode.workspace.workspaceFolders?.[0];
-  const python = await interpreter(settings.get("python"), environments, folder);
-  // With -P, a file in the project cannot stand in for a module that the server imports.
-  const server = python
-    ? { command: python, args: ["-P", "-m", "shapeful", "lsp"] }
-    : { command: "shapeful", args: ["lsp"] };
-  client = new LanguageClient("shapeful", server, {
+  const folders = vscode.workspace.workspaceFolders ?? [undefined];
+  const pythons = await Promise.all(folders.map((each) => interpreter(environments, each?.uri)));
+  // The server asks for each folder's interpreter, also when a folder is added later.
+  const configuration = ({ items }) =>
+    Promise.all(
+      items.map(async ({ scopeUri }) => ({
+        python: await interpreter(environments, vscode.Uri.parse(scopeUri)),
+      })),
+    );
+  client = new LanguageClient("shapeful", await serverCommand(pythons), {
     documentSelector: ["file", "untitled"].map((scheme) => ({ scheme, language: "python" })),
-    initializationOptions: { python, diagnostics: settings.get("diagnostics") },
+    initializationOptions: {
+      python: await interpreter(environments, undefined),
+      diagnostics: vscode.workspace.getConfiguration("shapeful").get("diagnostics"),
+    },
+    middleware: { workspace: { configuration } },
     outputChannel: output,
   });
   await client.start();

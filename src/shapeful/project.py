@@ -14,7 +14,8 @@ from shapeful.libraries import library_for
 class Project:
     """Files that share a search path. What is parsed and imported for one serves the others.
 
-    `texts` replaces the text of files, as an editor's unsaved buffers do.
+    `texts` replaces the text of files, as an editor's unsaved buffers do. `with_contents`
+    fills in `Report.contents`, which takes time.
     """
 
     def __init__(
@@ -24,10 +25,12 @@ class Project:
         root: Path,
         models: Mapping[str, str] | None = None,
         texts: Mapping[str, str] | None = None,
+        with_contents: bool = False,
     ) -> None:
         self._search_path = [str(each) for each in search_path]
         self._sources = Sources(self._search_path, texts or {})
         self._root, self._models = root, models or {}
+        self._with_contents = with_contents
         self._runs: dict[str, Interpreter] = {}
         """By the folder that is searched first, since that decides what an import means."""
 
@@ -47,7 +50,9 @@ class Project:
         )
         sources.search_path = [*first, *self._search_path]
         if folder not in self._runs:
-            self._runs[folder] = Interpreter(sources, library_for, self._root, self._models)
+            self._runs[folder] = Interpreter(
+                sources, library_for, self._root, self._models, self._with_contents
+            )
         run = self._runs[folder]
         return checking.check_module(run, imports.module_at(run, file, name))
 

@@ -13,7 +13,6 @@ def project(x: Float32[Tensor, "n 4"]) -> Float32[Tensor, "n 8"]:
 
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
-    """A folder with no mypy configuration. All tests share it, and so the server's cache."""
     folder = tmp_path_factory.mktemp("pro ject é")
     (folder / ".git").mkdir()
     (folder / "model.py").write_text(HEAD)
@@ -22,11 +21,6 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def environment(tmp_path_factory):
-    return {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
-
-
-@pytest.fixture(scope="session")
-def editor(project, environment):
-    with Session(project, environment=environment) as session:
+def editor(project):
+    with Session(project) as session:
         yield session

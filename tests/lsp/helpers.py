@@ -42,9 +42,7 @@ class Session(Editor):
         return self.hints_now(text, name)
 
     def hints_now(self, text, name=MODEL):
-        everything = types.Range(types.Position(0, 0), types.Position(text.count("\n") + 1, 0))
-        params = types.InlayHintParams(self._document(name), everything)
-        found = self._request(self.client.text_document_inlay_hint_async, params)
+        found = self.inlay_hints(name, text.count("\n") + 1)
         starts = [types.Range(types.Position(h.position.line, 0), h.position) for h in found]
         return {covered(text, at).strip(): h.label for at, h in zip(starts, found, strict=True)}
 
@@ -53,7 +51,8 @@ class Session(Editor):
         found = self._request(self.client.text_document_hover_async, params)
         if found is None:
             return None
-        _, shown, fence = found.contents.value.split("\n")
+        _, *lines, fence = found.contents.value.split("\n")
+        shown = "\n".join(lines)
         assert fence not in shown
         return covered(text, found.range), shown
 
@@ -73,9 +72,19 @@ class Session(Editor):
         return data.decode("utf-16-le")
 
     def tell_of_disk(self):
+        params = types.DidChangeWatchedFilesParams([])
+        self._notify(self.client.workspace_did_change_watched_files, params)
+
+    def change_folders(self, added=(), removed=()):
+        event = types.WorkspaceFoldersChangeEvent(
+            *([types.WorkspaceFolder(x.as_uri(), x.name) for x in xs] for xs in (added, removed))
+        )
+        params = types.DidChangeWorkspaceFoldersParams(event)
+        self._notify(self.client.workspace_did_change_workspace_folders, params)
+
+    def _notify(self, method, params):
         async def notify():
-            params = types.DidChangeWatchedFilesParams([])
-            self.client.workspace_did_change_watched_files(params)
+            method(params)
 
         self.run(notify())
 

@@ -49,7 +49,7 @@ def test_only_what_is_about_tensors_is_published(editor):
     text = SOUND.replace(
         "return y", "z: int = ''\n    reveal_type(z)\n    sf.reveal_shape(y)\n    return x"
     )
-    assert editor.problems(text) == [(None, "sf.reveal_shape(y)"), ("shape", "x")]
+    assert editor.problems(text) == [(None, "sf.reveal_shape(y)"), ("shape", "return x")]
     assert editor.problems(text.replace("return x", "return x  # type: ignore[shape]")) == [
         (None, "sf.reveal_shape(y)")
     ]
@@ -69,8 +69,8 @@ def test_positions_are_right_in_any_text(editor, start, newline):
     assert editor.hover(text, "größe @") == ("größe", 'Float32[Tensor, "4 n"]')
 
 
-@pytest.mark.parametrize("typed", ["z = op.Relu(", "break", "def g(a, a): ...", "\0"])
-def test_what_was_known_stays_in_place_while_mypy_is_blocked(editor, typed):
+@pytest.mark.parametrize("typed", ["z = op.Relu(", "if x", "'", "\0"])
+def test_what_was_known_stays_in_place_while_the_text_does_not_parse(editor, typed):
     hints = editor.hints(WRONG)
     broken = WRONG.replace("    y = ", f"    {typed}\n\n    y = ").replace("d // 2", "d // 3")
     assert editor.problems(broken) == [("shape", "k @ x")]
@@ -89,14 +89,14 @@ def test_a_burst_of_edits_is_checked_less_often_than_it_is_typed(editor):
     assert len(editor.published) - before < 30
 
 
-def test_checking_one_function_agrees_with_checking_the_module(editor):
+def test_after_many_edits_the_answers_are_those_of_a_new_file(editor):
     lines = [
         "x = x.T", "x = op.Concat(x, x, axis=0)", "bad = x @ x", "", "# note", "m = x.shape[0]",
         "z = sf.ones((m, WIDTH))", "assert x.shape[0] == 4", "x + x.T  # type: ignore[shape]",
         "for _ in 'ab': x = x[1:]", "é = x[0] if x.ndim else x[1]", "return x",
     ]  # fmt: skip
     chance, bodies = random.Random(0), {"    y = x @ k\n": [], "        n, d = x.shape\n": []}
-    for _ in range(8):
+    for turn in range(5):
         for _ in range(5):
             body = chance.choice(list(bodies.values()))
             at = chance.randint(0, len(body))
@@ -105,21 +105,19 @@ def test_checking_one_function_agrees_with_checking_the_module(editor):
             for anchor, added in bodies.items():
                 indent = anchor.removesuffix(anchor.lstrip())
                 text = text.replace(anchor, anchor + "".join(f"{indent}{n}\n" for n in added))
-            in_part = editor.edit(MODEL, text), editor.hints_now(text)
-        whole = text + "pass\n"
-        assert in_part == (editor.edit(MODEL, whole), editor.hints_now(whole))
-        editor.edit(MODEL, text)
+            edited = editor.edit(MODEL, text), editor.hints_now(text)
+        new = f"new_{turn}.py"
+        assert edited == (editor.edit(new, text), editor.hints_now(text, new))
+        editor.close(new)
 
 
-def test_a_pause_brings_what_one_body_does_to_another(editor):
+def test_an_edit_to_one_function_shows_in_another(editor):
     text = HEAD + (
-        "SHAPE = [2, 3]\n"
-        "def change() -> None:\n    SHAPE.append(4)\n"
-        'def make() -> Float32[Tensor, "2 3 4"]:\n    return sf.ones(SHAPE)\n'
+        "def sizes():\n    return [2, 3, 4]\n"
+        'def make() -> Float32[Tensor, "2 3 4"]:\n    return sf.ones(sizes())\n'
     )
     assert editor.problems(text) == []
-    editor.send(MODEL, text.replace("SHAPE.append(4)", "pass"))
-    assert [each.code for each in editor.diagnostics(MODEL, until=bool)] == ["shape"]
+    assert editor.problems(text.replace("3, 4]", "3]")) == [("shape", "return sf.ones(sizes())")]
 
 
 @pytest.mark.slow

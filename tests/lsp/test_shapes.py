@@ -57,10 +57,36 @@ def test_each_assignment_of_an_array_has_a_hint(editor):
 def test_a_loop_shows_what_holds_on_every_turn(editor):
     text = HEAD + (
         'def grow(x: Float32[Tensor, "n t"]) -> None:\n'
-        "    for _ in range(3):\n"
+        "    while input():\n"
         "        x = op.Concat(x, x, axis=1)\n"
     )
     assert list(editor.hints(text).values()) == ['Float32 "n _"']
+
+
+@pytest.mark.parametrize(
+    ("parameter", "sizes", "hint"),
+    [
+        ("x", [2], 'Float32 "4 2"'),
+        ("x: Tensor", [2, 3, 2], 'Float32 "4 2" | Float32 "4 3"'),
+        ("x", [2, 3, 5, 6], 'Float32 "4 _"'),
+        ('x: Float32[Tensor, "n d"]', [2, 3], 'Float32 "d n"'),
+    ],
+)
+def test_a_helper_shows_what_its_callers_give_it(editor, parameter, sizes, hint):
+    text = HEAD + f"def turn({parameter}):\n    y = x.T\n"
+    text += "".join(f"turn(sf.ones(({size}, 4)))\n" for size in sizes)
+    assert editor.hints(text) == {"y = x.T": hint}
+    if '"n d"' not in parameter:
+        listed = "\n".join(f'Float32[Tensor, "4 {size}"]' for size in dict.fromkeys(sizes))
+        assert editor.hover(text, "y = x.T") == ("y", listed)
+
+
+def test_tuples_and_lists_of_arrays_have_hints(editor):
+    text = HEAD + "x = sf.ones((2, 3))\npair = x.T, 1\nrows = [x[0], x[1]]\nsizes = 2, 3\n"
+    assert list(editor.hints(text).values())[1:] == [
+        'tuple[Float32 "3 2", int]',
+        'list[Float32 "3"]',
+    ]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +157,17 @@ def test_the_fix_uses_the_names_at_hand_and_imports_the_rest(editor):
     assert editor.fixed(text, "def f") == text.replace(
         "import ones", "import ones\r\nfrom jaxtyping import Bool\r\nfrom shapeful import Tensor"
     ).replace("):  #", ') -> Bool[Tensor, "3"]:  #')
+
+
+def test_the_fix_declares_what_holds_for_any_caller(editor):
+    text = HEAD + (
+        'Rows = Float32[Tensor, "n d"]\n'
+        "def f(x: Rows):\n    return x.T\n"
+        "def g(x):\n    return x.T\n"
+        "f(g(sf.ones((2, 3))))\n"
+    )
+    assert editor.fixed(text, "def f") == text.replace("Rows):", 'Rows) -> Float32[Tensor, "d n"]:')
+    assert editor.fixed(text, "def g") is None
 
 
 @pytest.mark.parametrize("body", ["return 1", "yield x", "return x if é else 'no'", "pass"])

@@ -7,13 +7,22 @@ from typing import Final
 
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Variadic
-from shapeful.analysis import annotations, containers, contracts, findings, instances, loops, paths
+from shapeful.analysis import (
+    annotations,
+    containers,
+    contents,
+    contracts,
+    findings,
+    instances,
+    loops,
+    paths,
+)
 from shapeful.analysis.attributes import forced, lookup, special
 from shapeful.analysis.escapes import escape, parts_of
 from shapeful.analysis.iteration import iterator
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import MAX_GUESSES, Dead, Doubt, Frame, Run
-from shapeful.analysis.syntax import CONSTRUCTORS, is_generator, is_placeholder
+from shapeful.analysis.syntax import CONSTRUCTORS, is_generator, is_placeholder, parameters
 from shapeful.analysis.values import (
     DICT,
     MISSING,
@@ -333,6 +342,8 @@ def run_body(run: Run, frame: Frame) -> Value:
     run.steps += 1
     frame.forks, run.frame = run.forks, frame
     run.born(frame.scope)
+    for each in parameters(node) if run.with_contents else ():
+        contents.note(run, each, "", frame.scope.slots.get(each.arg))
     try:
         with suppress(Dead):
             if isinstance(node, ast.Lambda):

@@ -162,6 +162,7 @@ def _report(run: Run, module: Module, logs: list[Log]) -> Report:
             found[span.line, f"note {span.column}"] = Finding(
                 span, "", findings.revealed(seen), "note"
             )
+        report.contents += log.contents.values()
         report.proofs += log.proofs.values()
     if error := module.source.error:
         line, column = error.lineno or 1, max((error.offset or 1) - 1, 0)

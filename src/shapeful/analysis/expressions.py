@@ -9,6 +9,7 @@ from shapeful.algebra.size import ANY_AXES, Variadic
 from shapeful.analysis import (
     calls,
     containers,
+    contents,
     findings,
     imports,
     iteration,
@@ -61,6 +62,8 @@ def evaluate(run: Run, node: ast.expr) -> Value:
     value = handler(run, node) if handler else Unknown()
     if type(value) is Array and run.frame.source.path == run.log.file:
         findings.record(run, run.log.expressions, node, node.lineno, "", value)
+    if run.with_contents:
+        contents.note(run, node, "", value)
     return value
 
 
@@ -167,6 +170,7 @@ def _walrus(run: Run, node: ast.NamedExpr) -> Value:
     while scope.is_comprehension and scope.parent:
         scope = scope.parent
     findings.record(run, run.log.values, node.target, node.lineno, node.target.id, value)
+    contents.note(run, node.target, node.target.id, value)
     names.store(run, node.target.id, value, scope)
     return value
 

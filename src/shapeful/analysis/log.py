@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
-from shapeful.analysis.report import Finding, Loss, Proof, Seen, Site, Span
+from shapeful.analysis.report import Contents, Finding, Loss, Proof, Seen, Site, Span
 from shapeful.analysis.values import Annotation, Function, Module, Obj
 
 
@@ -16,6 +16,7 @@ class Log:
     revealed: dict[Span, list[Seen | str]] = field(default_factory=dict)
     values: dict[ast.AST, Site] = field(default_factory=dict)
     expressions: dict[ast.AST, Site] = field(default_factory=dict)
+    contents: dict[ast.AST, Contents] = field(default_factory=dict)
     proofs: dict[Span, Proof] = field(default_factory=dict)
     losses: set[Loss] = field(default_factory=set)
     """Those that `unknown-shape` has been reported for."""

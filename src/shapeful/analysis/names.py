@@ -6,6 +6,7 @@ from shapeful.algebra.binding import Binding
 from shapeful.analysis import (
     annotations,
     attributes,
+    contents,
     contracts,
     findings,
     imports,
@@ -42,6 +43,7 @@ def assign(run: Run, target: ast.expr, value: Value, line: int) -> None:
         if scope.declared and (annotation := scope.declared.get(target.id)):
             value = conformed(run, annotation, target.id, value, run.frame.binding)
         findings.record(run, run.log.values, target, line, target.id, value)
+        contents.note(run, target, target.id, value)
         store(run, target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
         star = next((at for at, e in enumerate(target.elts) if type(e) is ast.Starred), None)
@@ -66,6 +68,7 @@ def set_attribute(run: Run, owner: Value, target: ast.Attribute, value: Value, l
             value = conformed(run, home[name], name, value, binding)
     if type(target.value) is ast.Name:
         findings.record(run, run.log.values, target, line, f"{target.value.id}.{name}", value)
+        contents.note(run, target, f"{target.value.id}.{name}", value)
     attributes.assign(run, owner, name, value)
 
 

@@ -1,8 +1,9 @@
 """What the analysis of one file gives to mypy, the command and the language server."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
+from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
 
 
@@ -57,6 +58,30 @@ class Site:
     """Set if it was also reached with a value that is not known in full."""
 
 
+class Other(NamedTuple):
+    """A value that is no array, in enough detail to show it or to annotate it."""
+
+    kind: str
+    """`None`, `bool`, `int`, `float`, `str`, `tuple` or `list`. Empty for anything else."""
+    items: "tuple[tuple[Held, ...], ...]" = ()
+    """What each item may be. If the length is unknown, one stands for all."""
+    size: Size = UNKNOWN
+    """An int's value, or the length of a tuple or a list."""
+
+
+Held: TypeAlias = Seen | Other
+
+
+class Contents(NamedTuple):
+    """All that a name, a `return`, a parameter or an expression held."""
+
+    span: Span
+    name: str
+    """As in a `Site`."""
+    by_caller: dict[Span | None, list[Held]]
+    """By the outermost function that led here. None is for its own function, checked alone."""
+
+
 class Proof(NamedTuple):
     """A model call or a return annotation. It is proved unless something was lost."""
 
@@ -73,6 +98,8 @@ class Report:
     """In every file where the analysis went."""
     expressions: list[Site] = field(default_factory=list)
     """In the file alone."""
+    contents: list[Contents] = field(default_factory=list)
+    """In the project's own files, if it was made `with_contents`."""
     proofs: list[Proof] = field(default_factory=list)
     read: set[str] = field(default_factory=set)
     """Every file that the result rests on, and paths that were tried and are missing."""

@@ -129,8 +129,11 @@ class Run(ABC):
         libraries: Callable[[str], Library | None],
         root: Path,
         models: Mapping[str, str],
+        with_contents: bool = False,
     ) -> None:
         self.sources, self.libraries, self.root, self.models = sources, libraries, root, models
+        self.with_contents = with_contents
+        """Whether to note what every expression holds, for an editor."""
         self.modules: dict[str, Module] = {}
         """By path."""
         self.logs: dict[Module, Log] = {}

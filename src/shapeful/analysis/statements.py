@@ -10,6 +10,7 @@ from shapeful.analysis import (
     annotations,
     calls,
     classes,
+    contents,
     findings,
     handlers,
     imports,
@@ -122,11 +123,13 @@ def _delete(run: Run, node: ast.Delete | ast.Tuple) -> None:
 
 def _return(run: Run, node: ast.Return) -> None:
     frame = run.frame
-    value = evaluate(run, node.value) if node.value else None
+    value = written = evaluate(run, node.value) if node.value else None
     frame.node = node
     if frame.promise is not None and not frame.is_generator:
         value = calls.kept_promise(run, value, frame.promise, "the result")
     findings.record(run, run.log.values, node, node.lineno, "return", value)
+    # If it breaks the annotation, the editor offers to mend that.
+    contents.note(run, node, "return", written if isinstance(value, Unknown) else value)
     run.heap.write(frame.locals, RESULT, value)
     paths.leave(run, frame.returns)
 

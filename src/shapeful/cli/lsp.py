@@ -1,9 +1,12 @@
 """`shapeful lsp`: the language server, over standard input and output."""
 
 import argparse
-from importlib.util import find_spec
+import sys
+from contextlib import redirect_stdout
 
-from shapeful.cli import SOUND, UNUSABLE, print_error, show
+from shapeful.cli import show
+from shapeful.lsp.connection import Connection
+from shapeful.lsp.server import Server
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,10 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if find_spec("pygls") is None:
-        print_error("the language server needs pygls: install shapeful with its extra [lsp]")
-        return UNUSABLE
-    from shapeful_mypy.lsp.server import serve
-
-    serve(args.python, args.all_errors)
-    return SOUND
+    # Python cannot exit while a thread waits on `sys.stdin`, so the reader gets its own.
+    source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+    connection = Connection(source, sys.stdout.buffer)
+    # Nothing that is printed may land among the messages.
+    with redirect_stdout(sys.stderr):
+        return connection.serve(Server(connection, args.python, args.all_errors))

@@ -1,44 +1,58 @@
 """The text of a file, and places in it."""
 
+import ast
+import warnings
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Final, NamedTuple, TypeAlias
 
-from mypy.nodes import Context
+from shapeful.analysis.report import Span
 
 Position: TypeAlias = tuple[int, int]
-"""As in mypy: a line counted from 1, and a column in UTF-8 bytes."""
+"""As in `ast`: a line counted from 1, and a column in UTF-8 bytes."""
 
-BOM: Final = "\ufeff"
-_UNITS: Final = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+_BOM: Final = "\ufeff"
+ENCODINGS: Final = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+"""What editors count columns in: the codec, and the bytes in one of its units."""
 
 
-class Span(NamedTuple):
+class Range(NamedTuple):
     start: Position
     end: Position
 
     @staticmethod
-    def of(node: Context) -> "Span":
-        start = node.line, node.column
-        return Span(start, max(start, (node.end_line or node.line, node.end_column or 0)))
+    def of(place: Span | ast.stmt | ast.expr | ast.arg) -> "Range":
+        if isinstance(place, Span):
+            return Range((place.line, place.column), (place.end_line, place.end_column))
+        end = place.end_lineno or place.lineno, place.end_col_offset or 0
+        return Range((place.lineno, place.col_offset), end)
 
     def holds(self, position: Position) -> bool:
         return self.start <= position < self.end
 
 
 class Text:
-    """Without its byte order mark, and with `\\n` for every line ending."""
+    """`source` has no byte order mark, and `\\n` for every line ending."""
 
     def __init__(self, raw: str) -> None:
-        self.raw: Final = raw
+        self._starts_with_mark = raw.startswith(_BOM)
         self.newline: Final = "\r\n" if "\r\n" in raw else "\n"
-        plain = raw.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
+        plain = raw.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
         # An editor can hold half a surrogate pair, which UTF-8 cannot.
         self.source: Final = plain.encode(errors="replace").decode()
 
     @cached_property
     def lines(self) -> list[str]:
         return self.source.split("\n")
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        """None if the text does not parse."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self.source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
@@ -47,54 +61,53 @@ class Text:
         """The part of its line that comes before the position."""
         return self.line(position[0]).encode()[: max(position[1], 0)].decode(errors="ignore")
 
-    def whole_line(self, number: int) -> Span:
+    def within(self, place: Range) -> str:
+        lines = [*self.lines[place.start[0] - 1 : place.end[0] - 1], self.before(place.end)]
+        return "\n".join(lines)[len(self.before(place.start)) :]
+
+    def whole_line(self, number: int) -> Range:
         line = self.line(number).encode()
-        return Span((number, len(line) - len(line.lstrip())), (number, len(line)))
+        return Range((number, len(line) - len(line.lstrip())), (number, len(line)))
 
     def to_editor(self, position: Position, encoding: str) -> tuple[int, int]:
         """A line counted from 0, and a column in the editor's code units."""
-        codec, width = _UNITS[encoding]
+        codec, width = ENCODINGS[encoding]
         before = self._mark(position[0]) + self.before(position)
         return position[0] - 1, len(before.encode(codec)) // width
 
     def from_editor(self, line: int, column: int, encoding: str) -> Position:
-        codec, width = _UNITS[encoding]
+        codec, width = ENCODINGS[encoding]
         mark = self._mark(line + 1)
         before = (mark + self.line(line + 1)).encode(codec)[: column * width]
         return line + 1, len(before.decode(codec, errors="ignore").removeprefix(mark).encode())
 
     def _mark(self, line: int) -> str:
-        return BOM if line == 1 and self.raw.startswith(BOM) else ""
-
-
-def common_ends(old: list[str], new: list[str]) -> tuple[int, int]:
-    """How many lines the two share at the start, and how many more at the end."""
-    most = min(len(old), len(new))
-    head = next((at for at in range(most) if old[at] != new[at]), most)
-    tail = next((at for at in range(most - head) if old[~at] != new[~at]), most - head)
-    return head, tail
+        return _BOM if line == 1 and self._starts_with_mark else ""
 
 
 class LineMap:
-    """Where the lines of the text that was last checked stand in the text as it is now."""
+    """Where the lines of the text that was checked stand in the text as it is now."""
 
     def __init__(self, checked: Text, now: Text) -> None:
         old, new = checked.lines, now.lines
-        head, tail = common_ends(old, new)
+        # Most edits leave a long head and tail, on which difflib would be slow.
+        most = min(len(old), len(new))
+        head = next((at for at in range(most) if old[at] != new[at]), most)
+        tail = next((at for at in range(most - head) if old[~at] != new[~at]), most - head)
         middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
         runs = [(0, 0, head), (len(old) - tail, len(new) - tail, tail)]
         runs += [(head + a, head + b, size) for a, b, size in middle.get_matching_blocks()]
         self._forward = {a + at: b + at for a, b, size in runs for at in range(1, size + 1)}
 
-    def forward(self, span: Span) -> Span | None:
+    def forward(self, place: Range) -> Range | None:
         """None if any of its lines has changed."""
-        (first, start), (last, end) = span
+        (first, start), (last, end) = place
         moved = self._forward.get(first)
         if moved is None or any(
             self._forward.get(line) != line + moved - first for line in range(first, last + 1)
         ):
             return None
-        return Span((moved, start), (last + moved - first, end))
+        return Range((moved, start), (last + moved - first, end))
 
     def back(self, position: Position) -> Position | None:
         line = next((old for old, new in self._forward.items() if new == position[0]), None)

@@ -1,0 +1,185 @@
+"""The files that an editor has open, their projects, and which analyses are out of date.
+
+An analysis stays good until a file that it read changes, in the editor or on disk. While a file
+does not parse, its last text that did stands in for it, also for the files that import it.
+"""
+
+import os
+import sysconfig
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Final
+
+from shapeful.analysis.report import Contents, Report
+from shapeful.lsp.text import Text
+from shapeful.lsp.view import Problem, View, moved
+from shapeful.project import Project
+from shapeful.workspace.environment import search_path
+from shapeful.workspace.settings import enclosing_folders, find_root, load_settings
+
+_CLOCK_TICK_NS: Final = 20_000_000
+"""A file's times can lag the clock by this much."""
+
+
+@dataclass(eq=False)
+class Document:
+    path: str
+    uri: str
+    root: Path
+    text: Text
+    version: int | None = None
+    parsed: Text | None = None
+    """Its last text that parsed."""
+    view: View | None = None
+    """Of `parsed`. None if there is nothing to show."""
+    report: Report = field(default_factory=Report)
+    is_stale: bool = True
+
+    def problems(self) -> list[Problem]:
+        return moved(self.view.problems, self.view.text, self.text) if self.view else []
+
+
+class Watch:
+    """Notices changes by looking, since many editors report none, and none report all."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, object] = {}
+
+    def add(self, paths: Iterable[str], read_since: int) -> None:
+        for path in paths:
+            if path not in self._stamps:
+                stamp = _stamp(path)
+                # It may have changed just after it was read, so it will be read once more.
+                is_unsure = stamp and stamp[0] - read_since + _CLOCK_TICK_NS >= 0
+                self._stamps[path] = "unsure" if is_unsure else stamp
+
+    def changes(self) -> list[str]:
+        """Since this was last asked."""
+        before, self._stamps = self._stamps, {path: _stamp(path) for path in self._stamps}
+        return [path for path in before if before[path] != self._stamps[path]]
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
+
+
+def is_library(path: str) -> bool:
+    """Whether the file is installed, and so not the user's to mend."""
+    folders = {"site-packages", "dist-packages", "typeshed", "typeshed-fallback"}
+    place = Path(path)
+    return bool(folders & set(place.parts)) or place.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.documents: Final[dict[str, Document]] = {}
+        """By path, the one that was edited last at the end."""
+        self.python: str | None = None
+        """The interpreter or environment of the folders that name none."""
+        self.folders: dict[Path, str | None] = {}
+        """Those that the editor has open, and the environment that each names."""
+        self._projects: dict[Path, Project] = {}
+        self._edited: set[str] = set()
+        """The paths whose new text the projects have not yet been given."""
+        self._watch = Watch()
+
+    def edit(self, path: str, uri: str, raw: str, version: int | None) -> None:
+        """Open the file, or replace its text."""
+        text = Text(raw)
+        document = self.documents.pop(path, None)
+        document = document or Document(path, uri, find_root(Path(path), self.folders), text)
+        document.text, document.version = text, version
+        self.documents[path] = document
+        self._outdate(path)
+
+    def close(self, path: str) -> None:
+        del self.documents[path]
+        self._outdate(path)
+
+    def restart(self) -> None:
+        """Forget all that was analysed: the folders, the environments or the disk have changed."""
+        self._projects.clear()
+        for document in self.documents.values():
+            document.root = find_root(Path(document.path), self.folders)
+            document.is_stale = True
+
+    def look_at_disk(self) -> None:
+        if any(path not in self.documents for path in self._watch.changes()):
+            self.restart()
+
+    def python_for(self, root: Path) -> str | None:
+        named = (self.folders.get(folder) for folder in (root, *root.parents))
+        nearby = (folder / ".venv" for folder in enclosing_folders(root))
+        own = (str(each) for each in nearby if each.is_dir())
+        return next(filter(None, named), None) or self.python or next(own, None)
+
+    def next_stale(self) -> Document | None:
+        return next((each for each in reversed(self.documents.values()) if each.is_stale), None)
+
+    def analyse(self, document: Document) -> None:
+        """Raises `SettingsError` if the project's settings or environment are unusable."""
+        root, path, start = document.root, Path(document.path), time.time_ns()
+        document.is_stale, document.view = False, None
+        around = enclosing_folders(root)
+        watched = [str(folder / name) for folder in around for name in ("pyproject.toml", ".venv")]
+        try:
+            settings = load_settings(root)
+            texts = self._texts()
+            if root not in self._projects:
+                places = search_path(root, self.python_for(root))
+                # A folder's time changes when a package is installed in it.
+                watched += filter(is_library, map(str, places))
+                self._projects[root] = Project(
+                    places, root=root, models=settings.models, texts=texts, with_contents=True
+                )
+            if document.parsed and not settings.excludes(path):
+                document.report = self._projects[root].analyse(path)
+                document.view = View.of(document.path, document.parsed, document.report, settings)
+        finally:
+            self._watch.add([*watched, *document.report.read], start)
+
+    def callers_of(self, document: Document) -> list[Document]:
+        """The other open files whose analyses went into it."""
+        return [
+            each
+            for each in self.documents.values()
+            if each is not document and document.path in each.report.read
+        ]
+
+    def from_callers(self, document: Document) -> list[Contents]:
+        reports = [each.report for each in self.callers_of(document) if each.view]
+        return [x for each in reports for x in each.contents if x.span.file == document.path]
+
+    def _outdate(self, path: str) -> None:
+        self._edited.add(path)
+        for document in self.documents.values():
+            document.is_stale |= path == document.path or path in document.report.read
+
+    def _texts(self) -> dict[str, str]:
+        """What stands in for each open file. The projects are told of what is new in it."""
+        for document in self.documents.values():
+            if document.text.tree:
+                document.parsed = document.text
+            elif document.parsed is None:
+                document.parsed = _saved_text(document.path)
+        texts = {path: each.parsed.source for path, each in self.documents.items() if each.parsed}
+        for project in self._projects.values() if self._edited else ():
+            project.changed(self._edited, texts)
+        self._edited = set()
+        return texts
+
+
+def _saved_text(path: str) -> Text | None:
+    """For a file that is opened with a syntax error, as when an editor restores a session."""
+    try:
+        text = Text(decode_source(Path(path).read_bytes()))
+    except (OSError, SyntaxError, ValueError):
+        return None
+    return text if text.tree else None
