@@ -1,6 +1,8 @@
 - id: shapeful-check
   name: shapeful check
-  description: Find impossible shapes and dtypes in ONNX models
+  description: Find wrong shapes and dtypes in Python files, notebooks and ONNX models
   entry: shapeful check
   language: python
-  files: \.onnx$
+  files: \.(py|ipynb|onnx)$
+  # The command uses all cores by itself.
+  require_serial: true

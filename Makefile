@@ -1,6 +1,7 @@
 # Each target sets up the environment that it needs.
 PYTHON ?= python$(shell cat .python-version)
 ENVS ?= .venvs
+DEMO_EXTRAS = cpu,mypy
 export ORT_DISABLE_TELEMETRY ?= 1
 
 .PHONY: demo test test-slow benchmarks generate
@@ -28,5 +29,5 @@ generate: $(ENVS)/test/ready
 
 $(ENVS)/%/ready: pyproject.toml .python-version
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet --editable ".[$(patsubst demo,cpu,$*)]"
+	$(@D)/bin/python -m pip install --quiet --editable ".[$(if $(filter demo,$*),$(DEMO_EXTRAS),$*)]"
 	touch $@

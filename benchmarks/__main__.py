@@ -5,7 +5,18 @@ from importlib import import_module
 
 from benchmarks.harness import report
 
-SUBJECTS = ("eager", "decoding", "checked", "model", "fused", "check", "typechecking", "editor")
+SUBJECTS = (
+    "eager",
+    "decoding",
+    "checked",
+    "model",
+    "fused",
+    "check",
+    "sources",
+    "typechecking",
+    "scaling",
+    "editor",
+)
 
 report(
     row

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import shapeful
-from shapeful_mypy import codes
+from shapeful.workspace.settings import CODES
 from tests.plugin.cases import configure, run_mypy
 
 ROOT = Path(__file__).parent.parent
@@ -37,7 +37,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         path.write_text(source)
         code = compile(source, str(path), "exec")
         mark = MARK.search(source)
-        if mark is None or mark[1] in codes.BY_NAME:
+        if mark is None or mark[1] in CODES:
             exec(code, vars(module))
             continue
         with pytest.raises(getattr(shapeful, mark[1], Exception)) as raised:
@@ -70,15 +70,15 @@ def test_examples_get_the_errors_that_they_mark(page, messages):
         got = [(code, text) for *at, code, text in messages if tuple(at) == place and code]
         mark = MARK.search(line)
         if mark is None:
-            assert not [each for each in got if each[0] in codes.BY_NAME], line
-        elif mark[1] in codes.BY_NAME:
+            assert not [each for each in got if each[0] in CODES], line
+        elif mark[1] in CODES:
             assert [code for code, _ in got] == [mark[1]], line
             assert shown in got[0][1]
 
 
 def test_every_error_code_has_a_section():
     headings = re.findall(r"^## (.+)", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
-    assert headings == list(codes.BY_NAME)
+    assert headings == list(CODES)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -40,12 +40,12 @@ def interpreter(version):
 def wheel(folder):
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ROOT]
     subprocess.run(command, check=True)
-    return [f"{next(folder.glob('*.whl'))}[cpu,examples]"]
+    return [f"{next(folder.glob('*.whl'))}[cpu,examples,mypy]"]
 
 
 def git_url(folder):
     # The pip of Python 3.11 refuses `name @ URL` when the URL has no host.
-    return [f"git+{ROOT.as_uri()}", *EXTRAS["cpu"], *EXTRAS["examples"]]
+    return [f"git+{ROOT.as_uri()}", *EXTRAS["cpu"], *EXTRAS["examples"], *EXTRAS["mypy"]]
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
@@ -63,7 +63,7 @@ def test_an_install_checks_and_runs_resnet(source, tmp_path):
     assert printed.count("%") == 5
 
 
-@pytest.mark.parametrize(("python", "mypy"), [("3.11", "mypy==2.0.*"), ("3.13", "mypy")])
+@pytest.mark.parametrize(("python", "mypy"), [("3.11", "mypy==2.4.*"), ("3.13", "mypy")])
 def test_typing_cases_on_other_versions(python, mypy, tmp_path):
     extras = (f"{ROOT}[cpu]", mypy, "hypothesis", "pydantic", "pytest")
     inside = environment(tmp_path, *extras, python=interpreter(python))
@@ -97,15 +97,13 @@ def test_the_lower_bounds(tmp_path):
 
 
 def test_the_github_actions_steps(tmp_path):
-    """With no engine, in a project whose build would leave a copy of its modules in build/."""
+    """With no engine and no mypy."""
     text = (ROOT / "docs/ci.md").read_text()
     steps = re.findall(r"- run: (.*)", text[text.index("## GitHub Actions") :])
     inside, project = Path(environment(tmp_path, "pip")), tmp_path / "project"
     (project / "app").mkdir(parents=True)
     (project / "app/__init__.py").touch()
-    (project / "pyproject.toml").write_text(
-        '[project]\nname = "app"\nversion = "1"\n[tool.mypy]\nplugins = ["shapeful_mypy"]\n'
-    )
+    (project / "pyproject.toml").write_text('[project]\nname = "app"\nversion = "1"\n')
     shutil.copy(ROOT / "tests/stored/0226a69/pool.onnx", project)
     variables = os.environ | {
         "PATH": f"{inside.parent}{os.pathsep}{os.environ['PATH']}",

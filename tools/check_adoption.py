@@ -1,8 +1,9 @@
-"""List the errors that the plugin adds to NumPy code that was written without it.
+"""Show what the plugin changes in mypy's output, on code that was written without it.
 
     python -m tools.check_adoption path/to/site-packages/skimage/filters ...
 
-The packages are copied, and every module opts in by an import added after its last line.
+The packages are copied, and every module gets `import jaxtyping` after its last line, so that all
+checks are on. mypy's own messages must stay as they are. Each finding of ours is listed for review.
 """
 
 import argparse
@@ -10,29 +11,37 @@ import json
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final, NamedTuple
 
+from shapeful.workspace.settings import CODES
+
 _SETTINGS: Final = """[mypy]
-check_untyped_defs = True
+strict = True
 ignore_missing_imports = True
 follow_imports = silent
 """
 _OPT_IN: Final = b"\nimport jaxtyping\n"
-_GAVE_UP: Final = "shapeful could not follow"
-
-Line = tuple[str, int]
 
 
-class Report(NamedTuple):
+class Message(NamedTuple):
+    file: str
+    line: int
+    code: str | None
+    text: str
+
+
+class Comparison(NamedTuple):
     lines: int
-    before: int
-    """The number of lines that mypy flags without the plugin."""
-    new: dict[Line, str]
-    from_redefinition: dict[Line, str]
-    """New too, but `allow_redefinition`, which the plugin switches on, gives them by itself."""
+    before: list[Message]
+    """What mypy says without the plugin."""
+    findings: list[Message]
+    vanished: list[Message]
+    appeared: list[Message]
+    """Those with none of our codes, such as a note that the analysis failed."""
 
 
 def opted_in_copy(source: Path, folder: Path) -> list[Path]:
@@ -53,35 +62,29 @@ def opted_in_copy(source: Path, folder: Path) -> list[Path]:
     return modules
 
 
-def flagged(folder: Path, name: str, setting: str, modules: Iterable[Path]) -> dict[Line, str]:
-    """The first error on each line, or the plugin's note that it failed there."""
+def messages(folder: Path, name: str, setting: str, modules: Iterable[Path]) -> Counter[Message]:
     (folder / f"{name}.ini").write_text(f"{_SETTINGS}cache_dir = .{name}\n{setting}\n")
     files = [str(each.relative_to(folder)) for each in modules]
-    command = [sys.executable, "-m", "mypy", f"--config-file={name}.ini", "--output=json", *files]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-P", "-m", "mypy", f"--config-file={name}.ini", "--output=json"]
+    done = subprocess.run([*command, *files], cwd=folder, capture_output=True, text=True)
     if done.returncode not in (0, 1) or "Traceback" in done.stderr:
         sys.exit(f"mypy did not finish the run '{name}':\n{done.stdout[-2000:]}{done.stderr}")
-    found: dict[Line, str] = {}
-    for record in map(json.loads, filter(None, done.stdout.splitlines())):
-        line, text = (record["file"], record["line"]), record["message"]
-        if _GAVE_UP in f"{text}{record['hint']}":
-            found[line[0], -line[1]] = f"{text} {record['hint'] or ''}"
-        elif record["severity"] == "error":
-            found.setdefault(line, f"{text}  [{record['code']}]")
-    return found
+    return Counter(
+        Message(each["file"], each["line"], each["code"], f"{each['message']} {each['hint'] or ''}")
+        for each in map(json.loads, filter(None, done.stdout.splitlines()))
+    )
 
 
-def compare(sources: Sequence[Path], folder: Path) -> Report:
+def compare(sources: Sequence[Path], folder: Path) -> Comparison:
     modules = sorted({each for source in sources for each in opted_in_copy(source, folder)})
-    before = flagged(folder, "plain", "", modules)
-    after = flagged(folder, "plugin", "plugins = shapeful_mypy", modules)
-    new = {line: text for line, text in after.items() if line not in before}
-    alone = flagged(folder, "redefinition", "allow_redefinition = True", modules) if new else {}
-    return Report(
+    before = messages(folder, "plain", "", modules)
+    after = messages(folder, "plugin", "plugins = shapeful_mypy", modules)
+    return Comparison(
         sum(each.read_bytes().count(b"\n") - _OPT_IN.count(b"\n") for each in modules),
-        len(before),
-        {line: text for line, text in new.items() if line not in alone},
-        {line: text for line, text in new.items() if line in alone},
+        list(before.elements()),
+        [each for each in after - before if each.code in CODES],
+        list(before - after),
+        [each for each in after - before if each.code not in CODES],
     )
 
 
@@ -92,16 +95,17 @@ def main() -> int:
     options = parser.parse_args()
     with TemporaryDirectory() as temporary:
         folder = (options.keep or Path(temporary)).resolve()
-        report = compare(options.sources, folder)
-        for title, errors in (("new", report.new), ("redefinition", report.from_redefinition)):
-            for (file, line), text in errors.items():
-                source = (folder / file).read_bytes().splitlines()[abs(line) - 1]
-                print(f"{title}: {file}:{abs(line)}: {text}\n    {source.strip()!r}")
+        found = compare(options.sources, folder)
+        changes = {"ours": found.findings, "vanished": found.vanished, "new": found.appeared}
+        for title, group in changes.items():
+            for file, line, code, text in group:
+                source = (folder / file).read_bytes().splitlines()[line - 1]
+                print(f"{title}: {file}:{line}: {text} [{code}]\n    {source.strip()!r}")
     print(
-        f"{report.lines} lines, {report.before} flagged without the plugin, {len(report.new)} new, "
-        f"and {len(report.from_redefinition)} more from allow_redefinition"
+        f"{found.lines} lines, and {len(found.findings)} findings. Of mypy's {len(found.before)} "
+        f"messages {len(found.vanished)} vanish, and {len(found.appeared)} others appear"
     )
-    return bool(report.new or report.from_redefinition)
+    return any(changes.values())
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 import shapeful as sf
-from shapeful_mypy import codes
+from shapeful.workspace.settings import CODES
 from tools.example_inputs import gpt2_weights, minilm_weights, resnet18_weights
 
 EXAMPLES: Final = Path(__file__).parent.parent / "examples"
@@ -225,7 +225,7 @@ def _report(results: list[tuple[Mutant, str | None, set[str]]]) -> float:
         caught, failing = count[True, True], count[True, True] + count[True, False]
         share = caught / max(failing, 1)
         print(f"{name:16}{count.total():8}{failing:8}{caught:8}{share:8.1%}{count[False, True]:8}")
-    ours = {code.code for code in (*codes.BY_NAME.values(), codes.RESHAPE_ORDER)}
+    ours = set(CODES)
     plain = sum(bool(failure and found and not found & ours) for _, failure, found in results)
     print(f"\n{plain} were caught as ordinary type errors. Without them the share is", end=" ")
     print(f"{(caught - plain) / max(failing - plain, 1):.1%}.")

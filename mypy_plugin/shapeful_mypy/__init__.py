@@ -1,12 +1,17 @@
 """shapeful's mypy plugin: `plugins = ["shapeful_mypy"]`."""
 
-from typing import TYPE_CHECKING
+from mypy.plugin import Plugin
 
-if TYPE_CHECKING:
-    from mypy.plugin import Plugin
+from shapeful_mypy.daemon import DaemonPlugin
+
+__version__ = 0
+"""`dmypy run` calls `plugin` each time, and starts afresh if this has then changed."""
 
 
-def plugin(version: str) -> "type[Plugin]":
-    from shapeful_mypy.entry import ShapefulPlugin
-
-    return ShapefulPlugin
+def plugin(version: str) -> type[Plugin]:
+    global __version__
+    if not hasattr(Plugin, "get_additional_indirect_deps"):
+        raise SystemExit(f"shapeful_mypy needs mypy 2.4 or later, but this is mypy {version}")
+    if DaemonPlugin.running and DaemonPlugin.running.has_missed_a_change():
+        __version__ += 1
+    return DaemonPlugin

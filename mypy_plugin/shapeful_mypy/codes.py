@@ -1,21 +1,14 @@
-"""The error codes."""
+"""shapeful's error codes, registered with mypy."""
 
 from typing import Final
 
 from mypy.errorcodes import ErrorCode
 
-SHAPE: Final = ErrorCode("shape", "Check ranks, sizes and axes of tensors", "shapeful")
-DTYPE: Final = ErrorCode("dtype", "Check element types of tensors", "shapeful")
-DENOTATION: Final = ErrorCode("denotation", "Check axis labels and denotations", "shapeful")
-RESHAPE_ORDER: Final = ErrorCode("reshape-order", "Find a reshape meant as a transpose", "shapeful")
-OUTER_BROADCAST: Final = ErrorCode("outer-broadcast", "Find (n, 1) meeting (n,)", "shapeful")
-UNKNOWN_SHAPE: Final = ErrorCode(
-    "unknown-shape", "Show where a shape is lost", "shapeful", default_enabled=False
-)
+from shapeful.workspace.settings import CODES, OPTIONAL_CODES
 
-BY_NAME: Final = {
-    code.code: code
-    for code in (SHAPE, DTYPE, DENOTATION, RESHAPE_ORDER, OUTER_BROADCAST, UNKNOWN_SHAPE)
+ENABLED: Final = {name: ErrorCode(name, text, "shapeful") for name, text in CODES.items()}
+"""For a code that `[tool.shapeful]` turns on. mypy's `disable_error_code` still turns it off."""
+DEFAULT: Final = {
+    name: ErrorCode(name, text, "shapeful", default_enabled=name not in OPTIONAL_CODES)
+    for name, text in CODES.items()
 }
-
-OUR_BUG: Final = "shapeful could not follow this, which is a bug in it"

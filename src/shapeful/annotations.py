@@ -1,7 +1,6 @@
 """The shape functions, and the dtype markers that jaxtyping does not export.
 
-Type checkers see each as `Annotated`. The mypy plugin replaces this file with a stub that has the
-same names, so it must hold nothing else that others import.
+Type checkers see each as `Annotated`.
 """
 
 from typing import TYPE_CHECKING

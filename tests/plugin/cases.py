@@ -1,15 +1,19 @@
-"""Running mypy over files whose expected messages are comments on their lines.
+"""Running mypy and `shapeful check` over files whose expected messages are comments on their lines.
 
 `# E: code some text` expects one error with that code, which holds the text. `# N: text` expects a
-note that is exactly the text. Any other message is a failure.
+note that is exactly the text. Any other message is a failure. mypy's own messages, and marks for
+them, are left out.
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from shapeful.workspace.settings import CODES
 
 CASES = Path(__file__).parents[2] / "typecheck_tests"
 _MARK = re.compile(r"# ([EN]): (.*)$")
@@ -23,11 +27,21 @@ def configure(folder, plugins="shapeful_mypy", extra=""):
 def run_mypy(folder, *arguments, python=sys.executable, module="mypy"):
     """The messages, as (file name, line, code or None for a note, text)."""
     command = [python, "-m", module, *map(str, arguments)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    variables = os.environ | {"XDG_CACHE_HOME": str(folder / ".cache")}
+    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     assert done.returncode in (0, 1), done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     found = _RECORD.findall(done.stdout)
     return sorted((Path(file).name, int(line), code, text) for file, line, _, text, code in found)
+
+
+def run_check(folder, *arguments, python=sys.executable):
+    return run_mypy(folder, "check", "--no-cache", *arguments, python=python, module="shapeful")
+
+
+def without_mypys_own(messages, from_check):
+    """Notes have no code, so ours are told by `shapeful check` giving them too."""
+    return [each for each in messages if each[2] in CODES or each in from_check]
 
 
 def mismatches(path, messages):
@@ -38,7 +52,7 @@ def mismatches(path, messages):
             (code, text) for file, at, code, text in messages if (file, at) == (path.name, number)
         ]
         mark = _MARK.search(line)
-        if mark is None:
+        if mark is None or _is_for_mypy(mark):
             right = not got
         elif mark[1] == "N":
             right = got == [("", mark[2])]
@@ -48,6 +62,11 @@ def mismatches(path, messages):
         if not right:
             wrong.append(f"{path.name}:{number}: {line.strip()}\n    got {json.dumps(got)}")
     return wrong
+
+
+def _is_for_mypy(mark):
+    word = mark[2].partition(" ")[0]
+    return word == "Revealed" if mark[1] == "N" else word not in CODES
 
 
 def case_files(version=sys.version_info):

@@ -1,12 +1,15 @@
-"""Code that has nothing to do with Tensors checks with the plugin as it does without."""
+"""mypy's own messages are the same with the plugin as without it."""
 
+import shutil
+import sysconfig
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-from tests.plugin.cases import configure, run_mypy
 from tools.check_adoption import compare
 
+STANDARD_MODULES = ("bisect", "calendar", "colorsys", "fractions", "heapq", "shlex", "textwrap")
 OTHER_ARRAYS = """
     from collections.abc import Callable
     from dataclasses import dataclass
@@ -72,103 +75,72 @@ OTHER_ARRAYS = """
         if isinstance(x, Image):
             reveal_type(x)
 """
-NOT_OPTED_IN = """
+NUMPY = """
     import numpy as np
-
-    import other_arrays
 
     def plain(x: np.ndarray[tuple[int, int], np.dtype[np.float32]]) -> None:
-        reveal_type((x.T, x[0], x.shape, x.sum(), x / 2, np.zeros((2, 3)), [2] * x, list(x)))
-        reveal_type(np.moveaxis(x, 0, 1))
+        x = x.reshape(-1)
         np.zeros(2) + np.zeros(3)
-        reveal_type(((len(x),) * 2, len(x) ** 30, 2 ** -len(x), list(zip(x, x.shape))))
         x.missing
 """
-REASSIGNED = """
-    from typing import Any
+SIZE_PARAMETERS = """
+    from dataclasses import dataclass
+    from typing import Generic, NamedTuple, TypeVar
 
-    import jaxtyping
     import numpy as np
+    from jaxtyping import Float32
 
-    def summary() -> dict[str, object]: return {}
-    def pair() -> tuple[dict[str, Any], int]: return {}, 1
+    N = TypeVar("N", bound=int)
+    M = TypeVar("M")
+    T = TypeVar("T")
 
-    def display(known: bool) -> dict[str, object]:
-        if known:
-            found = summary()
-        else:
-            found = {"name": None, "valid": False}
-        return found
+    @dataclass
+    class Linear(Generic[N, M]):
+        weight: Float32[np.ndarray, "N M"]
 
-    def unpacked(into: dict[str, dict[str, str]]) -> None:
-        try:
-            found, _ = pair()
-        except OSError:
-            found = {"installed": False, "error": [1]}
-        into["key"] = found
+    class Pair(NamedTuple, Generic[N]):
+        left: Float32[np.ndarray, "N"]
 
-    def silenced(items: list[int], again: bool) -> list[int]:
-        if again:
-            items = ["a"]  # type: ignore
-        return items
+    class Stack(Generic[N, T]):
+        def __init__(self, *items: T) -> None: ...
 
-    def untyped(value, other: str | int) -> None:
-        value = str(value)
-        value.replace(other, "")
+    def load(weight: Float32[np.ndarray, "N M"]) -> Linear[N, M]:
+        return Linear(weight)
 
-    def flagged_above_a_body(value) -> None:
-        value = str(value)
-        count: int
-        for count in ["a"]:
-            print(value)
-
-    def flagged_as_before(known: bool) -> None:
-        found = summary()
-        found.missing
-        found = {"name": None}
-"""
-MISTAKEN = """
-    import jaxtyping
-    import numpy as np
-
-    def scalar(again: bool) -> int:
-        found = 1
-        if again:
-            found = "a"
-        return found
-
-    def display(again: bool) -> list[int]:
-        found = [1]
-        if again:
-            found = ["a"]
-        return found
+    def use(weight: Float32[np.ndarray, "2 3"], bare: Linear) -> None:  # excused
+        made = Linear(weight)  # excused
+        loaded = load(weight)  # excused
+        pair = Pair(weight[0])  # excused
+        full = Stack("a")  # excused
+        empty = Stack()
 """
 
 
-def test_other_code_checks_as_before(tmp_path):
-    (tmp_path / "other_arrays.py").write_text(dedent(OTHER_ARRAYS))
-    (tmp_path / "not_opted_in.py").write_text(dedent(NOT_OPTED_IN))
-    (tmp_path / "reassigned.py").write_text(dedent(REASSIGNED))
-    runs = []
-    for plugins in ("", "shapeful_mypy"):
-        configure(tmp_path, plugins)
-        runs.append(run_mypy(tmp_path, "other_arrays.py", "not_opted_in.py", "reassigned.py"))
-    assert {"arg-type", "attr-defined", "return-value"} <= {code for _, _, code, _ in runs[0]}
-    assert runs[1] == runs[0]
+@pytest.fixture(scope="module")
+def comparison(tmp_path_factory):
+    package = tmp_path_factory.mktemp("site") / "package"
+    package.mkdir()
+    for name in STANDARD_MODULES:
+        shutil.copy(Path(sysconfig.get_path("stdlib"), f"{name}.py"), package)
+    ours = {"__init__": "", "arrays": OTHER_ARRAYS, "plain": NUMPY, "sizes": SIZE_PARAMETERS}
+    for name, text in ours.items():
+        (package / f"{name}.py").write_text(dedent(text))
+    return compare([package], tmp_path_factory.mktemp("copy"))
 
 
-def test_a_wrong_reassignment_is_flagged_where_the_variable_is_used(tmp_path):
-    (tmp_path / "mistaken.py").write_text(dedent(MISTAKEN))
-    configure(tmp_path)
-    found = [(line, code) for _, line, code, _ in run_mypy(tmp_path, "mistaken.py")]
-    assert found == [(9, "return-value"), (15, "return-value")]
+def test_mypys_own_messages_are_unchanged(comparison):
+    assert len(comparison.before) > 300
+    assert {"arg-type", "assignment", "attr-defined"} <= {each.code for each in comparison.before}
+    assert [each for each in comparison.vanished if Path(each.file).stem != "sizes"] == []
+    # `reveal_type` of an array gets a second note.
+    new = [x for x in comparison.appeared if Path(x.file).stem != "arrays" or "[" not in x.text]
+    assert new == []
 
 
-@pytest.mark.slow
-def test_the_tool_lists_only_new_errors(tmp_path):
-    package = tmp_path / "site/package"
-    package.mkdir(parents=True)
-    (package / "__init__.py").write_text("import numpy as np\nnp.zeros(2) + np.zeros(3)\nlen(1)\n")
-    report = compare([package], tmp_path / "copy")
-    assert (report.lines, report.before, report.from_redefinition) == (3, 1, {})
-    assert list(report.new) == [("package/__init__.py", 2)]
+def test_only_the_mistake_is_found(comparison):
+    assert [(Path(x.file).stem, x.code) for x in comparison.findings] == [("plain", "shape")]
+
+
+def test_size_parameters_alone_need_no_annotation(comparison):
+    excused = [n for n, line in enumerate(SIZE_PARAMETERS.splitlines(), 1) if "# excused" in line]
+    assert sorted(each.line for each in comparison.vanished) == excused

@@ -1,149 +1,144 @@
-"""The same messages however mypy is run."""
+"""The same findings after each edit: cold, cached, in parallel, under dmypy and in the server."""
 
-import ast
 import json
 import os
 import subprocess
 import sys
-import time
-from importlib.util import find_spec
-from pathlib import Path
+from itertools import count
 
+import onnx
+import onnx.parser
 import pytest
 
-from shapeful_mypy.environment import SHADOWED
-from tests.plugin.cases import configure, copy_cases, mismatches, run_mypy
+from tests.plugin.cases import configure, run_check, run_mypy
 
-LIBRARY = """
-from dataclasses import dataclass
-from typing import Final, Generic, NamedTuple, TypeVar
+# mypy would spend most of its time on NumPy's stubs, and the analysis has no use for them.
+QUICK = "[mypy-numpy.*,onnxruntime.*]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
+QUICK += "ignore_missing_imports = True\n"
+SIZES = "WIDTH: int = 3\n"
+HELPER = """\
+from typing import Any
 import numpy as np
-from jaxtyping import Float, Float32
-from shapeful import Reverse, Tensor, op
+from sizes import WIDTH
 
-D = TypeVar("D", bound=int)
-HEADS: Final = 4
-MEAN = np.zeros((3, 1, 1), np.float32)
-Rows = Float32[Tensor, "Batch=n d"]
-
-@dataclass
-class Mlp(Generic[D]):
-    up: Float32[Tensor, "D 4*D"]
-    def __call__(self, x: Float32[Tensor, "*b D"]) -> Float32[Tensor, "*b 4*D"]:
-        return x @ self.up
-
-class Plain(Generic[D]):
-    def __init__(self, gain: Float32[Tensor, "D"]) -> None:
-        self.gain = gain
-
-class Pair(NamedTuple, Generic[D]):
-    left: Float32[Tensor, "n 1"]
-    right: Float32[Tensor, "n D"]
-
-def pair(x: Float32[Tensor, "n D"]) -> Pair[D]:
-    return Pair(x[:, :1], x)
-
-def halve(x: Float[Tensor, "n h"], k: int) -> Float[Tensor, "n h//{k}"]:
-    return x[:, k - 1 :: k][:, : x.shape[1] // k]
-
-def flip(x: Tensor) -> Reverse[Tensor, "x"]:
-    return op.Transpose(x)
+def rows() -> Any:
+    return np.zeros((2, WIDTH), np.float32)
 """
-USER = """
+USER = """\
 import numpy as np
-from jaxtyping import Float32
-from library import HEADS, MEAN, Mlp, Plain, Rows, flip, halve, pair
-from shapeful import Tensor, reveal_shape
+import onnxruntime as ort
+import helper
+import spare
 
-def rows(x: Rows) -> Rows:
-    return x[0]  # E: shape
+def product() -> None:
+    helper.rows() @ np.ones((3, 5))
 
-def use(
-    x: Float32[Tensor, "t 2"], up: Float32[Tensor, "2 8"], image: Float32[np.ndarray, "3 h w"]
-) -> None:
-    reveal_shape(Mlp(up)(x))  # N: Float32[Tensor, "t 8"]
-    reveal_shape(Mlp(up).up)  # N: Float32[Tensor, "2 8"]
-    reveal_shape(Plain(x[0]).gain)  # N: Float32[Tensor, "2"]
-    reveal_shape(flip(halve(up, HEADS)))  # N: Float32[Tensor, "2 2"]
-    reveal_shape(pair(x).right)  # N: Float32[Tensor, "_ 2"]
-    reveal_shape(image - MEAN)  # N: Float32[np.ndarray, "3 h w"]
-    Mlp(x)  # E: shape
+def total() -> None:
+    helper.rows() + np.ones((2, 1))
+
+def infer() -> None:
+    ort.InferenceSession("net.onnx").run(None, {"x": np.zeros((1, 7), np.float32)})
+
+def excused() -> None:
+    np.ones(2) + np.ones(3)  # type: ignore[shape]
 """
+PRODUCT, TOTAL, INFER = 7, 10, 13
 
 
-def project(folder, plugins="shapeful_mypy"):
-    configure(folder, plugins)
-    (folder / "library.py").write_text(LIBRARY)
-    (folder / "user.py").write_text(USER)
-    return [*copy_cases(folder), "library.py", "user.py"]
+def model(width):
+    text = f"net (float[n, {width}] x) => (float[n, {width}] y) {{ y = Relu(x) }}"
+    parsed = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]>' + text)
+    return parsed.SerializeToString()
 
 
-def assert_as_marked(folder, files, messages):
-    wrong = [line for name in files for line in mismatches(folder / name, messages)]
-    assert not wrong, "\n".join(wrong)
+# No edit changes an interface. Each comes with the lines of user.py that are then wrong.
+EDITS = [
+    ("user.py", USER, []),
+    ("sizes.py", SIZES.replace("3", "4"), [PRODUCT]),
+    ("helper.py", HELPER.replace("(2, ", "(6, "), [PRODUCT, TOTAL]),
+    ("user.py", USER.replace("import spare", ""), [PRODUCT, TOTAL]),
+    ("net.onnx", model(8), [PRODUCT, TOTAL, INFER]),
+    ("sizes.py", SIZES, [TOTAL, INFER]),
+]
+_seconds = count(2_000_000_000, 2)
 
 
-def edit(path, text):
-    path.write_text(text)
-    # dmypy goes by the size and the whole second.
-    later = path.stat().st_mtime + time.monotonic() % 1000 + 2
-    os.utime(path, (later, later))
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    # mypy goes by the size and the whole second.
+    os.utime(path, (next(_seconds),) * 2)
 
 
-def test_cold_and_from_the_cache_after_pydantic(tmp_path):
-    files = project(tmp_path, "pydantic.mypy, shapeful_mypy")
-    cold = run_mypy(tmp_path, *files)
-    assert_as_marked(tmp_path, files, cold)
-    assert run_mypy(tmp_path, *files) == cold
-    edit(tmp_path / "user.py", USER + "\n")
-    assert run_mypy(tmp_path, *files) == cold
+def start(folder, plugins="shapeful_mypy"):
+    configure(folder, plugins, QUICK)
+    files = {"sizes.py": SIZES, "helper.py": HELPER, "spare.py": "", "net.onnx": model(7)}
+    for name, content in files.items():
+        write(folder / name, content)
 
 
-def test_with_two_workers_before_pydantic(tmp_path):
-    files = project(tmp_path, "shapeful_mypy, pydantic.mypy")
-    assert_as_marked(tmp_path, files, run_mypy(tmp_path, "-n", "2", *files))
+@pytest.fixture(scope="module")
+def cold(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cold")
+    start(folder)
+    runs = []
+    for name, content, _ in EDITS:
+        write(folder / name, content)
+        runs.append(run_check(folder, "user.py"))
+    return runs
 
 
-def test_under_dmypy_after_edits(tmp_path):
-    files = project(tmp_path)
+def test_each_edit_shows_in_the_file_that_uses_it(cold):
+    assert [[line for _, line, _, _ in run] for run in cold] == [lines for *_, lines in EDITS]
 
-    def check():
-        return run_mypy(tmp_path, "run", "--timeout", "300", "--", *files, module="mypy.dmypy")
 
+@pytest.mark.parametrize(
+    ("module", "arguments", "plugins"),
+    [
+        ("shapeful", ["check"], ""),
+        ("mypy", [], "pydantic.mypy, shapeful_mypy"),
+        ("mypy", ["-n", "2"], "shapeful_mypy, pydantic.mypy"),
+        ("mypy.dmypy", ["run", "--timeout", "120", "--"], "shapeful_mypy"),
+    ],
+    ids=["command", "mypy", "workers", "daemon"],
+)
+def test_what_is_remembered_is_never_stale(module, arguments, plugins, cold, tmp_path):
+    start(tmp_path, plugins)
     try:
-        first = check()
-        assert_as_marked(tmp_path, files, first)
-        for name in files:
-            edit(tmp_path / name, (tmp_path / name).read_text() + "\n")
-        assert check() == first
-        edit(tmp_path / "library.py", LIBRARY.replace("4*D", "2*D"))
-        assert any(file == "user.py" and "2*D" in text for file, _, _, text in check())
-        edit(tmp_path / "library.py", LIBRARY)
-        # dmypy drops the notes of a function that it checks again only for another module's sake.
-        assert [each for each in check() if each[2]] == [each for each in first if each[2]]
+        for (name, content, _), wanted in zip(EDITS, cold, strict=True):
+            write(tmp_path / name, content)
+            assert run_mypy(tmp_path, *arguments, "user.py", module=module) == wanted, name
+        assert run_mypy(tmp_path, *arguments, "user.py", module=module) == cold[-1]
     finally:
-        run_mypy(tmp_path, "kill", module="mypy.dmypy")
+        if module == "mypy.dmypy":
+            run_mypy(tmp_path, "kill", module=module)
 
 
-def test_without_the_plugin_correct_code_is_quiet(tmp_path):
-    (tmp_path / "library.py").write_text(LIBRARY)
-    assert run_mypy(tmp_path, "--strict", "library.py") == []
+def test_mypys_options_and_ours(tmp_path):
+    start(tmp_path)
+    wrong = "import numpy as np\nnp.ones(2) + np.ones(3)\n"
+    for name in ("kept", "excluded", "silenced", "disabled"):
+        write(tmp_path / f"{name}.py", wrong)
+    write(tmp_path / "unused.py", "import numpy as np\nnp.ones(2)  # type: ignore[shape]\n")
+    with (tmp_path / "mypy.ini").open("a") as file:
+        file.write("[mypy-silenced]\nignore_errors = True\n")
+        file.write("[mypy-disabled]\ndisable_error_code = shape\n")
+
+    def flagged(table, *arguments):
+        write(tmp_path / "pyproject.toml", f"[tool.shapeful]\n{table}")
+        return {(file, code) for file, _, code, _ in run_mypy(tmp_path, ".", *arguments)}
+
+    unused = {("unused.py", "unused-ignore")}
+    assert flagged('exclude = ["excluded.py"]') == {("kept.py", "shape"), *unused}
+    assert flagged("", "--shadow-file", "kept.py", "spare.py") == {
+        ("excluded.py", "shape"),
+        *unused,
+    }
+    assert flagged('ignore = ["shape"]') == unused
+    assert ("kept.py", "misc") in flagged("ignore = 1")
 
 
-def test_the_plugin_imports_no_array_library():
-    code = "import sys, json, shapeful_mypy.hooks; print(json.dumps(list(sys.modules)))"
+@pytest.mark.parametrize("door", ["shapeful_mypy", "shapeful.cli.check"])
+def test_a_door_loads_little_until_it_has_work(door):
+    code = f"import sys, json, {door}; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
-    assert not {"numpy", "onnx", "onnxruntime", "jaxtyping"} & set(loaded)
-
-
-@pytest.mark.parametrize("name", SHADOWED)
-def test_stubs_keep_every_name_of_the_file_they_replace(name):
-    def names(path):
-        tree = ast.parse(path.read_text())
-        aliases = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)}
-        classes = {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
-        return {each for each in aliases | classes if each and each[0] != "_"}
-
-    original = Path(find_spec(name.partition("/")[0]).origin).parent.parent / name
-    assert len(names(original)) > 10
-    assert names(original) <= names(SHADOWED[name])
+    assert not {"numpy", "onnx", "onnxruntime", "jaxtyping", "shapeful.algebra"} & set(loaded)

@@ -1,4 +1,4 @@
-"""mypy infers the shapes and dtypes of ONNX's own operator tests."""
+"""The analysis infers the shapes and dtypes of ONNX's own operator tests."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ from shapeful.errors import TensorTypeError
 from shapeful.rules import find_operator
 from shapeful.rules.schema import find_schema
 from tests.node_cases import node_cases
-from tests.plugin.cases import configure, run_mypy
+from tests.plugin.cases import run_check
 
 DATA_DEPENDENT = {
     "Compress", "ImageDecoder", "Loop", "NonMaxSuppression", "NonZero", "StringNormalizer",
@@ -106,7 +106,7 @@ def verdict_on(note, array):
 
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory):
-    """For each verdict, the cases that get it, with what mypy said."""
+    """For each verdict, the cases that get it, with what was said."""
     cases = [case for case in node_cases() if case.domain in ("", "ai.onnx.ml")]
     sources = {case.name: function_of(case) for case in cases}
     text, lines = HEADER, {}
@@ -115,11 +115,10 @@ def verdicts(tmp_path_factory):
         lines[source] = range(first, first + source.count("\n"))
         text += f"def case_{number}{source}"
     folder = tmp_path_factory.mktemp("nodes")
-    # Some of the tests do permute sizes with Reshape.
-    configure(folder, extra="disable_error_code = reshape-order")
     (folder / "nodes.py").write_text(text)
     said = defaultdict(list)
-    for _, line, code, message in run_mypy(folder, "nodes.py"):
+    # Some of the tests do permute sizes with Reshape.
+    for _, line, code, message in run_check(folder, "--ignore=reshape-order", "nodes.py"):
         said[line].append((code, message))
     found = defaultdict(dict)
     for case in cases:

@@ -1,28 +1,14 @@
 """What the analysis of one file gives to mypy, the command and the language server."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
-
-
-class Span(NamedTuple):
-    """A piece of source. Lines count from 1, and columns are UTF-8 offsets, as in `ast`."""
-
-    file: str
-    line: int
-    column: int
-    end_line: int
-    end_column: int
-
-
-class Finding(NamedTuple):
-    span: Span
-    code: str
-    """Empty for a note, such as that of `reveal_shape`."""
-    message: str
-    severity: Literal["error", "note"] = "error"
+from shapeful.analysis.verdicts import Finding as Finding
+from shapeful.analysis.verdicts import Loss as Loss
+from shapeful.analysis.verdicts import Proof as Proof
+from shapeful.analysis.verdicts import Span as Span
 
 
 class Seen(NamedTuple):
@@ -34,13 +20,6 @@ class Seen(NamedTuple):
 
     def __str__(self) -> str:
         return self.type.annotation(self.kind)
-
-
-class Loss(NamedTuple):
-    """The place where a value stopped being known."""
-
-    span: Span
-    reason: str
 
 
 @dataclass
@@ -80,14 +59,6 @@ class Contents(NamedTuple):
     """As in a `Site`."""
     by_caller: dict[Span | None, list[Held]]
     """By the outermost function that led here. None is for its own function, checked alone."""
-
-
-class Proof(NamedTuple):
-    """A model call or a return annotation. It is proved unless something was lost."""
-
-    span: Span
-    subject: str
-    loss: Loss | None
 
 
 @dataclass

@@ -20,7 +20,7 @@ _PIPE_CLOSED: Final = 141
 
 _COMMANDS: Final = {
     "inspect": "show a model's signature, opsets, operators and parameters",
-    "check": "find impossible shapes and dtypes in models, without running them",
+    "check": "find impossible shapes and dtypes in Python files, notebooks and models",
     "stub": "write a typed Python class for a model",
     "show": "print Python source with each line's shapes beside it",
     "lsp": "run the language server, which shows shapes in an editor",

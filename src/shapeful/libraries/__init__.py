@@ -13,9 +13,10 @@ To add a library, give it a folder whose `library.py` has a `LIBRARY`, and a lin
 import sys
 from functools import cache
 from importlib import import_module
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from shapeful.analysis.library import Library
+if TYPE_CHECKING:
+    from shapeful.analysis.library import Library
 
 _FOLDERS: Final = {
     **dict.fromkeys((*sys.stdlib_module_names, "typing_extensions"), "python"),
@@ -25,10 +26,12 @@ _FOLDERS: Final = {
     "numpy": "numpy",
 }
 """By the name that is imported. A folder is loaded only when a program uses its library."""
+ARRAY_PACKAGES: Final = frozenset(name for name, folder in _FOLDERS.items() if folder != "python")
+"""Code that imports none of these, even through other modules, has nothing to check."""
 
 
 @cache
-def library_for(package: str) -> Library | None:
+def library_for(package: str) -> "Library | None":
     if package not in _FOLDERS:
         return None
     library: Library = import_module(f"{__name__}.{_FOLDERS[package]}.library").LIBRARY

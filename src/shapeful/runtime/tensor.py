@@ -36,15 +36,10 @@ from shapeful.runtime.nested_lists import holds, spread
 if TYPE_CHECKING:
     from shapeful.runtime.methods import numpy_like
 
-# Only the mypy plugin fills these in.
 _Denotation = TypeVar("_Denotation", covariant=True, default=Any)
-_Shape = TypeVar("_Shape", covariant=True, default=Any)
-_DType = TypeVar("_DType", covariant=True, default=Any)
-_Labels = TypeVar("_Labels", covariant=True, default=Any)
-_Value = TypeVar("_Value", covariant=True, default=Any)
 
 
-class Tensor(Generic[_Denotation, _Shape, _DType, _Labels, _Value]):
+class Tensor(Generic[_Denotation]):
     """An array with a dtype, a shape, a label per axis and a denotation. See `shapeful.tensor`.
 
     >>> x = shapeful.zeros((2, 3), axes=("Batch", None))

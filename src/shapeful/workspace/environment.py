@@ -29,7 +29,10 @@ def search_path(root: Path, python: str | None = None) -> list[Path]:
     The environment is the first of: `python`, which is an interpreter or an environment's folder,
     the active virtual environment, and the nearest `.venv`.
     """
-    prefix = _prefix_of(python) if python else _default_prefix(root)
+    if python == sys.executable:
+        prefix: Path | None = None
+    else:
+        prefix = _prefix_of(python) if python else _default_prefix(root)
     folders = [root, root / "src"]
     folders += [Path(each) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
     folders.append(Path(sysconfig.get_path("stdlib")))
@@ -46,8 +49,15 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(path))
 
 
+def is_installed(file: str) -> bool:
+    """Whether this absolute path is in an environment's packages, and so is not the user's."""
+    return f"{os.sep}site-packages{os.sep}" in file or f"{os.sep}dist-packages{os.sep}" in file
+
+
 def _default_prefix(root: Path) -> Path | None:
-    if active := os.environ.get("VIRTUAL_ENV"):
+    # pre-commit activates an environment that has nothing but shapeful.
+    active = os.environ.get("VIRTUAL_ENV")
+    if active and not ("PRE_COMMIT" in os.environ and active == sys.prefix):
         return absolute(active)
     nearby = (folder / ".venv" for folder in enclosing_folders(root))
     return next(filter(Path.is_dir, nearby), None)

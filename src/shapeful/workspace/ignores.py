@@ -4,6 +4,7 @@ y = a @ b  # type: ignore[shape]    silences the codes that it lists
 y = a @ b  # type: ignore           silences every code
 
 A comment on any line of an expression counts, and one above the first statement silences the file.
+mypy's options for one file count too, such as `# mypy: disable-error-code="shape"`.
 """
 
 import io
@@ -11,21 +12,35 @@ import re
 import tokenize
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Final
 
-from shapeful.analysis.report import Finding, Span
+from shapeful.analysis.verdicts import Finding, Span
 from shapeful.workspace.settings import Settings
 
 _IGNORE: Final = re.compile(r"#\s*type:\s*ignore\s*(?:\[([^]#]*)\])?\s*(?:#.*)?")
+_FILE_OPTIONS: Final = re.compile(r"^# mypy: (.*)", re.MULTILINE)
 
 
 def reported(findings: Iterable[Finding], text: str, settings: Settings) -> list[Finding]:
     """The findings in a file's `text` that neither the settings nor its comments silence."""
+    options = " ".join(_FILE_OPTIONS.findall(text)).replace("_", "-")
+    enabled, disabled = _codes_in(options, "enable"), _codes_in(options, "disable")
+    if re.search(r"(?<!-)ignore-errors(?! *= *[fF0])", options):
+        return [each for each in findings if each.code == "syntax"]
+    settings = replace(
+        settings, ignore=settings.ignore | disabled, enable=settings.enable | enabled
+    )
     wanted = [each for each in findings if settings.reports(each.code)]
     if not wanted:
         return []
     comments = IgnoreComments(text)
     return [each for each in wanted if not comments.silence(each.span, each.code)]
+
+
+def _codes_in(options: str, verb: str) -> set[str]:
+    lists = re.findall(rf'{verb}-error-code *= *("[^"]*"|[\w-]+)', options)
+    return {code for each in lists for code in re.findall(r"[\w-]+", each)}
 
 
 class IgnoreComments:

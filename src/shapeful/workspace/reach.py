@@ -1,0 +1,132 @@
+"""Whether a file can come to hold an array, judged from import lines alone.
+
+Most of a large project has nothing to do with arrays, and is not worth interpreting.
+
+    views.py:   import scoring     can, since scoring.py can
+    scoring.py: import rapidocr    can, since that installed package imports NumPy
+    urls.py:    import json        cannot
+
+A wrong "can" costs only time, so the lines are found by a pattern and nothing is parsed.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Final, NamedTuple
+
+from shapeful.libraries import ARRAY_PACKAGES
+from shapeful.workspace.environment import is_installed
+from shapeful.workspace.stamps import stamp_of
+
+_IMPORT: Final = r"(?:from[ \t]*([\w.]+)[ \t]*)?import\b[ \t]*(\((?:#.*|[^)#])*|(?:\\\n|[^\n;#])*)"
+_ANY_IMPORT: Final = re.compile(rf"(?:^|[;:])[ \t]*{_IMPORT}", re.MULTILINE)
+_TOP_IMPORT: Final = re.compile(rf"\n(?:try:\s+)?{_IMPORT}")
+_COMPUTED_IMPORTS: Final = ("import_module(", "__import__(")
+
+
+class _Imports(NamedTuple):
+    """Those of one of the user's files, or of a whole installed package."""
+
+    has_arrays: bool
+    paths: list[str]
+    """Each place where an imported module might be."""
+
+
+class Reach:
+    def __init__(self, search_path: Sequence[str]) -> None:
+        self._search_path = search_path
+        self._imports: dict[tuple[str, str], _Imports] = {}
+        self._places: dict[tuple[str, str], list[str]] = {}
+
+    def rules_out_arrays(self, file: str) -> set[str] | None:
+        """The paths that show that the file can hold no array, or None if it may."""
+        home = os.path.dirname(file)
+        while os.path.isfile(os.path.join(home, "__init__.py")) and home != os.path.dirname(home):
+            home = os.path.dirname(home)
+        seen, waiting = {file}, [file]
+        while waiting:
+            key = waiting.pop(), home
+            if key not in self._imports:
+                self._imports[key] = self._imports_of(*key)
+            has_arrays, paths = self._imports[key]
+            if has_arrays:
+                return None
+            waiting += [each for each in paths if each not in seen]
+            seen.update(paths)
+        return seen
+
+    def _imports_of(self, path: str, home: str) -> _Imports:
+        if path.endswith(".py") or os.path.isfile(path):
+            text = _text_of(path)
+            if any(each in text for each in _COMPUTED_IMPORTS):
+                return _Imports(True, [])
+            names = set(_modules(_ANY_IMPORT.findall(text)))
+        elif is_installed(path):
+            # Many packages import NumPy inside a function, only to be of use to those who have it.
+            texts = (
+                _text_of(os.path.join(folder, name))
+                for folder, _, files in os.walk(path)
+                for name in files
+                if name.endswith(".py")
+            )
+            found = [each for text in texts for each in _TOP_IMPORT.findall(f"\n{text}")]
+            names = {each.partition(".")[0] for each in _modules(found)} - {""}
+        else:
+            names = set()
+        if any(name.partition(".")[0] in ARRAY_PACKAGES for name in names):
+            return _Imports(True, [])
+        return _Imports(False, [each for name in names for each in self._paths(name, path, home)])
+
+    def _paths(self, name: str, importer: str, home: str) -> Iterator[str]:
+        parts = name.lstrip(".").split(".")
+        if level := len(name) - len(name.lstrip(".")):
+            folder = os.path.normpath(os.path.join(importer, *[os.pardir] * level))
+            yield os.path.join(folder, "__init__.py")
+            yield from _files_along(folder, parts)
+            return
+        for folder in self._folders_for(parts[0], home):
+            top = os.path.join(folder, parts[0])
+            if folder != home and is_installed(top):
+                yield from (top, f"{top}.py")
+            else:
+                yield from _files_along(folder, parts)
+
+    def _folders_for(self, top: str, home: str) -> list[str]:
+        """Those that are searched for a top-level name, up to the first that has it."""
+        if (top, home) not in self._places:
+            folders = self._places[top, home] = []
+            for folder in [home] if top in sys.stdlib_module_names else [home, *self._search_path]:
+                folders.append(folder)
+                if any(map(stamp_of, _files_along(folder, [top]))):
+                    break
+        return self._places[top, home]
+
+
+def _modules(statements: list[tuple[str, str]]) -> Iterator[str]:
+    """`from a import b` may import the module `a.b`."""
+    for package, names in statements:
+        prefix = package if package.endswith(".") or not package else f"{package}."
+        if package:
+            yield package
+        for name in re.findall(r"#.*|\bas\s+\w+|([\w.]+)", names):
+            if name:
+                yield prefix + name
+
+
+def _files_along(folder: str, parts: list[str]) -> Iterator[str]:
+    for part in filter(None, parts):
+        folder = os.path.join(folder, part)
+        yield from (f"{folder}.py", os.path.join(folder, "__init__.py"))
+        if not os.path.isdir(folder):
+            return
+
+
+def _text_of(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

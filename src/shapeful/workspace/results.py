@@ -1,0 +1,84 @@
+"""What is kept of a file's analysis, and the cache that keeps it between runs."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shapeful.analysis.verdicts import Finding, Loss, Proof, Span
+
+
+class ArrayLine(NamedTuple):
+    """A line that assigns or returns an array."""
+
+    file: str
+    line: int
+    loss: Loss | None
+
+
+class Result(NamedTuple):
+    findings: list[Finding]
+    """Unfiltered, as in a `Report`."""
+    lines: list[ArrayLine]
+    """In the user's files, wherever the analysis went."""
+    proofs: list[Proof]
+    stamps: dict[str, int]
+    """The result holds while each of these paths has this stamp."""
+
+
+class ResultCache:
+    """One JSON file for each source file. It is not a pickle, since loading one can run code.
+
+    With no folder, results are kept in memory.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._memory: dict[tuple[str, str], Result] = {}
+
+    def has(self, file: str) -> bool:
+        """Whether any result for the file is on disk, even one that is out of date."""
+        return self._folder is not None and os.path.exists(self._entry(file))
+
+    def load(self, file: str, context: str) -> Result | None:
+        """None unless it was saved with this `context`. A damaged entry counts as missing."""
+        if self._folder is None:
+            return self._memory.get((file, context))
+        with suppress(OSError, ValueError, TypeError), open(self._entry(file), "rb") as entry:
+            saved_context, findings, lines, proofs, stamps = json.load(entry)
+            if saved_context == context:
+                return Result(
+                    [Finding(Span(*span), *rest) for span, *rest in findings],
+                    [ArrayLine(path, line, _loss(loss)) for path, line, loss in lines],
+                    [Proof(Span(*span), subject, _loss(loss)) for span, subject, loss in proofs],
+                    dict(stamps),
+                )
+        return None
+
+    def save(self, file: str, context: str, result: Result) -> None:
+        if self._folder is None:
+            self._memory[file, context] = result
+            return
+        draft = Path(f"{self._entry(file)}.{os.getpid()}")
+        # A cache that cannot be written costs only time.
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draft.write_text(json.dumps([context, *result]))
+            draft.replace(self._entry(file))
+
+    def _entry(self, file: str) -> str:
+        return f"{self._folder}{os.sep}{digest(file)}.json"
+
+
+def user_cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "shapeful"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _loss(saved: Any) -> Loss | None:
+    return Loss(Span(*saved[0]), saved[1]) if saved else None
