@@ -11,7 +11,7 @@ from shapeful.analysis import containers, numbers, paths
 from shapeful.analysis.heap import Version
 from shapeful.analysis.operators import truth
 from shapeful.analysis.run import DOUBT, FACTS, Dead, Doubt, Run
-from shapeful.analysis.values import Either, Obj, Scope, Test, Value
+from shapeful.analysis.values import MISSING, Either, Obj, Scope, Test, Value
 
 Split: TypeAlias = tuple[Version | None, Version | None]
 """The states for true and for false. One that cannot be is None."""
@@ -27,7 +27,27 @@ def split(run: Run, test: ast.expr) -> Split:
     yes, no = split_on(run, value)
     if yes is not None and no is not None and (place := _subject(run, test)):
         return _narrowed(run, yes, test, place, True), _narrowed(run, no, test, place, False)
+    if yes is not None and no is not None:
+        return _with_attribute_found(run, test, yes, no)
     return yes, no
+
+
+def _with_attribute_found(run: Run, test: ast.expr, yes: Version, no: Version) -> Split:
+    """Tell a library's object on which branch `owner.name == constant` holds."""
+    match test:
+        case ast.Compare(
+            ast.Attribute(ast.Name(variable), name),
+            [ast.Eq() | ast.NotEq() as op],
+            [ast.Constant(value)],
+        ):
+            owner = home.slots[variable] if (home := _home(run.frame.scope, variable)) else None
+        case _:
+            return yes, no
+    if not isinstance(owner, Obj) or (hook := run.find(f"{owner.cls.name}.__assume__")) is MISSING:
+        return yes, no
+    paths.restore(run, yes if type(op) is ast.Eq else no)
+    run.call(hook, [owner, name, value], {})
+    return (paths.save(run), no) if type(op) is ast.Eq else (yes, paths.save(run))
 
 
 def split_on(run: Run, value: Value) -> Split:

@@ -97,6 +97,8 @@ def _of_class(
         return math.nan
     if cls in (BOOL, STR):
         return Unknown("given", None, cls)
+    if cls.node is None and (make := run.find(f"{cls.name}.__any__")) is not MISSING:
+        return run.call(make, [cls], {})
     if cls.display:
         return Array(cls, TensorType(), run.loss(f"the annotation of `{name}` has no shape"))
     if cls.node is None:

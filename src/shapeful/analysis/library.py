@@ -8,6 +8,10 @@
 A name is looked up by its dotted path, and a method by its class's: `numpy.ndarray.sum`. What is
 not there is looked for among the library's polyfills, which are Python for the interpreter to run.
 Any other name is `External`, and a call of it gives an unknown value.
+
+A class may also have two methods that Python does not know. `__any__(cls)` makes the instance that
+a parameter annotated with the class stands for. `__assume__(self, name, value)` is called on the
+branch where a test such as `image.mode == "RGB"` has found an attribute's value.
 """
 
 from collections.abc import Callable

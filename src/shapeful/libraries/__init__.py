@@ -24,6 +24,10 @@ _FOLDERS: Final = {
     "beartype": "shapeful",
     "shapeful": "shapeful",
     "numpy": "numpy",
+    "cv2": "opencv",
+    "PIL": "pillow",
+    "einops": "einops",
+    "tokenizers": "tokenizers",
 }
 """By the name that is imported. A folder is loaded only when a program uses its library."""
 ARRAY_PACKAGES: Final = frozenset(name for name, folder in _FOLDERS.items() if folder != "python")

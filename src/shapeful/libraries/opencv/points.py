@@ -13,24 +13,29 @@ from shapeful.libraries.image_arguments import extent, require_dtype
 from shapeful.libraries.opencv.constants import CONSTANTS
 from shapeful.libraries.opencv.images import (
     FLOATS,
+    TABLE,
     depth_named,
     image_of,
     maps,
     pixels,
     require_channels,
 )
+from shapeful.libraries.table import Entry
 
 _FLOAT: Final = float("nan")
 _COORDINATES: Final = dtypes.INT32 | dtypes.FLOAT32
 _MASKS: Final = dtypes.UINT8 | dtypes.BOOL | {"int8"}
 
 
-@maps("findContours")
-def find_contours(image: TensorType, *_: Value, **__: Value) -> Value:
+def _contours(image: TensorType, *_: Value, **__: Value) -> Value:
     require_channels(image_of(image), (1,))
     require_dtype(image, _MASKS | dtypes.INT32)
-    # The hierarchy is None where there are no contours.
-    return Many(shaped(UNKNOWN, 1, 2, dtype=dtypes.INT32)), OPAQUE
+    return Many(shaped(UNKNOWN, 1, 2, dtype=dtypes.INT32))
+
+
+_CONTOURS: Final = Entry(TABLE, _contours, dtype=None, scalar=False, any_rank=True)
+# The second result is None where there are no contours.
+TABLE["findContours"] = lambda args, kwargs: (_CONTOURS(args, kwargs), OPAQUE)
 
 
 @maps("approxPolyDP")
