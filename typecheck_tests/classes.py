@@ -106,7 +106,7 @@ def layers_that_differ(x: Float32[Tensor, "n 4"], k: Float32[Tensor, "4 8"]) -> 
         x = layer(x)
     grown = [layer_of(k)]
     grown.append(layer_of(k.T))
-    reveal_shape(grown[1].weight)  # N: Float32[Tensor, "_ _"]
+    reveal_shape(grown[1].weight)  # N: Float32[Tensor, "8 4"]
     for each in (layer_of(k), layer_of(k.T)):
         x = each(x)
 
@@ -123,7 +123,7 @@ class Example:
 def free_names(ids: Int64[Tensor, "t n"], weights: Float32[Tensor, "t n 2"]) -> Int64[Tensor, "t n"]:
     Example(ids.T, weights)  # E: shape
     example = Example(ids, weights)
-    reveal_shape(example.weights)  # N: Float32[Tensor, "_ _ 2"]
+    reveal_shape(example.weights)  # N: Float32[Tensor, "t n 2"]
     Example(ids, weights).ids = ids.T
     example.weights = weights[:, :, 0]  # E: shape
     return example.ids
@@ -139,8 +139,8 @@ class Cache:
     def read(self) -> None:
         reveal_shape(self.k)  # N: Float32[Tensor, "_ _"]
         reveal_shape(self.fixed)  # N: Float32[Tensor, "2 3"]
-        reveal_shape(self.keys)  # N: Shaped[Tensor, "..."]
-        reveal_shape(self.history[-1])  # N: Shaped[Tensor, "..."]
+        reveal_shape(self.keys)  # N: Its shape is not known
+        reveal_shape(self.history[-1])  # N: Its shape is not known
 
     def add(self, key: Float32[Tensor, "1 4"]) -> None:
         self.keys = op.Concat(self.keys, key, axis=0)
@@ -164,7 +164,7 @@ def named_tuples(x: Float32[Tensor, "2 5"]) -> None:
     reveal_shape(predict(x).features)  # N: Float32[Tensor, "2 5"]
     logits, _ = predict(x)
     reveal_shape(logits)  # N: Float32[Tensor, "2 10"]
-    reveal_shape(first(predict(x)).logits)  # N: Float32[Tensor, "_ 10"]
+    reveal_shape(first(predict(x)).logits)  # N: Float32[Tensor, "1 10"]
     Output(x, x)  # E: shape
     Output(logits, x.T)  # E: shape
 

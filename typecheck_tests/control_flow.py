@@ -73,16 +73,16 @@ def lists(x: Float32[Tensor, "n 4"], k: Float32[Tensor, "4 8"], other: Tensor) -
     skips = []
     skips.append(x)
     skips.append(x @ k)
-    reveal_shape(skips.pop())  # N: Float32[Tensor, "n _"]
+    reveal_shape(skips.pop())  # N: Float32[Tensor, "n 8"]
     same = [x]
     same.append(x + 1)
     reveal_shape(same[-1])  # N: Float32[Tensor, "n 4"]
-    reveal_shape(op.Concat(*same, axis=1))  # N: Float32[Tensor, "n _"]
+    reveal_shape(op.Concat(*same, axis=1))  # N: Float32[Tensor, "n 8"]
     same += [other]
     reveal_shape(same[-1])  # N: Shaped[Tensor, "..."]
     named = {"x": x}
     named["k"] = k
-    reveal_shape(named["k"])  # N: Float32[Tensor, "_ _"]
+    reveal_shape(named["k"])  # N: Float32[Tensor, "4 8"]
     pairs = [(x, k)]
     pairs.append((x @ k, k))
     reveal_shape(pairs[0][1])  # N: Float32[Tensor, "4 8"]

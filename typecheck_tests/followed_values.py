@@ -60,7 +60,7 @@ def either(k: int) -> int:
 def configs(x: Float32[Tensor, "n 64"], config: Config) -> None:
     reveal_shape(sf.zeros((CONFIG.width, CONFIG.head_width, Config().heads, Settings.WIDTH)))  # N: Float32[Tensor, "64 32 8 32"]
     reveal_shape(sf.zeros((HYPER.depth, *HYPER.kernel, OPTIONS["heads"], TUNED.steps)))  # N: Float32[Tensor, "6 3 5 4 _"]
-    reveal_shape(sf.zeros((config.width, padding(5), padding(3, len(x)), either(3))))  # N: Float32[Tensor, "{config.width} 2 n _"]
+    reveal_shape(sf.zeros((config.width, padding(5), padding(3, len(x)), either(3))))  # N: Float32[Tensor, "{config.width} 2 n 1"]
     x.reshape(len(x), CONFIG.heads, 3)  # E: shape
     window: dict[str, Any] = {"kernel_shape": (2,), "strides": (2,)}
     reveal_shape(op.MaxPool(x[None], **window))  # N: Float32[Tensor, "1 n 32"]
@@ -105,7 +105,7 @@ def comprehensions(x: Float32[Tensor, "n h w"], k: int) -> None:
     reveal_shape(sf.zeros([a + b for a, b in zip(x.shape, (0, 1, 2), strict=True)]))  # N: Float32[Tensor, "n h+1 w+2"]
     reveal_shape(sf.zeros([size for size in x.shape if size > 2]))  # N: Float32[Tensor, "..."]
     reveal_shape(op.Concat(*[row[None] for row in x], axis=0))  # N: Float32[Tensor, "n h w"]
-    reveal_shape(op.Concat(x, *[x] * k, axis=1))  # N: Float32[Tensor, "n h+h*{k} w"]
+    reveal_shape(op.Concat(x, *[x] * k, axis=1))  # N: Float32[Tensor, "n _ w"]
     reveal_shape(op.ConcatFromSequence([x[i] for i in range(len(x))], axis=1, new_axis=1))  # N: Float32[Tensor, "h n w"]
 
 
@@ -140,7 +140,7 @@ def containers(x: Float32[Tensor, "n 4"], k: Float32[Tensor, "4 8"]) -> None:
         row + other  # E: shape
     x1, y1, x2 = x.T  # E: shape unpacked into 3 names
     k.item()  # E: shape has 32 elements
-    reveal_shape(functools.reduce(lambda a, b: op.Concat(a, b, axis=1), [x, x, x]))  # N: Shaped[Tensor, "..."]
+    reveal_shape(functools.reduce(lambda a, b: op.Concat(a, b, axis=1), [x, x, x]))  # N: Float32[Tensor, "n 12"]
     activation = op.Relu
     reveal_shape(activation(x))  # N: Float32[Tensor, "n 4"]
 

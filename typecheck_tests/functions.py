@@ -56,9 +56,9 @@ def shifted(x: Float[np.ndarray, "n"]) -> Float[np.ndarray, "n"]:
 
 def families(x: Float16[Tensor, "Batch=n 3"], ids: Int64[Tensor, "n"], a: Float32[np.ndarray, "3"]) -> None:
     reveal_shape(square(x))  # N: Float16[Tensor, "Batch=n 3"]
-    reveal_shape(widen(x))  # N: Float[Tensor, "Batch=n 3"]
+    reveal_shape(widen(x))  # N: Float64[Tensor, "Batch=n 3"]
     reveal_shape(centre(a))  # N: Float32[np.ndarray, "3"]
-    reveal_shape(shifted(a))  # N: Float[np.ndarray, "3"]
+    reveal_shape(shifted(a))  # N: Float64[np.ndarray, "3"]
     square(ids)  # E: dtype is int64, but must be any Float
     square(a)  # E: arg-type
 
@@ -138,9 +138,9 @@ def callbacks(x: Float32[Tensor, "2 6"], y: Float32[Tensor, "h n"], pool: Thread
     reveal_shape(project(x))  # N: Float32[Tensor, "2 2"]
     reveal_shape(decorated(x))  # N: Float32[Tensor, "2 3"]
     decorated(x[0])  # E: shape
-    reveal_shape(remembered(y))  # N: Float32[Tensor, "_ _"]
+    reveal_shape(remembered(y))  # N: Float32[Tensor, "n h"]
     reveal_shape(next(map(transposed, [x, x])))  # N: Float32[Tensor, "6 2"]
-    reveal_shape(next(map(decorated, [x])))  # N: Float32[Tensor, "2 _"]
+    reveal_shape(next(map(decorated, [x])))  # N: Float32[Tensor, "2 3"]
     reveal_shape(pool.submit(transposed, y).result())  # N: Float32[Tensor, "n h"]
     pool.submit(halve, x)
     list(map(halve, [x]))
@@ -161,7 +161,7 @@ def batched(x: Tensor) -> Tensor:
 def overloads(x: Float32[Tensor, "2 3 4"], anything: Tensor) -> None:
     reveal_shape(batched(x))  # N: Float32[Tensor, "2 3 4"]
     reveal_shape(batched(x[0]))  # N: Float32[Tensor, "1 3 4"]
-    reveal_shape(batched(anything))  # N: Float32[Tensor, "..."]
+    reveal_shape(batched(anything))  # N: Shaped[Tensor, "..."]
     batched(x[0, 0])  # E: shape
 
 

@@ -35,7 +35,7 @@ class Mlp(Generic[D]):
         self.down = Dense(4 * width, width)
 
     def __call__(self, x: Float32[Tensor, "n D"]) -> Float32[Tensor, "n D"]:
-        self.down(x)  # E: shape x "n D" has D on axis -1, but "*b 4*D" needs 4*D
+        self.down(x)  # E: shape x "n D" has D on axis -1, but "*b I" needs I (I = 4*D)
         return self.down(self.up(x))
 
 
@@ -51,7 +51,7 @@ class Residual(Generic[D]):
 def nested() -> None:
     reveal_shape(Dense.of(2, 3).weight)  # N: Float32[Tensor, "2 3"]
     reveal_shape(Mlp(4).up.weight)  # N: Float32[Tensor, "4 16"]
-    Residual(Dense(4, 8))  # E: shape layer.weight "4 8" has 8 on axis 1, but "D D" needs D (D = 4 from layer.weight)
+    Residual(Dense(4, 8))  # E: shape layer "4 8" has 8 on axis 1, but "D D" needs D
 
 
 class Layer(ABC):
@@ -111,7 +111,7 @@ def against(found: Detections, truth: Float32[Tensor, "n 4"]) -> None: ...
 def records(x: Float32[Tensor, "7 5"]) -> None:
     reveal_shape(everything(x).boxes)  # N: Float32[Tensor, "7 4"]
     reveal_shape(confident(x).boxes)  # N: Float32[Tensor, "_ 4"]
-    reveal_shape(all_but_one(x)["weights"])  # N: Float32[Tensor, "_"]
+    reveal_shape(all_but_one(x)["weights"])  # N: Float32[Tensor, "6"]
     against(everything(x), sf.zeros((3, 4)))
 
 

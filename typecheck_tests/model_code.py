@@ -108,7 +108,8 @@ def unet_pad(x: Float32[Tensor, "n c h w"], up: Float32[Tensor, "c c 2 2"]) -> F
     return op.Concat(x, y, axis=1)
 
 
-def unet_loop(x: Float32[Tensor, "n c h w"]) -> Float32[Tensor, "n c _ _"]:
+def unet_loop(x: Float32[Tensor, "n c h w"]) -> Float32[Tensor, "n c h w"]:
+    assert x.shape[2] % 4 == 0 and x.shape[3] % 4 == 0
     skips = []
     for _ in range(2):
         skips.append(x)

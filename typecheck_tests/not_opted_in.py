@@ -1,4 +1,4 @@
-"""A module that imports neither shapeful nor jaxtyping keeps NumPy's own types."""
+"""A module that imports neither shapeful nor jaxtyping is checked too, but for suspicions."""
 
 from typing import assert_type
 
@@ -6,7 +6,8 @@ import numpy as np
 from numpy_code import MEAN, model
 
 assert_type(np.zeros((2, 3)), np.ndarray[tuple[int, int], np.dtype[np.float64]])
-np.zeros(2) + np.zeros(3)
-model(np.moveaxis(model(np.zeros((1, 3, 2, 2), np.float32)), 0, 1))
+np.zeros(2) + np.zeros(3)  # E: shape
+model(np.moveaxis(model(np.zeros((1, 3, 2, 2), np.float32)), 0, 1))  # E: shape
 model(MEAN.astype(np.float32)[None, :, None, None])
 model(model(np.zeros((1, 3, 2, 2), np.float32)))  # E: shape
+np.zeros((2, 3)).reshape(3, 2)

@@ -63,10 +63,10 @@ def reassigned(x: Float32[Tensor, "h w"], flag: bool) -> None:
         h = h + 1
     dims = [1, 2]
     dims.insert(1, 3)
-    reveal_shape(sf.zeros(dims))  # N: Float32[Tensor, "..."]
+    reveal_shape(sf.zeros(dims))  # N: Float32[Tensor, "1 3 2"]
     size = 4
     if (size := size + 1) > 2:
-        reveal_shape(sf.zeros(size))  # N: Float32[Tensor, "_"]
+        reveal_shape(sf.zeros(size))  # N: Float32[Tensor, "5"]
 
 
 def sizes_of_an_earlier_value(x: Float32[Tensor, "n t"]) -> Float32[Tensor, "n t"]:
@@ -179,3 +179,11 @@ def unknown_attributes(x: Float32[Tensor, "n t d"], axis: int, keep: bool, k: in
     reveal_shape(op.Softmax(x, axis=axis))  # N: Float32[Tensor, "n t d"]
     reveal_shape(op.ReduceSum(x, (2,), keepdims=keep))  # N: Float32[Tensor, "n t ..."]
     reveal_shape(op.MaxPool(x, kernel_shape=(k,), strides=(k,)))  # N: Float32[Tensor, "n t d//{k}"]
+
+
+def numbers_that_move(x: Float32[Tensor, "n 768 h w"], heads: Float32[Tensor, "n 12 197 64"], y: Float32[Tensor, "n 32 8 8"]) -> None:
+    n, c, h, w = x.shape
+    x.reshape(n, h * w, c)  # E: reshape-order
+    heads.reshape(-1, 197, 768)  # E: reshape-order
+    y.reshape(n, 4, 8, 64)
+    y.reshape(n, 32, 64)

@@ -20,7 +20,7 @@ def fused(x: Float32[Tensor, "a 4"], k: Float32[Tensor, "4 7"]) -> None:
 def bodies(x: Float32[Tensor, "h w"]) -> Float32[Tensor, "h w"]:
     state, rows = op.Scan(x[0], x, body=lambda s, row: (s + row, s), num_scan_inputs=1)
     reveal_shape(state)  # N: Float32[Tensor, "w"]
-    reveal_shape(op.Loop(3, None, x, body=lambda i, c, y: (c, y + x)))  # N: Float32[Tensor, "..."]
+    reveal_shape(op.Loop(3, None, x, body=lambda i, c, y: (c, y + x)))  # N: Float32[Tensor, "h w"]
     op.Loop(3, body=lambda i, c: (c, i))
     op.ConcatFromSequence(op.Loop(3, None, [], body=lambda i, c, s: (c, op.SequenceInsert(s, x))), axis=0)
     return op.If(x.shape[0] > 2, then_branch=lambda: x, else_branch=lambda: rows)

@@ -28,7 +28,7 @@ def declared_unknown(x: Float32[Tensor, "n _"]) -> Float32[Tensor, "n _"]:
 def growing(x: Float32[Tensor, "n t"]) -> None:
     y = x
     for _ in range(3):
-        y = op.Concat(y, x, axis=1)  # E: unknown-shape
+        y = op.Concat(y, x, axis=1)
     z = x
     for _ in range(3):
         z = sf.expect(op.Concat(z, x, axis=1), Float32[Tensor, "n total"])

@@ -14,6 +14,7 @@ from shapeful.algebra.size import (
     divisions_in,
     floor_divide,
     is_vague,
+    rank_of,
     stretched,
     substitute,
     symbol,
@@ -104,6 +105,7 @@ class Binding:
         ]
         head = min((at for _, at in stars), default=fixed)
         tail = min((rank - at - 1 for rank, at in stars), default=0)
+        self._check_same_run(name, declared, actual)
         if star is not None and (head, tail) == (star, declared.rank - star - 1):
             run = actual.dims[head : actual.rank - tail]
             self._bind_run(name, declared.shape[star], run, actual)
@@ -122,6 +124,15 @@ class Binding:
             if wanted is not UNKNOWN:
                 equations.append(_Equation(name, declared, actual, axis, wanted))
         return equations
+
+    def _check_same_run(self, name: str, declared: TensorType, actual: TensorType) -> None:
+        """`"*b"` is never `"*b d"`."""
+        if (at := declared.variadic_at) is None or (own := actual.variadic_at) is None:
+            return
+        run, star = self.variadics.get(str(declared.shape[at]), ()), actual.shape[own]
+        same = star != ANY_AXES and star in (dim.size for dim in run)
+        if same and declared.rank - 1 + len(run) != actual.rank:
+            raise ShapeError(f"{actual.called(name)} has other axes than {declared}")
 
     def _bind_run(self, name: str, star: Size, run: tuple[Dim, ...], actual: TensorType) -> None:
         if star == ANY_AXES:
@@ -265,7 +276,7 @@ def _merge_runs(
         if len(stars) == 1 or ANY_AXES in stars:
             # Keep the better known of the two.
             return a if a_star is None or (b_star is not None and stars[0] != ANY_AXES) else b
-        if a_star != b_star or stars[0] != stars[1]:
+        if a_star != b_star or not equal(rank_of(stars[0]), rank_of(stars[1])):
             return None
     if a_stretches:
         a = (Dim(1),) * (len(b) - len(a)) + a

@@ -176,7 +176,9 @@ class Facts:
     def _learn_symbol(self, zero: Size, among: frozenset[str] | None = None) -> bool:
         # Made-up and vague names go first, so that the names which users wrote stay.
         names = sorted(symbols_of(zero) if among is None else among, reverse=True)
-        for name in sorted(names, key=lambda name: name.isidentifier()):
+        for name in sorted(
+            names, key=lambda name: (name[0] != "?", name.isidentifier(), "{" in name)
+        ):
             factor = terms_of(zero).get((Atom(name),), 0)
             value = symbol(name) - factor * zero
             if abs(factor) == 1 and name not in symbols_of(value) and value is not UNKNOWN:

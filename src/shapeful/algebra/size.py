@@ -143,6 +143,11 @@ def variadic(name: str) -> Variadic:
     return Variadic({}, "*" + name)
 
 
+def rank_of(axes: Size) -> Size:
+    """How many axes a `*batch` has."""
+    return UNKNOWN if axes == ANY_AXES else symbol(f"?#{axes}")
+
+
 def is_vague(size: Size) -> bool:
     """Whether the size fits anything: it is unknown, or holds a `?` name, `#`, `**`, min or max."""
     return isinstance(size, Expr) and size.vague

@@ -14,7 +14,9 @@ from typing import Final
 from shapeful.algebra.parser import ShapeSyntaxError, parse_expression
 from shapeful.analysis import paths
 from shapeful.analysis.run import Dead, Frame, Run
+from shapeful.analysis.syntax import is_placeholder
 from shapeful.analysis.values import (
+    CLASS,
     ITEMS,
     MISSING,
     Alias,
@@ -108,8 +110,9 @@ def alternatives(hint: Value) -> tuple[Value, ...]:
     return hint.args if type(hint) is Alias and hint.origin == "union" else (hint,)
 
 
-def size_parameters(cls: Class) -> tuple[str, ...]:
-    return tuple(e.name for e in cls.slots.get("__parameters__", ()) if type(e) is TypeVariable)
+def size_parameters(cls: Class | None) -> set[str]:
+    """Its own and its bases'."""
+    return {name for each in (cls.mro if cls else ()) for name in each.size_names if name}
 
 
 def may_hold_shapes(scope: Scope) -> bool:
@@ -126,7 +129,7 @@ def fields(run: Run, cls: Class) -> dict[str, Value]:
 
 
 def is_record(cls: Class) -> bool:
-    """Whether its fields share names with the signature that mentions it."""
+    """Whether it is a NamedTuple or a TypedDict."""
     return any(each.name in ("typing.NamedTuple", "typing.TypedDict") for each in cls.mro)
 
 
@@ -142,11 +145,28 @@ def declarations(hint: Value) -> Iterator[Declared]:
 def has_shapes(run: Run, hint: Value) -> bool:
     for each in alternatives(hint):
         cls = each.origin if type(each) is Alias else each
+        if cls == "size":
+            return True
         if type(cls) is Class and cls.node is not None:
-            sized = type(each) is Alias and size_parameters(cls)
-            if sized or (is_record(cls) and fields(run, cls)):
+            sized = type(each) is Alias and any(cls.size_names)
+            if sized or (is_record(cls) and fields(run, cls)) or _is_shaped_protocol(run, cls):
                 return True
     return next(declarations(hint), None) is not None
+
+
+def _is_shaped_protocol(run: Run, cls: Class) -> bool:
+    method = cls.slots.get("__call__")
+    abstract = type(method) is Function and is_placeholder(method.node)
+    return abstract and "return" in shape_hints(run, method)
+
+
+def hint_of(run: Run, function: Function, name: str, *, report: bool = False) -> Value:
+    """A parameter's annotation. A size parameter of the class is `Alias("size", ...)`."""
+    annotation = function.annotations.get(name)
+    hint = read(run, annotation, report=report) if annotation else Unknown()
+    owner = function.owner.slots.get(CLASS) if function.owner else None
+    sized = type(hint) is TypeVariable and hint.name in size_parameters(owner)
+    return Alias("size", (hint,)) if sized else hint
 
 
 def shape_hints(run: Run, function: Function) -> dict[str, Value]:
@@ -154,6 +174,7 @@ def shape_hints(run: Run, function: Function) -> dict[str, Value]:
     if function.hints is None:
         function.hints = {}
         for name, annotation in function.annotations.items():
-            if may_hold_shapes(annotation.scope) and has_shapes(run, hint := read(run, annotation)):
+            wanted = may_hold_shapes(annotation.scope)
+            if wanted and has_shapes(run, hint := hint_of(run, function, name)):
                 function.hints[name] = hint
     return function.hints

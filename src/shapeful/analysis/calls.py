@@ -3,12 +3,14 @@
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Final
 
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Variadic
 from shapeful.analysis import (
     annotations,
+    callbacks,
     containers,
     contents,
     contracts,
@@ -169,6 +171,8 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     hints = annotations.shape_hints(run, function) if function.annotations else {}
     if hints and not _enter_contract(run, frame, hints):
         return Unknown("lost", run.loss("it has an error"))
+    if function.overloads and not _fits_an_overload(run, function, args, kwargs):
+        return Unknown("lost", run.loss("it has an error"))
     reason = _why_not_followed(run, frame, values)
     if reason or ("return" in hints and is_placeholder(function.node)):
         result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
@@ -176,6 +180,22 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     if is_generator(function.node, frame.source):
         return iterator(run, Pending(lambda consumer: _generate(run, frame, consumer)))
     return run_body(run, frame)
+
+
+def _fits_an_overload(run: Run, function: Function, args: Args, kwargs: Keywords) -> bool:
+    state = paths.save(run)
+    run.log.muted += 1
+    fits = []
+    for each in function.overloads:
+        if (variables := bind(run, each, args, kwargs)) is not None:
+            frame = Frame(Scope(variables, each.scope, each.scope.module), run.frame, each)
+            fits.append(_enter_contract(run, frame, annotations.shape_hints(run, each)))
+            paths.restore(run, state)
+    run.log.muted -= 1
+    if fits and not any(fits):
+        arrays = ", ".join(str(each.type) for each in args if type(each) is Array)
+        findings.fail(run, "shape", f"{function.name}: no overload takes {arrays}")
+    return not fits or any(fits)
 
 
 def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
@@ -270,6 +290,9 @@ def _enter_contract(run: Run, frame: Frame, hints: dict[str, Value]) -> bool:
     ]
     if not contracts.match(run, binding, found, qualified_name(frame)):
         return False
+    given = [callbacks.results(run, n, hint, variables[n], binding) for n, hint in takes.items()]
+    if not contracts.match(run, binding, [*chain(*given)], qualified_name(frame)):
+        return False
     contracts.name_the_rest(run, binding, takes.values())
     contracts.sharpen(run, binding, found)
     for name, hint in takes.items():
@@ -295,25 +318,19 @@ def fix_result(run: Run, frame: Frame, hints: dict[str, Value]) -> None:
 
 
 def _declared_result(run: Run, frame: Frame, unknown: Unknown) -> Value:
-    binding = (frame.binding or Binding()).copy()
-    hint = frame.promise
+    binding, hint = (frame.binding or Binding()).copy(), frame.promise
     if type(hint) is Declared and hint.settled:
         return Array(hint.array, hint.type) if hint.array else unknown
     contracts.name_the_rest(run, binding, [hint])
-    result = instances.value_of(run, hint, f"{qualified_name(frame)}()", binding)
-    if type(hint) is Declared and hint.array is None:
-        # An array TypeVar: the result is of the arguments' kind.
-        kinds = [each.cls for each in frame.scope.slots.values() if type(each) is Array]
-        return Array(kinds[0], binding.apply(hint.type)) if kinds else unknown
-    return result
+    with annotations.inside(run, frame.locals):
+        result = instances.value_of(run, hint, f"{qualified_name(frame)}()", binding)
+    return unknown if type(result) is Unknown else result
 
 
 def kept_promise(run: Run, value: Value, hint: Value, word: str) -> Value:
     """Hold what is returned or yielded to its annotation, which fills in what was lost."""
     frame = run.frame
     binding = (frame.binding or Binding()).copy()
-    if type(hint) is Declared and hint.settled:
-        binding = contracts.identity([hint.type])
     found = list(contracts.parts(run, word, hint, value))
     subject = qualified_name(frame)
     if frame.caller is None:

@@ -16,7 +16,7 @@ from shapeful.analysis.heap import Version
 from shapeful.analysis.log import Log
 from shapeful.analysis.report import Finding, Report, Site, Span
 from shapeful.analysis.run import Dead, Frame, Run
-from shapeful.analysis.syntax import is_generator, parameters, rebound_names
+from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
 from shapeful.analysis.values import (
     INEXACT,
     TYPE_CLASS,
@@ -54,7 +54,11 @@ def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Func
     functions, run.log.definitions = list({each.node: each for each in functions}.values()), []
     if not functions:
         return
-    for name in rebound_names(node) & scope.slots.keys():
+    if scope.parent is not None:
+        for value in list(scope.slots.values()):
+            instances.forget_contents(run, value, Unknown())
+    rebound = rebound_names(node) | (changes_in(node).rebound if scope.parent else set())
+    for name in rebound & scope.slots.keys():
         if type(scope.slots[name]) not in (Lazy, Function, Class):
             run.heap.write(
                 scope, name, run.unknown(f"`{name}` is assigned more than once", "outside")
@@ -73,49 +77,14 @@ def _check_function(
     run: Run, function: Function, receivers: dict[Class, tuple[Version, Value]]
 ) -> None:
     cls = class_of_method(function) if function.in_class else None
-    own = {
-        name: symbol(name)
-        for each in (cls.mro if cls else ())
-        for name in annotations.size_parameters(each)
-    }
-    own |= contracts.sizes_of(cls)
-    receiver = _receiver(run, function, cls, own, receivers) if cls else None
-    hints = annotations.shape_hints(run, function)
-    takes = [hint for name, hint in hints.items() if name != "return"]
-    binding = contracts.identity(
-        each.type
-        for hint in takes
-        if getattr(hint, "origin", None) != "callable"
-        for each in annotations.declarations(hint)
+    own = {name: symbol(name) for name in annotations.size_parameters(cls)} | contracts.sizes_of(
+        cls
     )
-    binding.sizes |= {
-        name: symbol(name) for name in contracts.names_in(run, takes, callbacks=False)
-    } | own
+    receiver = _receiver(run, function, cls, own, receivers) if cls else None
     scope = Scope({}, function.scope, function.scope.module)
     frame = run.frame = Frame(scope, None, function)
-    # A shape may name a parameter, so those without shapes are made first.
-    plain = instances.arguments_for(run, function, "", binding, 0, report=True, skip=hints)
-    first = parameters(function.node)[:1]
-    if receiver is not None and first and first[0] is not function.node.args.vararg:
-        plain[first[0].arg] = frame.receiver = receiver
-    scope.slots.update(plain)
-    braced = contracts.braced(run, hints.values(), declaring=True)
-    binding.sizes |= braced
-    scope.slots.update(
-        {
-            n: braced[f"{{{n}}}"]
-            for n in plain
-            if isinstance(plain[n], Expr) and f"{{{n}}}" in braced
-        }
-    )
-    scope.slots.update(
-        instances.arguments_for(run, function, "", binding, 0, report=True, skip=plain)
-    )
-    if "return" in function.annotations:
-        annotations.read(run, function.annotations["return"], report=True)
-    frame.binding, frame.is_generator = binding, is_generator(function.node, frame.source)
-    with suppress(TensorTypeError):
-        calls.fix_result(run, frame, hints)
+    frame.receiver, frame.is_generator = receiver, is_generator(function.node, frame.source)
+    _bind_parameters(run, function, own)
     run.steps = run.guesses = 0
     with suppress(Dead):
         calls.run_body(run, frame)
@@ -123,6 +92,30 @@ def _check_function(
         annotations.read(run, annotation, report=True)
     run.log.annotations = []
     _check_definitions(run, scope, function.node, run.log.definitions)
+
+
+def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]) -> None:
+    frame, hints = run.frame, annotations.shape_hints(run, function)
+    variables = frame.scope.slots
+    takes = [hint for name, hint in hints.items() if name != "return"]
+    direct = [hint for hint in takes if getattr(hint, "origin", None) != "callable"]
+    binding = contracts.identity(each.type for each in annotations.declarations(tuple(direct)))
+    binding.sizes |= {name: symbol(name) for name in contracts.names_in(run, direct)} | class_sizes
+    frame.binding = binding
+    # A shape may name a parameter, so those without shapes are made first.
+    variables |= instances.arguments_for(run, function, "", binding, 0, report=True, skip=hints)
+    first = parameters(function.node)[:1]
+    if frame.receiver is not None and first and first[0] is not function.node.args.vararg:
+        variables[first[0].arg] = frame.receiver
+    binding.sizes |= (braced := contracts.braced(run, hints.values(), declaring=True))
+    variables |= {n: braced.get(f"{{{n}}}", v) for n, v in variables.items() if type(v) is Expr}
+    skip = set(variables)
+    variables |= instances.arguments_for(run, function, "", binding, 0, report=True, skip=skip)
+    annotations.hint_of(run, function, "return", report=True)
+    for name in contracts.undefined_names(run, hints.values()):
+        findings.fail(run, "shape", f"a shape mentions {name}, which is not defined")
+    with suppress(TensorTypeError):
+        calls.fix_result(run, frame, hints)
 
 
 def _receiver(

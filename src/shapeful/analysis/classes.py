@@ -1,6 +1,7 @@
 """Making a class from its `class` statement."""
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 
 from shapeful.algebra.size import UNKNOWN
@@ -11,6 +12,7 @@ from shapeful.analysis.values import (
     CLASS,
     CLASSMETHOD,
     DICT,
+    INT,
     MISSING,
     OBJECT,
     SIZES,
@@ -86,7 +88,7 @@ def _fixed_sizes(run: Run, bases: Sequence[Value], node: ast.ClassDef) -> dict[s
     sizes = {}
     for base in bases:
         if type(base) is Alias and type(base.origin) is Class and base.origin.node:
-            names = annotations.size_parameters(base.origin)
+            names = base.origin.size_names
             for name, argument in zip(names, base.args, strict=False):
                 literal = type(argument) is Alias
                 size = (
@@ -138,6 +140,7 @@ def create(
     cls.cls, cls.annotations = metaclass, body.declared or {}
     cls.installed = body.module.source.installed
     cls.slots.update(members)
+    cls.size_names = _size_names(cls.node, body, members.get("__parameters__", ()))
     body.slots[CLASS] = cls
     for base in bases:
         if not base.installed:
@@ -151,6 +154,19 @@ def create(
         wrapped = type(hook) is Obj and hook.cls is CLASSMETHOD
         run.call(hook.slots["__func__"] if wrapped else hook, [cls], keywords)
     return cls
+
+
+def _size_names(
+    node: ast.ClassDef, body: Scope, variables: Sequence[TypeVariable]
+) -> tuple[str, ...]:
+    if not variables or not body.module.source.mentions_shapes:
+        return ()
+    subscripts = (e.slice for e in ast.walk(node) if type(e) is ast.Subscript)
+    strings = (e.elts[-1] for e in subscripts if type(e) is ast.Tuple and len(e.elts) == 2)
+    words = {
+        w for e in strings if type(e) is ast.Constant for w in re.findall(r"\w+", str(e.value))
+    }
+    return tuple(e.name if e.name in words or e.bounds == (INT,) else "" for e in variables)
 
 
 def class_of_method(function: Function) -> Class | None:

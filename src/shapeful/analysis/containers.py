@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Final
 
 from shapeful.algebra.facts import at_least, current_facts
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, symbol
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, rank_of, symbol
 from shapeful.algebra.types import MAX_RANK
 from shapeful.analysis import joining, paths
 from shapeful.analysis.escapes import escape, store
@@ -69,11 +69,6 @@ def one_of(many: Many) -> Value:
     if type(item) is tuple:
         return tuple(one_of(Many(each)) for each in item)
     return Array(item.cls, item.type, item.loss) if type(item) is Array else item
-
-
-def rank_of(run_of_axes: Size) -> Size:
-    """How many axes a `*batch` has."""
-    return UNKNOWN if run_of_axes == ANY_AXES else symbol(f"?#{run_of_axes}")
 
 
 def expanded(items: Value, count: int | None = None) -> Value:

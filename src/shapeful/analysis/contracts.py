@@ -7,8 +7,10 @@ fit the return annotation, which also fills in whatever the body has lost.
 """
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeAlias
 
 from shapeful.algebra.binding import Binding
@@ -31,8 +33,10 @@ from shapeful.analysis.report import Loss
 from shapeful.analysis.run import Dead, Run
 from shapeful.analysis.values import (
     DICT,
+    ELEMENT,
     ITEMS,
     MISSING,
+    OBJECT,
     SIZES,
     TYPE,
     Alias,
@@ -41,6 +45,7 @@ from shapeful.analysis.values import (
     Declared,
     Entries,
     Obj,
+    Scope,
     TypeVariable,
     Unknown,
     Value,
@@ -66,13 +71,21 @@ def parts(run: Run, name: str, hint: Value, value: Value) -> Iterator[Part]:
             if type(each) is Array or isinstance(each, Unknown):
                 yield name, hint, each
         elif type(hint) is Class:
-            for field, inner in annotations.fields(run, hint).items():
-                yield from parts(run, f"{name}.{field}", inner, _field(each, field))
-        elif type(hint.origin) is Class:
+            for word, declared, inner in _record_parts(run, name, hint, each):
+                yield word, replace(declared, record=declared.record or name), inner
+        elif type(hint.origin) is Class and annotations.is_record(hint.origin):
+            # A generic one shares its names with the signature, as a stub's outputs do.
+            yield from _record_parts(run, name, hint.origin, each)
+        elif type(hint.origin) is Class or hint.origin == "size":
             yield from _size_parts(name, hint, each)
         elif hint.origin != "callable":
             for key, inner, item in _items(run, hint, each):
                 yield from parts(run, f"{name}[{key}]", inner, item)
+
+
+def _record_parts(run: Run, name: str, cls: Class, value: Value) -> Iterator[Part]:
+    for field, inner in annotations.fields(run, cls).items():
+        yield from parts(run, f"{name}.{field}", inner, _field(value, field))
 
 
 def _field(record: Value, name: str) -> Value:
@@ -105,12 +118,16 @@ def size_argument(argument: Value) -> Size:
 
 
 def _size_parts(name: str, hint: Alias, value: Value) -> Iterator[Part]:
-    if type(value) is Obj:
-        sizes, names = sizes_of(value), annotations.size_parameters(hint.origin)
-        wanted = TensorType(shape=tuple(map(size_argument, hint.args)))
-        given = TensorType(shape=tuple(sizes.get(each, UNKNOWN) for each in names))
-        if wanted.rank == given.rank:
-            yield f"{name}, whose sizes are", Declared(None, wanted), Array(value.cls, given)
+    """An int, or an instance's size parameters, as if they were the axes of an array."""
+    if hint.origin == "size":
+        pairs = [(hint.args[0], value)] if is_size(value) else []
+    else:
+        sizes, names = sizes_of(value), hint.origin.size_names
+        pairs = [(a, sizes.get(n, UNKNOWN)) for n, a in zip(names, hint.args, strict=False) if n]
+    if pairs:
+        wanted = TensorType(shape=tuple(size_argument(argument) for argument, _ in pairs))
+        given = TensorType(shape=tuple(size for _, size in pairs))
+        yield name, Declared(None, wanted), Array(OBJECT, given)
 
 
 def sizes_of(receiver: Value) -> dict[str, Size]:
@@ -127,10 +144,10 @@ def names_in(run: Run, hints: Iterable[Value], *, callbacks: bool = True) -> lis
     """The names of sizes, those in braces included."""
     names: set[str] = set()
     for hint in (option for each in hints for option in alternatives(each)):
-        if type(hint) is Class:
-            names.update(names_in(run, annotations.fields(run, hint).values()))
-        elif type(hint) is Alias and type(hint.origin) is Class:
+        if type(hint) is Alias and (type(hint.origin) is Class or hint.origin == "size"):
             names.update(each.name for each in hint.args if type(each) is TypeVariable)
+            if hint.origin != "size" and annotations.is_record(hint.origin):
+                names.update(names_in(run, annotations.fields(run, hint.origin).values()))
         elif callbacks or type(hint) is not Alias or hint.origin != "callable":
             for each in declarations(hint):
                 names.update(name for size in each.type.shape for name in symbols_of(size))
@@ -189,16 +206,46 @@ def declared_type(run: Run, hint: Declared) -> TensorType:
 
 def match(run: Run, binding: Binding, found: list[Part], subject: str) -> bool:
     """Bind the names, or report why the values do not fit."""
-    arrays = [(name, hint.type, v.type) for name, hint, v in found if type(v) is Array]
+    arrays = [(name, hint, value.type) for name, hint, value in found if type(value) is Array]
+    groups: dict[object, list[tuple[str, TensorType, TensorType]]] = {}
+    for name, hint, actual in arrays:
+        key = hint.record or hint.settled
+        groups.setdefault(key, []).append((name, hint.type, actual._replace(literal=False)))
     try:
-        binding.match([(name, a, b._replace(literal=False)) for name, a, b in arrays])
+        for key, group in groups.items():
+            own = identity(wanted for _, wanted, _ in group) if key is True else Binding()
+            (own if key else binding).match(group)
     except TensorTypeError as error:
         findings.fail(run, error.code, f"{subject}: {error}")
         return False
-    for name, declared, actual in arrays:
-        if text := misplaced_channels(actual.called(name), declared):
+    for name, hint, actual in arrays:
+        if text := misplaced_channels(actual.called(name), hint.type):
             findings.suspect(run, "layout", f"{subject}: {text}")
     return True
+
+
+def check_item(run: Run, owner: Obj, item: Value) -> None:
+    """Hold what is put into a list to the list's annotation."""
+    if (declared := owner.slots.get(ELEMENT)) is not None:
+        hint, binding = declared()
+        match(run, binding, list(parts(run, "the item", hint, item)), "assignment")
+
+
+def undefined_names(run: Run, hints: Iterable[Value]) -> list[str]:
+    """The variables that shape strings mention, and that the current scope does not have."""
+    used = [name[1:-1] for name in names_in(run, hints) if name[0] == "{"]
+    for hint in hints:
+        used += (
+            shape_functions.paths_used(*hint.computed) if getattr(hint, "computed", None) else ()
+        )
+    roots = {re.findall(r"\w+", each.removeprefix("len("))[0] for each in used}
+    return sorted(name for name in roots if not _is_defined(run.frame.scope, name))
+
+
+def _is_defined(scope: Scope | None, name: str) -> bool:
+    if scope is None:
+        return False
+    return name in scope.slots or bool(scope.module.stars) or _is_defined(scope.parent, name)
 
 
 def loss_in(run: Run, found: list[Part]) -> Loss | None:
@@ -229,7 +276,7 @@ def name_the_rest(run: Run, binding: Binding, hints: Iterable[Value]) -> None:
 def sharpen(run: Run, binding: Binding, found: list[Part]) -> None:
     """Fill in, from their annotations, what is not known of the arrays."""
     for _, hint, value in found:
-        if type(value) is Array and not value.summary:
+        if type(value) is Array and not (value.summary or hint.record or hint.settled):
             better = sharpened(value.type, binding.apply(hint.type))
             if better != value.type:
                 run.heap.write(value, TYPE, better)
@@ -258,7 +305,7 @@ def _is_vaguer(old: Size, new: Size) -> bool:
 def remember_sizes(run: Run, receiver: Value, binding: Binding) -> None:
     """A constructor's arguments fix its instance's size parameters."""
     if type(receiver) is Obj:
-        names = {name for cls in receiver.cls.mro for name in annotations.size_parameters(cls)}
+        names = annotations.size_parameters(receiver.cls)
         sizes: Mapping[str, Size] = {n: binding.sizes[n] for n in names if n in binding.sizes}
         if sizes and receiver.slots.get(SIZES, MISSING) is MISSING:
             run.heap.write(receiver, SIZES, Entries(sizes))

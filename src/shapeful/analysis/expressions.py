@@ -36,6 +36,7 @@ from shapeful.analysis.values import (
     Function,
     Obj,
     Pending,
+    Range,
     Scope,
     Spread,
     Super,
@@ -345,8 +346,8 @@ def _call(run: Run, node: ast.Call) -> Value:
     for each in node.args:
         if type(each) is not ast.Starred:
             args.append(evaluate(run, each))
-        elif type(items := iteration.items_of(run, evaluate(run, each.value))) is Many:
-            args.append(Spread(items))
+        elif type(items := iteration.items_of(run, value := evaluate(run, each.value))) is Many:
+            args.append(Spread(items, value if type(value) is Range else None))
         else:
             args += items
     kwargs: dict[str, Value] = {}

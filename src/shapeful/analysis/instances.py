@@ -36,6 +36,7 @@ from shapeful.analysis.values import (
     Builtin,
     Class,
     Declared,
+    Either,
     Entries,
     Function,
     Obj,
@@ -60,8 +61,13 @@ def value_of(run: Run, hint: Value, name: str, binding: Binding, depth: int = 0)
     match hint:
         case None:
             return None
-        case Declared(array, declared, None) if array is not None:
-            return Array(array, binding.apply(declared))
+        case Declared(array, declared, None):
+            # An array TypeVar is the kind of array that the function was given.
+            kinds = (each.cls for each in run.frame.locals.slots.values() if type(each) is Array)
+            if kind := array or next(kinds, None):
+                return Array(kind, binding.apply(declared))
+        case Alias("size", (variable,)):
+            return binding.size(symbol(variable.name))
         case Alias("union", options):
             return _either(run, [inner(each, "") for each in options], given)
         case Alias("literal", options):
@@ -80,7 +86,9 @@ def value_of(run: Run, hint: Value, name: str, binding: Binding, depth: int = 0)
             return _callback(name, takes, gives, binding)
         case Alias(Class() as cls, arguments):
             sizes = (binding.size(contracts.size_argument(each)) for each in arguments)
-            known = dict(zip(annotations.size_parameters(cls), sizes, strict=False))
+            known = {name: size for name, size in zip(cls.size_names, sizes, strict=False) if name}
+            if annotations.is_record(cls):
+                return _record(run, cls, name, binding.copy(), depth)
             return instance_of(run, cls, name, known, depth)
         case Class() as cls:
             return _of_class(run, cls, name, binding, depth, given)
@@ -103,8 +111,7 @@ def _of_class(
         return Array(cls, TensorType(), run.loss(f"the annotation of `{name}` has no shape"))
     if cls.node is None:
         return given
-    known = dict(binding.sizes) if annotations.is_record(cls) else {}
-    return instance_of(run, cls, name, known, depth)
+    return instance_of(run, cls, name, {}, depth)
 
 
 def _either(run: Run, options: list[Value], given: Unknown) -> Value:
@@ -152,8 +159,8 @@ def arguments_for(
     """A value for each parameter, from its annotation alone."""
     found, written = {}, function.node.args
     for parameter in [each for each in parameters(function.node) if each.arg not in skip]:
-        name, annotation = parameter.arg, function.annotations.get(parameter.arg)
-        hint = annotations.read(run, annotation, report=report) if annotation else Unknown()
+        name = parameter.arg
+        hint = annotations.hint_of(run, function, name, report=report)
         if parameter is written.vararg:
             hint = Alias("tuple", (hint, ...))
         elif parameter is written.kwarg:
@@ -171,8 +178,8 @@ def instance_of(
     given = Unknown("given", run.loss(f"`{name}` may be any {cls.name}"))
     if depth >= _MAX_NESTING or run.spent or cls.cls.node is not None:
         return given
-    if any(each.name == "typing.TypedDict" for each in cls.mro):
-        return _typed_dict(run, cls, name, Binding(sizes), depth)
+    if annotations.is_record(cls) and cls.annotations:
+        return _record(run, cls, name, Binding(sizes), depth)
     state, attempts, made = paths.save(run), run.attempts, None
     run.attempts = []
     run.log.muted += 1
@@ -198,12 +205,25 @@ def _scope_of(cls: Class, field: str) -> Value:
     return next(each.annotations[field].scope for each in cls.mro if field in each.annotations)
 
 
-def _typed_dict(run: Run, cls: Class, name: str, binding: Binding, depth: int) -> Obj:
-    hints = annotations.fields(run, cls).items()
-    known = {
-        key: value_of(run, hint, f"{name}[{key!r}]", binding, depth + 1) for key, hint in hints
-    }
-    return run.new(DICT, Entries(known, Unknown("given")))
+def _record(run: Run, cls: Class, name: str, binding: Binding, depth: int) -> Obj | Unknown:
+    """A NamedTuple or a TypedDict."""
+    if depth >= _MAX_NESTING:
+        return Unknown("given")
+    written = {n: a for each in cls.mro[::-1] for n, a in each.annotations.items()}
+    hints = {field: annotations.read(run, each) for field, each in written.items()}
+    with annotations.inside(
+        run, next(iter(written.values())).scope if written else run.frame.scope
+    ):
+        binding.sizes |= contracts.braced(run, hints.values())
+    contracts.name_the_rest(run, binding, hints.values())
+    values = {f: value_of(run, h, f"{name}.{f}", binding, depth + 1) for f, h in hints.items()}
+    if DICT in cls.mro:
+        # Any key may be optional, and a TypedDict may have more.
+        known = {key: Either((*options_of(each), MISSING)) for key, each in values.items()}
+        return run.new(DICT, Entries(known, Unknown("given")))
+    made = run.new(cls, tuple(values.values()))
+    made.slots.update(values)
+    return made
 
 
 def _constructed(run: Run, cls: Class, name: str, sizes: dict[str, Value], depth: int) -> Value:
@@ -229,7 +249,7 @@ def _constructed(run: Run, cls: Class, name: str, sizes: dict[str, Value], depth
     if written.kwarg:
         kwargs[UNKNOWN_KEYWORDS] = Unknown("given")
     made = run.call(cls, args, kwargs)
-    if type(made) is Obj and sizes and not annotations.is_record(cls):
+    if type(made) is Obj and sizes:
         run.heap.write(made, SIZES, Entries(sizes))
     return made
 

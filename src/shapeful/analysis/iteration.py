@@ -170,6 +170,7 @@ def unpack(run: Run, value: Value, count: int, star: int | None) -> list[Value]:
     total, fixed = containers.length(items), count - (star is not None)
     if at_least(total, fixed) is False or (star is None and at_least(fixed, total) is False):
         _refuse(run, value, total, count)
+        return [Unknown("lost")] * count
     if star is None:
         run.facts.assume_equal(total, count)
         items = containers.expanded(items, count)
@@ -191,8 +192,10 @@ def unpack(run: Run, value: Value, count: int, star: int | None) -> list[Value]:
 def _refuse(run: Run, value: Value, total: Size, count: int) -> None:
     if type(value) is Array:
         text = f"{value.type} has {total} on axis 0, but is unpacked into {count} names"
-        findings.fail(run, "shape", f"unpacking: {text}")
     elif type(value) is tuple and run.frame.measured and all(map(is_size, value)):
         text = f"the shape {value} has {total} axes, but is unpacked into {count} names"
-        findings.fail(run, "shape", f"unpacking: {text}")
-    paths.throw(run, "ValueError")
+    else:
+        paths.throw(run, "ValueError")
+    findings.fail(run, "shape", f"unpacking: {text}")
+    if run.attempts:
+        paths.throw(run, "ValueError")

@@ -15,7 +15,18 @@ from shapeful.analysis import (
     operators,
 )
 from shapeful.analysis.run import Run
-from shapeful.analysis.values import CLASS, MISSING, Annotation, Lazy, Obj, Scope, Unknown, Value
+from shapeful.analysis.values import (
+    CLASS,
+    ELEMENT,
+    MISSING,
+    Alias,
+    Annotation,
+    Lazy,
+    Obj,
+    Scope,
+    Unknown,
+    Value,
+)
 
 
 def load(run: Run, name: str) -> Value:
@@ -98,4 +109,6 @@ def conformed(
     contracts.name_the_rest(run, binding, [hint])
     contracts.sharpen(run, binding, found)
     findings.excuse_losses(run)
+    if type(value) is Obj and type(hint) is Alias and hint.origin == "list":
+        value.slots[ELEMENT] = lambda: (hint.args[0], outer.copy() if outer else Binding())
     return instances.value_of(run, hint, name, binding) if isinstance(value, Unknown) else value

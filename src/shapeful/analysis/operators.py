@@ -161,7 +161,7 @@ def compare(run: Run, name: str, a: Value, b: Value) -> Value:
     if kinds[1] is Either:
         return paths.for_each_option(run, b, lambda each: compare(run, name, a, each))
     if Variadic in kinds:
-        return (name == "eq") if a == b and a.text != "..." else Unknown("lost", None, BOOL)
+        return (name == "eq") if a == b and a.text != "..." else Test()
     if Array not in kinds and any(isinstance(each, Unknown) for each in (a, b)):
         if name in ("eq", "ne") and isinstance(same := _surely_equal(a, b), bool):
             return same == (name == "eq")

@@ -25,12 +25,13 @@ from shapeful.analysis.conditions import split
 from shapeful.analysis.expressions import OPERATORS, define_function, evaluate
 from shapeful.analysis.heap import Version
 from shapeful.analysis.run import Dead, Doubt, Run
-from shapeful.analysis.syntax import is_main_guard
+from shapeful.analysis.syntax import is_main_guard, is_overload
 from shapeful.analysis.values import (
     MISSING,
     RESULT,
     Annotation,
     Class,
+    Function,
     Lazy,
     Obj,
     Unknown,
@@ -272,6 +273,9 @@ def _definition(run: Run, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Cla
         value = classes.define(run, node)
     else:
         value = define_function(run, node)
+        earlier = frame.scope.slots.get(node.name)
+        if type(earlier) is Function and is_overload(earlier.node) and frame.source.mentions_shapes:
+            value.overloads = (*earlier.overloads, earlier)
         if frame.caller is None and frame.source.path == run.log.file:
             run.log.definitions.append(value)
     for decorator, written in zip(decorators[::-1], node.decorator_list[::-1], strict=True):

@@ -47,6 +47,11 @@ def is_placeholder(node: Definition) -> bool:
     )
 
 
+def is_overload(node: Definition) -> bool:
+    written = getattr(node, "decorator_list", ())
+    return any(ast.unparse(each).endswith("overload") for each in written)
+
+
 def parameters(node: Definition) -> list[ast.arg]:
     args = node.args
     found = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)

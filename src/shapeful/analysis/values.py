@@ -55,6 +55,8 @@ PRIMITIVE: Final = Key("primitive")
 RESULT: Final = Key("result")
 SIZES: Final = Key("sizes")
 """What an instance's size parameters stand for."""
+ELEMENT: Final = Key("element")
+"""Of a list with an annotation: what each item must be, and the binding of the names in that."""
 CLASS: Final = Key("class")
 """In the scope of a class's body, the class that it became."""
 FROZEN: Final = Key("frozen")
@@ -139,6 +141,8 @@ class Spread:
     """`*items` among a call's arguments, where their number is not known."""
 
     items: Many
+    counting: Range | None = None
+    """If they are those of a range."""
 
 
 UNKNOWN_KEYWORDS: Final = "**"
@@ -249,7 +253,7 @@ class Annotation:
 class Class(Obj):
     __slots__ = (
         "annotations", "bases", "complete", "display", "installed", "mro", "name", "node",
-        "subclasses",
+        "size_names", "subclasses",
     )  # fmt: skip
 
     def __init__(self, name: str, *bases: Class, complete: bool = True, display: str = "") -> None:
@@ -263,6 +267,8 @@ class Class(Obj):
         """For a class of arrays, its name in an annotation."""
         self.node: ast.ClassDef | None = None
         self.installed = True
+        self.size_names: tuple[str, ...] = ()
+        """For each type parameter, its name if shape strings use it, and otherwise ""."""
         self.annotations: dict[str, Annotation] = {}
         self.subclasses: list[Class] = []
         self.cls = bases[0].cls if bases else self
@@ -280,7 +286,16 @@ def _linearised(bases: tuple[Class, ...]) -> list[Class]:
 
 
 class Function(Obj):
-    __slots__ = ("annotations", "defaults", "hints", "in_class", "node", "owner", "scope")
+    __slots__ = (
+        "annotations",
+        "defaults",
+        "hints",
+        "in_class",
+        "node",
+        "overloads",
+        "owner",
+        "scope",
+    )
 
     def __init__(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, scope: Scope
@@ -291,6 +306,8 @@ class Function(Obj):
         self.annotations: dict[str, Annotation] = {}
         self.hints: dict[str, Value] | None = None
         """The annotations that hold shapes, once they have been read."""
+        self.overloads: tuple[Function, ...] = ()
+        """The `@overload`s that came before it."""
         self.in_class = False
         self.owner: Scope | None = None
         """The body of the class that it was defined in."""
@@ -350,6 +367,8 @@ class Declared:
     """The name and the string of a shape function."""
     settled: bool = False
     """Its sizes are the caller's own, as those that a shape function gives."""
+    record: str | None = None
+    """The NamedTuple or TypedDict value that it is a field of, whose names are its own."""
 
 
 OBJECT: Final = Class("builtins.object")

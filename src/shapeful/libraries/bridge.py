@@ -11,13 +11,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Final, TypeAlias
 
 from shapeful.algebra import dtypes
+from shapeful.algebra.facts import at_least, equal
 from shapeful.algebra.size import (
     ANY_AXES,
+    SIGNED,
     UNKNOWN,
     CannotTell,
     Expr,
     Size,
     Variadic,
+    rank_of,
     substitute,
     symbols_of,
     variadic,
@@ -194,7 +197,7 @@ def apply(
         raise CannotTell
     plains = [_spread(run, each) if type(each) is Spread else plain(run, each) for each in args]
     keywords = {key: plain(run, each) for key, each in kwargs.items()}
-    result = with_batch_sizes(rule, plains, keywords)
+    result = with_batch_sizes(rule, _without_minus_one(plains) if reshapes else plains, keywords)
     word = name.rpartition(".")[2].strip("_")
     arrays = reshapes and type(result) is type(plains[0]) is TensorType
     if arrays and (text := misordered_reshape(plains[0], result)):
@@ -212,9 +215,23 @@ def apply(
 
 def _spread(run: Run, value: Spread) -> Value:
     """Sizes of an unknown number, as in `x.reshape(*shape, 3)`."""
+    if value.counting and _stars(value.counting):
+        return value.counting
     if not (is_size(value.items.item) or isinstance(value.items.item, Unknown)):
         raise CannotTell
     return ANY_AXES
+
+
+def _without_minus_one(values: list[Value]) -> list[Value]:
+    """An int that may be -1 is not the size that a reshape gives, unless another rules that out."""
+    listed = len(values) == 2 and type(values[1]) in (tuple, list)
+    sizes = values[1] if listed else values[1:]
+    unsure = [e for e in sizes if type(e) is Expr and SIGNED in e.text and not at_least(e, 0)]
+    loose = [a for a in unsure if sum(bool(a.symbols & b.symbols) for b in unsure) == 1]
+    if not loose or any(type(each) is int and each == -1 for each in sizes):
+        return values
+    sizes = [(-1 if len(loose) == 1 else UNKNOWN) if each in loose else each for each in sizes]
+    return [values[0], *([tuple(sizes)] if listed else sizes)]
 
 
 def _reason(word: str, result: Value) -> str:
@@ -240,7 +257,7 @@ def _check_broadcast(run: Run, word: str, operands: Sequence[Value]) -> None:
     if (at := a.variadic_at) is not None and (other := b.variadic_at) is not None:
         stars = (b.shape[other], a.shape[at])
         named = all(str(each)[1:].isidentifier() for each in stars)
-        if named and at - a.rank == other - b.rank and stars[0] != stars[1]:
+        if named and at - a.rank == other - b.rank and not equal(*map(rank_of, stars)):
             findings.fail(run, "shape", f"{word}: {b} has {stars[0]}, but {a} has {stars[1]}")
 
 
@@ -257,6 +274,8 @@ def _stars(value: Value) -> set[Size]:
     """The runs of axes that a value holds, or whose number it mentions."""
     if type(value) in (tuple, list):
         return {star for each in value for star in _stars(each)}
+    if type(value) is Range:
+        return _stars((value.start, value.stop))
     if type(value) is Expr and "?#*" in value.text:
         return {variadic(name[3:]) for name in symbols_of(value) if name.startswith("?#*")}
     return {value} if type(value) is Variadic else set()
@@ -293,6 +312,7 @@ def with_batch_sizes(rule: Rule, args: Sequence[Value], kwargs: Mapping[str, Val
             return over_ranks(for_rank, [*tensors, TensorType(shape=(star,))])[0]
         except CannotTell:
             pass
+    args = [ANY_AXES if type(each) is Range else each for each in args]
     if Variadic in map(type, args):
         # `x.reshape(*shape, 3)` is `x.reshape((*shape, 3))`.
         head = [each for each in args[:1] if type(each) is TensorType]
@@ -307,6 +327,11 @@ def _expanded(items: Sequence[Value], star: Size, axes: tuple[Size, ...]) -> lis
             found.append(type(item)(_expanded(item, star, axes)))
         elif type(item) is Variadic:
             found += axes
+        elif type(item) is Range:
+            bounds = _expanded((item.start, item.stop, item.step), star, axes)
+            if {*map(type, bounds)} != {int}:
+                raise CannotTell
+            found += range(*bounds)
         else:
             found.append(substitute(item, {f"?#{star}": len(axes)}) if type(item) is Expr else item)
     return found

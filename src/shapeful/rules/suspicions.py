@@ -23,10 +23,28 @@ def misordered_reshape(x: TensorType, result: TensorType) -> str | None:
             text += f" with perm={tuple(perm)}"
         return text
     for size in before:
-        symbolic = not isinstance(size, int) and not is_vague(size)
-        if symbolic and size in after and _moved(size, before, after):
+        named = not is_vague(size) and (
+            not isinstance(size, int) or _stands_apart(size, before, after)
+        )
+        if named and size in after and _moved(size, before, after):
             return text + f"the new axis {size} is not the old one. To move an axis, transpose"
     return None
+
+
+def _stands_apart(number: int, before: list[Size], after: list[Size]) -> bool:
+    """Whether the same number on both sides is the same axis, and no coincidence.
+
+    It is if a transpose would explain the reshape: the other axes are only merged, or only split.
+    """
+    if (
+        number < 3
+        or max(len(before), len(after)) < 3
+        or not before.count(number) == after.count(number) == 1
+    ):
+        return False
+    rests = ([size for size in shape if size != number] for shape in (before, after))
+    old, new = ({product(rest[:end]) for end in range(len(rest))} for rest in rests)
+    return old <= new or new <= old
 
 
 def _moved(size: Size, before: list[Size], after: list[Size]) -> bool:

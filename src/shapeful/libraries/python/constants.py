@@ -254,4 +254,7 @@ LIBRARY.function("builtins.ord")(partial(run_on_host, ord, None))
 LIBRARY.function("builtins.chr")(partial(run_on_host, chr, STR))
 LIBRARY.function("builtins.print warnings.warn", whole=True, spreads=True)(lambda *_, **__: None)
 LIBRARY.function("logging.getLogger")(lambda run, *_, **__: External("logging.Logger"))
+LIBRARY.function("sys.exit builtins.exit builtins.quit os._exit os.abort", whole=True)(
+    lambda run, *_: paths.throw(run, "SystemExit")
+)
 LIBRARY.values["sys.version_info"] = tuple(sys.version_info)

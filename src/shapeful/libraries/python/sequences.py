@@ -4,7 +4,7 @@ from functools import partial
 from typing import Final
 
 from shapeful.algebra.size import UNKNOWN, CannotTell, Variadic
-from shapeful.analysis import containers, findings, iteration, numbers, operators, paths
+from shapeful.analysis import containers, contracts, findings, iteration, numbers, operators, paths
 from shapeful.analysis.attributes import special
 from shapeful.analysis.containers import as_index
 from shapeful.analysis.escapes import store
@@ -39,6 +39,11 @@ def contents(value: Value) -> Value:
 
 def is_exact(items: Value) -> bool:
     return type(items) is tuple and Variadic not in map(type, items)
+
+
+def _after_error(run: Run) -> Value:
+    """Go on, so that later mistakes are found too, unless the program expects this one."""
+    return paths.throw(run, "IndexError") if run.attempts else Unknown("lost")
 
 
 def _like(run: Run, model: Value, items: Value) -> Value:
@@ -100,8 +105,10 @@ def _get_item(run: Run, value: Value, index: Value) -> Value:
     outside = is_exact(items) and isinstance(at, int) and not -len(items) <= at < len(items)
     if outside and type(value) is tuple and run.frame.measured and all(map(is_size, items)):
         findings.fail(run, "shape", f"the shape {items} has no axis {at}")
+        return _after_error(run)
     elif outside and items and all(type(each) is Array for each in items):
         findings.fail(run, "shape", f"there is no array {at}, since there are only {len(items)}")
+        return _after_error(run)
     found = containers.item_at(run, items, at)
     return _like(run, value, found) if type(at) is slice else found
 
@@ -185,7 +192,12 @@ def _count(run: Run, value: Value, item: Value) -> Value:
     return sum(map(bool, found)) if all(isinstance(each, bool) for each in found) else run.found()
 
 
-LIBRARY.methods(LIST, "append", whole=True)(iteration.append)
+@LIBRARY.methods(LIST, "append", whole=True)
+def _append(run: Run, owner: Obj, item: Value) -> None:
+    contracts.check_item(run, owner, item)
+    iteration.append(run, owner, item)
+
+
 LIBRARY.methods(LIST, "copy __copy__")(lambda run, owner: run.list_of(contents(owner)))
 LIBRARY.methods(LIST, "clear")(lambda run, owner: store(run, owner, ITEMS, ()))
 
@@ -239,6 +251,7 @@ def _set_item(run: Run, owner: Obj, index: Value, value: Value) -> None:
     if type(index) is slice:
         _splice(run, owner, as_index(index), iteration.items_of(run, value), UNKNOWN)
     else:
+        contracts.check_item(run, owner, value)
         _splice(run, owner, _one_place(run, owner, index), (value,), 0)
 
 

@@ -60,7 +60,7 @@ def as_input(value: Value, parameter: Parameter | None) -> ValueType | None:
     kinds = parameter.allowed if parameter else ()
     items = [value.item] if isinstance(value, Many) else value if is_sequence(value) else None
     tensors = [each for each in items or () if isinstance(each, TensorType)]
-    if "seq" in kinds and ("tensor" not in kinds or tensors):
+    if "seq" in kinds and ("tensor" not in kinds or tensors or value == []):
         if items and len(tensors) == len(items):
             if isinstance(value, Many):
                 return SequenceType(tensors[0], value.count)
@@ -77,7 +77,7 @@ def as_attribute(value: Value, attribute: Attribute) -> object:
     if value is None:
         return None
     if kind == "int":
-        if is_size(value):
+        if isinstance(value, int | Expr):
             return value + 0
         if isinstance(value, DTypeOf | str) and attribute.name.endswith(_DTYPE_ATTRIBUTES):
             return dtype_number(value)

@@ -8,7 +8,7 @@ from typing import Final
 import shapeful
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, CannotTell
-from shapeful.algebra.types import TensorType
+from shapeful.algebra.types import TensorType, ValueType
 from shapeful.analysis import annotations, findings, imports
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import DTypeOf, Many
@@ -17,9 +17,11 @@ from shapeful.analysis.values import (
     MISSING,
     Alias,
     Array,
+    Bound,
     Builtin,
     Class,
     Declared,
+    Function,
     Sentinel,
     Spread,
     Unknown,
@@ -32,6 +34,7 @@ from shapeful.libraries.shapeful import markers, operators, tensors
 from shapeful.rules import Operator, UnknownOperator, find_operator, shape_functions
 from shapeful.rules.families.elementwise import broadcasting
 from shapeful.rules.python_operators import BINARY, COMPARISONS, UNARY
+from shapeful.rules.registry import Body
 
 LIBRARY: Final = Library()
 TENSOR: Final = LIBRARY.define("shapeful.Tensor", complete=True, display="Tensor")
@@ -67,9 +70,30 @@ def _apply(
     return bridge.apply(run, name, rule, _kind, [_weak(each) for each in args], kwargs, **flags)
 
 
+def _body(run: Run, function: Value) -> Body:
+    """A Python function, as the graph of If, Loop or Scan."""
+
+    def body(inputs: Sequence[ValueType]) -> Sequence[ValueType]:
+        loss = partial(run.loss, "it changes from turn to turn")
+        result = run.call(
+            function,
+            [bridge.lifted(run, operators.plain_result(e), _kind, loss) for e in inputs],
+            {},
+        )
+        items = result if type(result) is tuple else (result,)
+        if any(type(each) is not Array for each in items):
+            raise CannotTell
+        return [bridge.type_of(run, each) for each in items]
+
+    return body
+
+
 def _call_operator(operator: Operator, run: Run, /, *args: Value, **kwargs: Value) -> Value:
     name = operator.schema.name
     rule: bridge.Rule = partial(operators.call, operator)
+    if operator.runs_graph:
+        bodies = {k: _body(run, v) for k, v in kwargs.items() if type(v) in (Function, Bound)}
+        rule = partial(operators.call, operator, bodies=bodies)
     spreads = [at for at, each in enumerate(args) if type(each) is Spread]
     if len(spreads) > 1:
         raise CannotTell
@@ -170,11 +194,11 @@ LIBRARY.methods(TENSOR, "denotation", is_property=True)(
 
 @LIBRARY.methods(TENSOR, "axes", is_property=True)
 def _axes(run: Run, x: Array) -> Value:
-    """No label is only no known label."""
+    """Where no label is known, there may still be some."""
     tensor = bridge.type_of(run, x)
-    if tensor.variadic_at is not None:
-        return Many(Unknown("lost"))
-    return tuple(label or Unknown("lost") for _, label in tensor.dims)
+    if tensor.variadic_at is None and tensor.labels:
+        return tensor.labels
+    return Many(Unknown("lost"), arrays.rank_of(run, x))
 
 
 @LIBRARY.methods(TENSOR, "__class_getitem__")

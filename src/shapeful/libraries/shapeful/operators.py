@@ -12,9 +12,15 @@ from shapeful.libraries.arguments import is_sequence
 from shapeful.libraries.bridge import unknown_sizes
 from shapeful.libraries.shapeful.inputs import as_attribute, as_input
 from shapeful.rules import Operator
+from shapeful.rules.registry import Body
 
 
-def call(operator: Operator, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+def call(
+    operator: Operator,
+    args: Sequence[Value],
+    kwargs: Mapping[str, Value],
+    bodies: Mapping[str, Body] | None = None,
+) -> Value:
     schema, values, attributes = operator.schema, list(args), {}
     count = kwargs.get("outputs")
     for name, value in kwargs.items():
@@ -26,6 +32,7 @@ def call(operator: Operator, args: Sequence[Value], kwargs: Mapping[str, Value])
                 raise CannotTell
             values += [None] * (index + 1 - len(values))
             values[index] = value
+    attributes.update(bodies or {})
     while values and values[-1] is None:
         values.pop()
     given = {*attributes, *(each.name for each in schema.inputs[: len(values)])}
@@ -37,7 +44,7 @@ def call(operator: Operator, args: Sequence[Value], kwargs: Mapping[str, Value])
         as_input(unknown_sizes(each), schema.input_at(index) if schema.inputs else None)
         for index, each in enumerate(values)
     )
-    results = [_plain(each) for each in _infer(operator, inputs, attributes, count)]
+    results = [plain_result(each) for each in _infer(operator, inputs, attributes, count)]
     if not results:
         raise CannotTell
     return results[0] if len(results) == 1 and schema.name != "Split" else tuple(results)
@@ -55,6 +62,8 @@ def _infer(
     attributes: Mapping[str, object],
     count: int | None,
 ) -> tuple[ValueType, ...]:
+    if operator.runs_graph:
+        return operator.infer(inputs, attributes, count)
     facts = current_facts()
     before = facts.key()
     remembered = _outcomes(operator, repr(attributes), inputs, count, before)
@@ -72,13 +81,13 @@ def _outcomes(*_call: object) -> list[tuple[ValueType, ...]]:
     return []
 
 
-def _plain(result: ValueType) -> Value:
+def plain_result(result: ValueType) -> Value:
     if isinstance(result, TensorType):
         return result._replace(literal=False) if result.literal else result
     if isinstance(result, SequenceType):
         if result.items is not None:
             return list(result.items)
-        return Many(_plain(result.element), result.length)
+        return Many(plain_result(result.element), result.length)
     return OPAQUE
 
 
