@@ -1,4 +1,4 @@
-"""A module that imports neither shapeful nor jaxtyping is checked too, but for suspicions."""
+"""A module that uses no shape annotations is checked too, but gets no suspicions."""
 
 from typing import assert_type
 

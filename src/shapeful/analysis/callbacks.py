@@ -27,7 +27,7 @@ def signature_of(run: Run, hint: Value) -> tuple[tuple[Value, ...], Value] | Non
 def results(
     run: Run, name: str, hint: Value, callee: Value, outer: Binding
 ) -> list[contracts.Part]:
-    """What the callee gives for arguments as declared, beside what it should. Nothing is changed."""
+    """What the callee gives for such arguments, beside what it should. Nothing is changed."""
     signature = signature_of(run, hint) if type(callee) in (Function, Bound) else None
     if signature is None or not all(annotations.has_shapes(run, each) for each in signature[0]):
         return []

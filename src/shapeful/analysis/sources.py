@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sysconfig
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from shapeful.analysis.report import Span
 
 MAX_BYTES: Final = 16 << 20
 _INSTALLED: Final = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+_IMPORTS_SHAPES: Final = re.compile(r"\b(import|from) +([\w.]+, *)*(jaxtyping|shapeful)\b")
 _STANDARD: Final = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -57,7 +59,9 @@ class Source:
 
     @cached_property
     def mentions_shapes(self) -> bool:
-        return "jaxtyping" in self.text or "shapeful" in self.text
+        """Whether it imports jaxtyping or shapeful."""
+        named = "jaxtyping" in self.text or "shapeful" in self.text
+        return named and _IMPORTS_SHAPES.search(self.text) is not None
 
     @property
     def is_package(self) -> bool:
