@@ -62,7 +62,8 @@ def _without_the_engine() -> Iterator[Row]:
         ("sf.zeros((2, 3))", lambda: sf.zeros((2, 3)), lambda: np.zeros((2, 3), np.float32)),
     ]
     for work, ours, peer in cases:
-        yield Row(work, "NumPy", *side_by_side(ours, peer), 10)  # type: ignore[call-arg]
+        mine, theirs = side_by_side(ours, peer)
+        yield Row(work, "NumPy", mine, theirs, 10)
     turned = large.T
     times = side_by_side(lambda: turned[3], lambda: large[3])
     yield Row("A row of a transposed 1024 x 1024", "an ordinary row", times[0], times[1])
