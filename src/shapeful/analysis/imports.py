@@ -289,6 +289,8 @@ def find_in_library(run: Run, name: str) -> Value:
     library = run.libraries(name.partition(".")[0])
     if library is None:
         return MISSING
+    if name in library.aliases:
+        return run.find(library.aliases[name])
     found = library.find(name)
     if found is MISSING and library.polyfills is not None:
         found = _polyfill(run, library.polyfills, name)

@@ -266,6 +266,10 @@ def unsettle(run: Run, start: Value, outside: Changes | None, unknown: Unknown) 
                 cls = owner if type(owner) is Class else owner.cls
                 if cls.node is not None and not (cls is owner and cls is not start):
                     _forget_attributes(run, owner, _changes_to(cls, owner, outside), unknown)
+                    # A library's base class knows what else other code does to its instances.
+                    hook = lookup(run, cls, "__unsettle__")[0]
+                    if type(hook) is Builtin and cls is not owner:
+                        hook.handler(run, owner)
                 stack += [v for key, v in owner.slots.items() if type(key) is str or key is ITEMS]
 
 

@@ -32,6 +32,8 @@ class Library:
         changes: Callable[[str], bool] = lambda name: False,
     ) -> None:
         self.values: dict[str, Value] = {}
+        self.aliases: dict[str, str] = {}
+        """Names that mean what another does, which may be a polyfill's."""
         self.polyfills = polyfills
         """A folder in which `a/b.py` has names of the module `a.b`. There, `class list_methods`
         has methods for the library's own class `list`."""
