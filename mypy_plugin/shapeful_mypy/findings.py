@@ -9,11 +9,11 @@ from mypy.modulefinder import mypy_path
 from mypy.options import Options
 
 from shapeful.analysis.verdicts import Finding, Span
+from shapeful.caching import stamp_of
 from shapeful.workspace.checkers import Checkers
 from shapeful.workspace.environment import absolute
 from shapeful.workspace.results import Result, ResultCache
 from shapeful.workspace.settings import SettingsError
-from shapeful.workspace.stamps import stamp_of
 
 
 class Found(NamedTuple):

@@ -19,7 +19,7 @@ from mypy.semanal import SemanticAnalyzer
 from mypy.typeanal import TypeAnalyser
 from mypy.types import Type
 
-from shapeful.workspace.results import digest
+from shapeful.caching import digest
 from shapeful_mypy import codes
 from shapeful_mypy.findings import Findings, Found
 from shapeful_mypy.size_parameters import SizeParameterPlugin

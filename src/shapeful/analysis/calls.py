@@ -1,6 +1,7 @@
 """Calling anything: a Python function, a library's, a class, or something unknown."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -55,6 +56,7 @@ from shapeful.errors import TensorTypeError
 
 MAX_DEPTH: Final = 120
 _MAX_UNDECIDED_RECURSION: Final = 1
+_WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
 
 Args = Sequence[Value]
 Keywords = Mapping[str, Value]
@@ -98,6 +100,8 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
     if type(callee) is External:
         library = run.libraries(callee.name.partition(".")[0])
         harmless = library is not None and not library.changes(callee.name)
+        if _WRITES_FILES.search(callee.name):
+            run.may_write(values)
         reason = reason or f"`{callee.name}` " + ("has no rule" if library else "was not found")
     loss = run.loss(reason) if reason else callee.loss or run.loss("the callee is not known")
     result = Unknown(origin, loss)  # type: ignore[arg-type]

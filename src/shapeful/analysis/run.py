@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Final
 
 from shapeful.algebra.binding import Binding
@@ -34,6 +35,7 @@ from shapeful.analysis.values import (
     Scope,
     Unknown,
     Value,
+    options_of,
 )
 
 MAX_STEPS: Final = 400_000
@@ -144,6 +146,8 @@ class Run(ABC):
         self.starred: dict[tuple[Module, str], Value] = {}
         self.registries: dict[Obj, Module] = {}
         """The dicts that a module's top level made empty, for others to fill."""
+        self.written: set[str] = set()
+        """Paths that the program may write, so that what is there now says nothing."""
         self.heap = Heap()
         self.facts = Facts()
         """In force throughout. `paths.save` and `paths.restore` keep it with the heap."""
@@ -232,8 +236,13 @@ class Run(ABC):
     def unknown(self, reason: str, origin: Origin = "lost", cls: Class | None = None) -> Unknown:
         return Unknown(origin, self.loss(reason), cls)
 
+    def may_write(self, values: Iterable[Value]) -> None:
+        options = (each for value in values for each in options_of(value))
+        self.written.update(os.path.normpath(e) for e in options if isinstance(e, str | PurePath))
+
     def forget_own_modules(self) -> None:
         """Keep only what is installed."""
+        self.written.clear()
         self.modules = {path: m for path, m in self.modules.items() if m.source.installed}
         self.logs = {m: log for m, log in self.logs.items() if m.source.installed}
         self.starred = {key: v for key, v in self.starred.items() if key[0].source.installed}

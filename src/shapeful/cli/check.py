@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from shapeful.caching import user_cache_folder
 from shapeful.cli import SOUND, UNUSABLE, print_error
 from shapeful.cli.check_sources import SourceOptions, check_sources
 from shapeful.errors import ModelError
 from shapeful.workspace.checkers import Checkers
 from shapeful.workspace.discovery import files_in, is_source
 from shapeful.workspace.environment import absolute
-from shapeful.workspace.results import ResultCache, user_cache_folder
+from shapeful.workspace.results import ResultCache
 from shapeful.workspace.settings import ALL_CODES, OPTIONAL_CODES, SettingsError
 
 

@@ -73,6 +73,15 @@ def read_outline(source: Source, *, find_weights: bool = True) -> onnx.ModelProt
         return _checked(model, source) if find_weights else model
 
 
+def outline_bytes(source: Source) -> bytes:
+    """What `read_outline` parses. Files that differ only in their weights have the same."""
+    with _contents(source) as data:
+        try:
+            return without_weights(data)
+        except ValueError:
+            return data[:SMALL_FILE_BYTES]  # Parsing it will tell what is wrong.
+
+
 @cache
 def _model_class() -> type[onnx.ModelProto]:
     """onnx's generated class, without the rest of the package, which is slow to import."""

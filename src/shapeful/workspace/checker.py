@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final
 
 from shapeful.analysis.verdicts import Finding, Span
+from shapeful.caching import digest, own_stamp, stamp_of
 from shapeful.workspace.environment import is_installed
 from shapeful.workspace.notebooks import NotebookError, is_notebook, read_notebook, syntax_error
 from shapeful.workspace.reach import Reach
-from shapeful.workspace.results import ArrayLine, Result, ResultCache, digest
+from shapeful.workspace.results import ArrayLine, Result, ResultCache
 from shapeful.workspace.settings import Settings
-from shapeful.workspace.stamps import own_stamp, stamp_of
 
 if TYPE_CHECKING:
     from shapeful.analysis.report import Report

@@ -15,9 +15,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
+from shapeful.caching import stamp_of
 from shapeful.libraries import ARRAY_PACKAGES
 from shapeful.workspace.environment import is_installed
-from shapeful.workspace.stamps import stamp_of
 
 _IMPORT: Final = r"(?:from[ \t]*([\w.]+)[ \t]*)?import\b[ \t]*(\((?:#.*|[^)#])*|(?:\\\n|[^\n;#])*)"
 _ANY_IMPORT: Final = re.compile(rf"(?:^|[;:])[ \t]*{_IMPORT}", re.MULTILINE)

@@ -1,6 +1,5 @@
 """What is kept of a file's analysis, and the cache that keeps it between runs."""
 
-import hashlib
 import json
 import os
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shapeful.analysis.verdicts import Finding, Loss, Proof, Span
+from shapeful.caching import digest, write_entry
 
 
 class ArrayLine(NamedTuple):
@@ -61,23 +61,10 @@ class ResultCache:
         if self._folder is None:
             self._memory[file, context] = result
             return
-        draft = Path(f"{self._entry(file)}.{os.getpid()}")
-        # A cache that cannot be written costs only time.
-        with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps([context, *result]))
-            draft.replace(self._entry(file))
+        write_entry(Path(self._entry(file)), json.dumps([context, *result]))
 
     def _entry(self, file: str) -> str:
         return f"{self._folder}{os.sep}{digest(file)}.json"
-
-
-def user_cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "shapeful"
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _loss(saved: Any) -> Loss | None:

@@ -8,26 +8,30 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import CannotTell
 from shapeful.algebra.types import TensorType
-from shapeful.analysis import numbers, operators
+from shapeful.analysis import numbers, operators, paths
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import DTypeOf
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
     BOOL,
     CLASS_OF,
+    DICT,
     FLOAT,
     MISSING,
     STR,
     Array,
     Builtin,
     Class,
+    Entries,
     Sentinel,
     Unknown,
     Value,
 )
 from shapeful.libraries import arrays, bridge
+from shapeful.libraries.known_files import find_file, unknown_file
 from shapeful.libraries.numpy import BROADCASTING, RESHAPING, TABLE
 from shapeful.libraries.numpy.arguments import dtype_named
+from shapeful.libraries.numpy.files import stored_types
 from shapeful.libraries.numpy.promotion import NATIVE
 
 LIBRARY: Final = Library(changes=lambda name: name.endswith(".shuffle"))
@@ -106,6 +110,25 @@ def as_array(run: Run, value: Value) -> Array:
     if type(found) is not Array:
         raise CannotTell
     return found
+
+
+@LIBRARY.function("numpy.load")
+def _load(run: Run, file: Value, *_: Value, **__: Value) -> Value:
+    paths.may_raise(run)
+    path = find_file(run, file)
+    stored = stored_types(path) if path else None
+    if stored is None:
+        return unknown_file(run, "array's file")
+    if isinstance(stored, TensorType):
+        return Array(NDARRAY, stored)
+    archive = run.new(_ARCHIVE, Entries({name: Array(NDARRAY, x) for name, x in stored.items()}))
+    archive.slots["files"] = run.list_of(tuple(stored))
+    return archive
+
+
+_ARCHIVE: Final = LIBRARY.define("numpy.lib.npyio.NpzFile", DICT, complete=True)
+LIBRARY.methods(_ARCHIVE, "__enter__")(lambda run, archive: archive)
+LIBRARY.methods(_ARCHIVE, "__exit__ close")(lambda run, *_: None)
 
 
 @LIBRARY.methods(NDARRAY, "__setattr__")

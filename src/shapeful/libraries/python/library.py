@@ -7,6 +7,7 @@ from shapeful.analysis.values import MISSING, Class, External, Sentinel, Value
 from shapeful.libraries.python import (  # noqa: F401
     arithmetic,
     constants,
+    files,
     iterators,
     mappings,
     objects,

@@ -30,7 +30,7 @@ from shapeful.analysis.values import (
 )
 from shapeful.libraries import arrays, bridge
 from shapeful.libraries.numpy.library import NDARRAY, SCALAR
-from shapeful.libraries.shapeful import markers, operators, tensors
+from shapeful.libraries.shapeful import markers, models, operators, tensors
 from shapeful.rules import Operator, UnknownOperator, find_operator, shape_functions
 from shapeful.rules.families.elementwise import broadcasting
 from shapeful.rules.python_operators import BINARY, COMPARISONS, UNARY
@@ -225,6 +225,7 @@ for _method, _name in (BINARY | COMPARISONS | UNARY | {"lshift": "Add", "rshift"
     if _method not in COMPARISONS | UNARY:
         LIBRARY.methods(TENSOR, f"__r{_method}__")(partial(_python_operator, _method, _name, -1))
 
+models.add_model(LIBRARY)
 LIBRARY.function("shapeful.expect")(markers.expect)
 
 

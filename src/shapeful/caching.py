@@ -1,11 +1,29 @@
-"""Telling whether files have changed, without reading them."""
+"""What the caches on disk share: their folder, and telling whether a file has changed."""
 
+import hashlib
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
-import shapeful
+
+def user_cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "shapeful"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def write_entry(path: Path, text: str) -> None:
+    """In one step, since other processes may be reading it. A failure costs only time."""
+    draft = Path(f"{path}.{os.getpid()}")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text)
+        draft.replace(path)
 
 
 def stamp_of(path: str) -> int:
@@ -29,4 +47,4 @@ def own_stamp() -> int:
             elif entry.name != "__pycache__":
                 yield from stamps(entry.path)
 
-    return zlib.crc32(str(sorted(stamps(shapeful.__path__[0]))).encode())
+    return zlib.crc32(str(sorted(stamps(os.path.dirname(__file__)))).encode())

@@ -1,0 +1,1 @@
+"""Where Hugging Face's downloads are kept."""

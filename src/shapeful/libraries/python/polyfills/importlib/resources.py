@@ -1,0 +1,11 @@
+from contextlib import nullcontext
+from importlib.resources import files
+from typing import Any
+
+
+def as_file(path: Any) -> Any:
+    return nullcontext(path)
+
+
+def path(package: Any, *names: str) -> Any:
+    return nullcontext(files(package).joinpath(*names))
