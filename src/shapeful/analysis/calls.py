@@ -172,6 +172,9 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     scope = Scope(variables, function.scope, function.scope.module)
     frame = Frame(scope, run.frame, function)
     frame.receiver = args[0] if args else None
+    frame.instances = [
+        o for each in values for o in options_of(each) if type(o) is Obj and o.cls.node
+    ]
     hints = annotations.shape_hints(run, function) if function.annotations else {}
     if hints and not _enter_contract(run, frame, hints):
         return Unknown("lost", run.loss("it has an error"))
@@ -217,7 +220,8 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
     caller = frame.caller
     while caller:
         if caller.function is function and caller.forks != run.forks:
-            repeats += type(frame.receiver) is not Obj or caller.receiver is frame.receiver
+            # A walk over a tree that is known meets other instances at each level, and so ends.
+            repeats += caller.instances == frame.instances
         caller = caller.caller
     if repeats > _MAX_UNDECIDED_RECURSION and not frame.source.polyfill:
         return f"`{function.name}` calls itself an unknown number of times"

@@ -187,7 +187,9 @@ def module_attribute(run: Run, module: Module, name: str) -> Value:
         return child
     if name == "__dict__":
         return Namespace(module)
-    if (found := _submodule(run, module, name)) is MISSING:
+    # `from .net import *` may bind `net` again, to a function of that name.
+    found = starred(run, module, name) if f"{module.name}.{name}" in module.stars else MISSING
+    if found is MISSING and (found := _submodule(run, module, name)) is MISSING:
         found = starred(run, module, name)
     if found is MISSING and "__getattr__" in module.slots:
         hook = forced(module.slots["__getattr__"])

@@ -78,6 +78,8 @@ class Frame:
         self.breaks: list[Version] = []
         self.continues: list[Version] = []
         self.receiver: Value = None
+        self.instances: Sequence[Obj] = ()
+        """Those among its arguments."""
         self.locals = scope
         """`scope` is another while a comprehension or a class's body runs."""
         self.is_generator = False
