@@ -29,6 +29,10 @@ CHAINS = {
     "twice": lambda x: quantised(quantised(x, 2.0)),
     "twice, with a reshape": lambda x: quantised(quantised(x, 2.0).reshape(2, -1)),
     "a value that two operators share": lambda x: op.Where(op.IsNaN(x), x, op.Celu(x)),
+    "narrow quotients": lambda x: (
+        (abs(x).astype("uint8") / 3).astype("int8") + x.astype("int8") / 4
+    ),
+    "an integer Relu and a Clip": lambda x: op.Clip(op.Relu(x.astype("int32")), -3, 5),
     "NaN that is cleared": lambda x: op.Relu(op.Where(op.IsNaN(y := op.Sqrt(x)), x, y)),
     "an infinity that is carried": lambda x: op.Relu(1 / (x - X[0])),
 }

@@ -141,12 +141,25 @@ def repair(graph: Any, model: onnx.ModelProto) -> None:
         kind = node.get_type_name()
         if kind in _REPAIRS:
             _REPAIRS[kind](node)
+        elif kind == "Divide" and node.get_element_type().is_integral():
+            _divide_in_int32(node)
         elif kind in ("Divide", "Multiply"):
             origins = {made_by.get(name) for name in node.output(0).names}
             if kind == "Divide" and "LpNormalization" in origins:
                 _drop_epsilon(node)
             elif kind == "Multiply" and "ThresholdedRelu" in origins:
                 _select_for_product(node)
+
+
+def _divide_in_int32(divide: Any) -> None:
+    """In other integer types it rounds a quotient to the nearest, and not towards zero."""
+    type = divide.get_element_type()
+    if type not in (ov.Type.i32, ov.Type.i64):
+        wide = [_ops.convert(each, "i32") for each in divide.input_values()]
+        factory = ov.utils.node_factory.NodeFactory("opset1")
+        quotient = factory.create("Divide", wide, divide.get_attributes())
+        quotient.friendly_name = divide.friendly_name
+        divide.output(0).replace(_ops.convert(quotient, type).output(0))
 
 
 def _select_for_product(product: Any) -> None:

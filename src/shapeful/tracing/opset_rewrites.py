@@ -159,8 +159,9 @@ def copy_of_a_sequence(c: NodeBuilder, node: Node) -> Node | None:
     return c.node("SequenceErase", node.outputs, c.op("SequenceInsert", node.inputs[0], item))
 
 
-@_down_past(14, "Relu")
+@_always("Relu")
 def integer_relu(c: NodeBuilder, node: Node) -> Node | None:
+    """It needs opset 14, and onnxruntime cannot load a graph in which a Clip follows it."""
     (x,) = node.inputs
     whole = c.recording.tensor_type(x).dtype <= dtypes.INTEGER
     return c.node("Clip", node.outputs, x, c.like(0, x)) if whole else None

@@ -12,8 +12,8 @@ here `self.total`, and can put the old values back. It does not look inside libr
 
 from __future__ import annotations
 
+import re
 import sys
-import sysconfig
 from argparse import Namespace
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -44,7 +44,7 @@ IMMUTABLE: Final = (type(None), int, float, complex, str, bytes, Enum, np.dtype,
 
 _ABSENT: Final = object()
 _LIBRARIES: Final = sys.stdlib_module_names | {"shapeful", "numpy", "jaxtyping", "beartype"}
-_INSTALLED: Final = sysconfig.get_path("purelib")
+_INSTALLED: Final = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _UNREPEATABLE: Final = ("random", "numpy.random", "time", "datetime", "secrets", "uuid")
 _BY_ANY_NAME: Final = frozenset(("getattr", "setattr", "vars", "__dict__"))
 _CALLED_BY_PYTHON: Final = (
@@ -324,7 +324,7 @@ class Snapshot:
     def _is_followed(self, module: Mapping[str, Any]) -> bool:
         """Whether the module with these globals is the user's."""
         package = _package(module.get("__name__"))
-        is_installed = str(module.get("__file__")).startswith(_INSTALLED)
+        is_installed = _INSTALLED.search(str(module.get("__file__")))
         return package not in _LIBRARIES and (package in self._packages or not is_installed)
 
 
