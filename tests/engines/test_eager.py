@@ -71,6 +71,7 @@ REFUSED = {
     "DynamicQuantizeLinear with .* tie": lambda: op.DynamicQuantizeLinear(t([0.5])),
     "Cast: .* NaN": lambda: t([np.nan]).astype(bool),
     "Softmax: .* NaN": lambda: op.Softmax(t([np.inf, 1])),
+    "needs opset 29": lambda: sf.call_op("HammingWindow", 8, opset=29),
     "Unique: .* empty": lambda: op.Unique(sf.ones(0)),
     "Attention: .* NaN": lambda: op.Attention(IMAGE * np.nan, IMAGE, IMAGE),
     "Unique with an axis": lambda: op.Unique(IMAGE, axis=0),

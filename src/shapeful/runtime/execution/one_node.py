@@ -26,7 +26,7 @@ NEWEST_OPSETS: Final = {
     "Bernoulli": 21, "Multinomial": 21, "GlobalLpPool": 21, "MaxRoiPool": 21, "RoiAlign": 21,
     "Swish": 24, "QuantizeLinear": 27, "DequantizeLinear": 27, "Optional": 27,
     "OptionalGetElement": 27, "OptionalHasElement": 27,
-    "HammingWindow": 29,  # Its coefficients change there, so an earlier opset cannot stand in.
+    "HammingWindow": 29,
 }  # fmt: skip
 """The last opset at which onnxruntime runs these. Later ones keep the meaning of a call."""
 _IN_OLDER_RELEASES: Final = {"LpNormalization": 21, "Attention": 24}
@@ -68,7 +68,10 @@ def _opsets(call: calls.Call, newest: Mapping[str, int]) -> dict[str, int]:
     """What the call's model imports, with no opset past the `newest` of its domain."""
     schema = call.operator.schema
     opset = min(call.opset, newest.get(schema.domain, call.opset))
-    if opset < call.opset and opset < (first := versions_of(schema.name, schema.domain)[0].version):
+    first = versions_of(schema.name, schema.domain)[0].version
+    if schema.name == "HammingWindow":  # Each version has coefficients of its own.
+        first = schema.version
+    if opset < min(call.opset, first):
         raise EngineError(
             f"it needs opset {first}, and the installed engine stops at {opset}. Upgrade the engine"
         )
