@@ -46,7 +46,8 @@ def _small() -> Iterator[Row]:
         ("Conv", lambda: op.Conv(image, k, pads=pads), _bare("Conv", image, k, pads=pads), 1.15),
     ]
     for work, ours, peer, goal in cases:
-        yield Row(f"Small {work}", BARE, *side_by_side(ours, peer), goal)  # type: ignore[call-arg]
+        mine, theirs = side_by_side(ours, peer)
+        yield Row(f"Small {work}", BARE, mine, theirs, goal)
     x, y = a.numpy(), b.numpy()
     ours_time, peer_time = side_by_side(lambda: op.Add(a, b), lambda: opset21.Add(x, y))
     yield Row("Small Add", "onnxscript, eager", ours_time, peer_time, 1 / 50)
