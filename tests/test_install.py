@@ -65,7 +65,7 @@ def test_an_install_checks_and_runs_resnet(source, tmp_path):
 
 @pytest.mark.parametrize(("python", "mypy"), [("3.11", "mypy==2.4.*"), ("3.13", "mypy")])
 def test_typing_cases_on_other_versions(python, mypy, tmp_path):
-    extras = (f"{ROOT}[cpu]", mypy, "hypothesis", "pydantic", "pytest")
+    extras = (f"{ROOT}[cpu]", mypy, "hypothesis", "pydantic", "pygls", "pytest")
     inside = environment(tmp_path, *extras, python=interpreter(python))
     tests = ["tests/plugin/test_cases.py", "tests/plugin/test_modes.py"]
     subprocess.run([inside, "-m", "pytest", "-q", *tests], cwd=ROOT, check=True)

@@ -28,7 +28,9 @@ def run_mypy(folder, *arguments, python=sys.executable, module="mypy"):
     """The messages, as (file name, line, code or None for a note, text)."""
     command = [python, "-m", module, *map(str, arguments)]
     variables = os.environ | {"XDG_CACHE_HOME": str(folder / ".cache")}
-    done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, timeout=300
+    )
     assert done.returncode in (0, 1), done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     found = _RECORD.findall(done.stdout)

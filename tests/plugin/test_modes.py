@@ -10,11 +10,9 @@ import onnx
 import onnx.parser
 import pytest
 
+from benchmarks.editor_client import Editor
 from tests.plugin.cases import configure, run_check, run_mypy
 
-# mypy would spend most of its time on NumPy's stubs, and the analysis has no use for them.
-QUICK = "[mypy-numpy.*,onnxruntime.*]\nfollow_imports = skip\nfollow_imports_for_stubs = True\n"
-QUICK += "ignore_missing_imports = True\n"
 SIZES = "WIDTH: int = 3\n"
 HELPER = """\
 from typing import Any
@@ -70,7 +68,13 @@ def write(path, content):
 
 
 def start(folder, plugins="shapeful_mypy"):
-    configure(folder, plugins, QUICK)
+    # mypy would spend most of its time on NumPy's real stubs, and the analysis has no use for them.
+    configure(folder, plugins, "mypy_path = .stubs\n")
+    (folder / ".stubs").mkdir()
+    for name in ("numpy", "onnxruntime"):
+        (folder / f".stubs/{name}.pyi").write_text(
+            "from typing import Any\ndef __getattr__(name: str) -> Any: ..."
+        )
     files = {"sizes.py": SIZES, "helper.py": HELPER, "spare.py": "", "net.onnx": model(7)}
     for name, content in files.items():
         write(folder / name, content)
@@ -111,6 +115,19 @@ def test_what_is_remembered_is_never_stale(module, arguments, plugins, cold, tmp
     finally:
         if module == "mypy.dmypy":
             run_mypy(tmp_path, "kill", module=module)
+
+
+def test_nor_is_the_server(cold, tmp_path):
+    def as_printed(diagnostics):
+        return [("user.py", x.range.start.line + 1, x.code, x.message) for x in diagnostics]
+
+    start(tmp_path)
+    with Editor(tmp_path) as editor:
+        for (name, content, _), wanted in zip(EDITS, cold, strict=True):
+            write(tmp_path / name, content)
+            if name == "user.py":
+                editor.send(name, content)
+            editor.diagnostics("user.py", until=lambda x, wanted=wanted: as_printed(x) == wanted)
 
 
 def test_mypys_options_and_ours(tmp_path):
