@@ -135,6 +135,63 @@ def test_json(check, tmp_path):
     assert last["coverage"]["known"] == 1
 
 
+HELPERS = """\
+import numpy as np
+from jaxtyping import Float32
+
+def halve(x):
+    return np.asarray(x) / 2
+
+def distinct(x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "n"]:
+    kept = np.unique(x)
+    return kept
+
+def double(x: Float32[np.ndarray, "n"]) -> Float32[np.ndarray, "n"]:
+    return x * 2
+
+def name_of(path):
+    stem = path.split(".")
+    return stem
+"""
+
+
+def test_coverage_says_what_is_proved_and_what_would_restore_the_rest(check):
+    status, lines, _ = check({"helpers.py": HELPERS}, ".", "--coverage")
+    assert status == 0
+    assert [line.split(": ")[:2] for line in lines[:5]] == [
+        ["helpers.py:9", "not proved"],
+        ["    lost at helpers.py:8", lines[1].split(": ")[1]],
+        ["helpers.py:12", "proved"],
+        ["helpers.py:4", "loses 1 line"],
+        ["helpers.py:8", "loses 1 line"],
+    ]
+    assert "`unique`" in lines[1]
+    assert "`sf.expect`" in lines[1]
+    assert "`x` has no annotation with a shape. Annotate it" in lines[3]
+    assert lines[5].startswith("Known: 2 of 4 array lines (50%). Proved: 1 of 2 ")
+    assert [check({}, ".", "--fail-under", share)[0] for share in ("50", "50.1%")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_known"),
+    [
+        ("halve(np.ones(3))", True),
+        ("halve(np.ones(3))\ndouble(np.load(input()))", True),
+        ("halve(np.ones(3))\ndef entry(x): halve(x)", False),
+        ("def entry(x): halve(x)\nentry(np.ones(3))", True),
+    ],
+)
+@pytest.mark.parametrize("is_apart", [True, False])
+def test_a_helper_is_judged_by_all_its_callers(check, calls, is_known, is_apart):
+    files = {"helpers.py": HELPERS + calls}
+    if is_apart:
+        files = {"helpers.py": HELPERS, "main.py": f"from helpers import *\n{calls}"}
+    summary = check(files, ".", "--coverage")[1][-2]
+    assert summary.startswith(f"Known: {2 + is_known} of 4")
+    if is_known and not is_apart:
+        assert places(check({}, ".", "--enable", "unknown-shape")[1]) == ["helpers.py:8"]
+
+
 def test_a_notebook_is_read_in_order_without_its_commands(check):
     cells = [
         "# Title\nnp.ones(2) + np.ones(3)",
@@ -187,8 +244,10 @@ def test_a_fault_of_ours_is_not_a_pass(check, monkeypatch):
 
 
 def test_several_processes_give_what_one_gives(check, monkeypatch):
-    files = {f"m{n}.py": WRONG if n % 2 else RIGHT for n in range(6)}
+    files = {f"m{n}.py": WRONG if n % 2 else RIGHT for n in range(5)}
+    files["signal.py"] = "raise SystemExit('this must not be run')"
     alone = check(files, ".", "--no-cache", "--coverage")
+    monkeypatch.setenv("PYTHONSAFEPATH", "")
     monkeypatch.setattr(analyse_files, "_BYTES_PER_PROCESS", 1)
     monkeypatch.setattr(analyse_files, "_here", None)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

@@ -9,7 +9,7 @@ import pytest
 
 from tools.check_adoption import compare
 
-STANDARD_MODULES = ("bisect", "calendar", "colorsys", "fractions", "heapq", "shlex", "textwrap")
+STANDARD_MODULES = ("bisect", "calendar", "heapq", "shlex", "textwrap")
 OTHER_ARRAYS = """
     from collections.abc import Callable
     from dataclasses import dataclass
@@ -110,7 +110,7 @@ SIZE_PARAMETERS = """
     def use(weight: Float32[np.ndarray, "2 3"], bare: Linear) -> None:  # excused
         made = Linear(weight)  # excused
         loaded = load(weight)  # excused
-        pair = Pair(weight[0])  # excused
+        pair = Pair(weight)  # excused
         full = Stack("a")  # excused
         empty = Stack()
 """

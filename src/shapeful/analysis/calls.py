@@ -57,6 +57,7 @@ from shapeful.errors import TensorTypeError
 MAX_DEPTH: Final = 120
 _MAX_UNDECIDED_RECURSION: Final = 1
 _WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
+_INSTALL_IT: Final = "Install its package, or state the shape with an annotation or `sf.expect`"
 
 Args = Sequence[Value]
 Keywords = Mapping[str, Value]
@@ -97,13 +98,18 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
         "lost" if informed or "lost" in origins else "given" if "given" in origins else "outside"
     )
     harmless = False
+    remedy: tuple[str, ...] = ()
     if type(callee) is External:
         library = run.libraries(callee.name.partition(".")[0])
         harmless = library is not None and not library.changes(callee.name)
         if _WRITES_FILES.search(callee.name):
             run.may_write(values)
-        reason = reason or f"`{callee.name}` " + ("has no rule" if library else "was not found")
-    loss = run.loss(reason) if reason else callee.loss or run.loss("the callee is not known")
+        if not reason and not library:
+            reason, remedy = f"`{callee.name}` was not found, or is compiled code", (_INSTALL_IT,)
+        reason = reason or f"`{callee.name}` has no rule"
+    loss = (
+        run.loss(reason, *remedy) if reason else callee.loss or run.loss("the callee is not known")
+    )
     result = Unknown(origin, loss)  # type: ignore[arg-type]
     escape(run, [e for e in values if not harmless or type(e) in (Function, Bound)], result)
     return result
@@ -121,7 +127,7 @@ def _builtin(run: Run, callee: Builtin, args: Args, kwargs: Keywords) -> Value:
     except TensorTypeError as error:
         paths.may_raise(run)
         findings.fail(run, error.code, str(error))
-        return Unknown("lost", run.loss("it has an error"))
+        return findings.after_error(run)
     except CannotTell:
         pass
     except TypeError as error:
@@ -177,9 +183,9 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     ]
     hints = annotations.shape_hints(run, function) if function.annotations else {}
     if hints and not _enter_contract(run, frame, hints):
-        return Unknown("lost", run.loss("it has an error"))
+        return findings.after_error(run)
     if function.overloads and not _fits_an_overload(run, function, args, kwargs):
-        return Unknown("lost", run.loss("it has an error"))
+        return findings.after_error(run)
     reason = _why_not_followed(run, frame, values)
     if reason or ("return" in hints and is_placeholder(function.node)):
         result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
@@ -344,7 +350,7 @@ def kept_promise(run: Run, value: Value, hint: Value, word: str) -> Value:
     if frame.caller is None:
         findings.prove(run, f"{word} of {subject}", contracts.loss_in(run, found))
     if not contracts.match(run, binding, found, subject):
-        return Unknown("lost", run.loss("it has an error"))
+        return findings.after_error(run)
     contracts.sharpen(run, binding, found)
     if isinstance(value, Unknown):
         if word == "the result":
@@ -367,6 +373,8 @@ def run_body(run: Run, frame: Frame) -> Value:
     run.steps += 1
     frame.forks, run.frame = run.forks, frame
     run.born(frame.scope)
+    if not frame.source.installed and frame.name != frame.entry:
+        run.log.called.add(frame.name)
     for each in parameters(node) if run.with_contents else ():
         contents.note(run, each, "", frame.scope.slots.get(each.arg))
     try:

@@ -5,6 +5,7 @@ so whatever is proved holds for all their values. Afterwards the heap is put bac
 """
 
 import ast
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ from shapeful.analysis.values import (
     Unknown,
     Value,
 )
+from shapeful.analysis.verdicts import settle
 from shapeful.errors import TensorTypeError
 
 
@@ -156,14 +158,16 @@ def _report(run: Run, module: Module, logs: list[Log]) -> Report:
                 span, "", findings.revealed(seen), "note"
             )
         report.contents += log.contents.values()
-        report.proofs += log.proofs.values()
+        report.visits += log.visits.values()
+        report.called |= log.called
+    for finding in _unknown_shapes(logs, report):
+        found.setdefault((finding.span.line, finding.code), finding)
     if error := module.source.error:
         line, column = error.lineno or 1, max((error.offset or 1) - 1, 0)
         span = Span(module.source.path, line, column, line, column)
         found[line, "syntax"] = Finding(span, "syntax", error.msg)
     report.findings = sorted(found.values())
     report.values = _sites([log.values for log in logs])
-    report.expressions = _sites([log.expressions for log in logs])
     seen_modules, stack = {module}, list(logs)
     while stack:
         log = stack.pop()
@@ -173,11 +177,20 @@ def _report(run: Run, module: Module, logs: list[Log]) -> Report:
     return report
 
 
+def _unknown_shapes(logs: list[Log], report: Report) -> Iterator[Finding]:
+    """What a helper loses only for want of arguments is no loss, if this file gives it some."""
+    counted = set(settle(report.visits, report.called).values())
+    for log in logs:
+        for loss, (entry, finding) in log.losses.items():
+            is_lost = loss in counted or entry not in report.called
+            if is_lost and finding.span.line not in log.excused:
+                yield finding
+
+
 def _sites(tables: list[dict[ast.AST, Site]]) -> list[Site]:
     """Those that have held an array, or should have. The top level's stay as they are."""
     merged = {node: replace(site, types=list(site.types)) for node, site in tables[0].items()}
     for node, site in tables[1].items():
         if (old := merged.setdefault(node, site)) is not site:
             old.types += [each for each in site.types if each not in old.types]
-            old.loss = old.loss or site.loss
     return list(merged.values())

@@ -30,7 +30,6 @@ from shapeful.analysis.values import (
     UNKNOWN_KEYWORDS,
     Alias,
     Annotation,
-    Array,
     Either,
     Entries,
     Function,
@@ -61,8 +60,6 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 def evaluate(run: Run, node: ast.expr) -> Value:
     handler = _HANDLERS.get(type(node))
     value = handler(run, node) if handler else Unknown()
-    if type(value) is Array and run.frame.source.path == run.log.file:
-        findings.record(run, run.log.expressions, node, node.lineno, "", value)
     if run.with_contents:
         contents.note(run, node, "", value)
     return value
@@ -170,7 +167,7 @@ def _walrus(run: Run, node: ast.NamedExpr) -> Value:
     value, scope = evaluate(run, node.value), run.frame.scope
     while scope.is_comprehension and scope.parent:
         scope = scope.parent
-    findings.record(run, run.log.values, node.target, node.lineno, node.target.id, value)
+    findings.record(run, node.target, node.lineno, node.target.id, value)
     contents.note(run, node.target, node.target.id, value)
     names.store(run, node.target.id, value, scope)
     return value

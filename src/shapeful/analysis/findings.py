@@ -23,10 +23,13 @@ from shapeful.algebra.size import (
     symbols_of,
 )
 from shapeful.algebra.types import TensorType, join
-from shapeful.analysis.report import Finding, Loss, Proof, Seen, Site
+from shapeful.analysis.report import Finding, Loss, Seen, Site
 from shapeful.analysis.run import FAILURE, Doubt, Frame, Run
 from shapeful.analysis.values import Array, Either, Test, Unknown, Value, is_size, options_of
+from shapeful.analysis.verdicts import Subject, Visit
 
+_HAS_AN_ERROR: Final = "it has an error"
+_NOT_STATED: Final = "a size is left open by an annotation, or differs from path to path"
 _MAX_TYPES: Final = 256
 _MAX_CALLS_NAMED: Final = 3
 
@@ -73,11 +76,26 @@ def _placed(run: Run, code: str, message: str) -> Finding | None:
     return Finding(own[0].span, code, message + (f" ({'; '.join(context)})" if context else ""))
 
 
-def prove(run: Run, subject: str, loss: Loss | None) -> None:
+def after_error(run: Run) -> Unknown:
+    """The result of something that has an error, so that one mistake gives one error."""
+    return Unknown("lost", run.loss(_HAS_AN_ERROR, ""))
+
+
+def prove(run: Run, name: str, loss: Loss | None) -> None:
     """Count a model call or a return annotation, for `--coverage`."""
-    span = visible_frame(run).span
-    if not run.log.muted and (loss or span not in run.log.proofs):
-        run.log.proofs[span] = Proof(span, subject, loss)
+    if not run.log.muted:
+        span = visible_frame(run).span
+        _visit(run, Subject(span.file, span.line, name), loss)
+
+
+def _visit(run: Run, subject: Subject, loss: Loss | None, is_counted: bool = True) -> None:
+    """Of an entry's visits, the first that lost something is kept."""
+    entry = run.frame.entry
+    old = run.log.visits.get((subject, entry))
+    if old is None or (loss and not old.loss) or is_counted > old.is_counted:
+        if old:
+            loss, is_counted = old.loss or loss, old.is_counted or is_counted
+        run.log.visits[subject, entry] = Visit(subject, entry, loss, is_counted)
 
 
 def is_known(tensor: TensorType) -> bool:
@@ -99,29 +117,32 @@ def seen(run: Run, array: Array) -> Seen:
     )
 
 
-def record(
-    run: Run, sites: dict[ast.AST, Site], node: ast.AST, line: int, name: str, value: Value
-) -> None:
-    """Note the type with which a name, a `return` or an expression was reached."""
-    if run.log.muted or run.frame.source.polyfill or type(value) not in (Array, Either, Unknown):
+def record(run: Run, node: ast.AST, line: int, name: str, value: Value) -> None:
+    """Note the type with which a name or a `return` was reached."""
+    source, sites = run.frame.source, run.log.values
+    if run.log.muted or source.polyfill or type(value) not in (Array, Either, Unknown):
         return
     for each in options_of(value):
         vague = isinstance(each, Unknown) and type(each) is not Test and each.cls is None
         if not (vague or (type(each) is Array and each.cls.display)):
             continue
-        site = sites.get(node) or sites.setdefault(
-            node, Site(run.frame.source.span(node), line, name)
-        )
+        site = sites.get(node) or sites.setdefault(node, Site(source.span(node), line, name))
         if vague:
-            site.loss = site.loss or each.loss or run.loss("its value is not known")
-            if each.origin == "lost" and each.loss and each.loss.reason != "it has an error":
-                lose(run, each.loss, f"`{name}` is not known")
-            continue
-        found = seen(run, each)
-        if found not in site.types[-_MAX_TYPES:]:
-            site.types.append(found)
-            if not site.loss and not is_known(found.type):
-                site.loss = each.loss or run.loss("its shape differs from path to path")
+            loss = each.loss or run.loss("its value is not known")
+            if each.origin == "lost" and each.loss and loss.reason != _HAS_AN_ERROR:
+                lose(run, loss, f"`{name}` is not known")
+        else:
+            found = seen(run, each)
+            if found not in site.types[-_MAX_TYPES:]:
+                site.types.append(found)
+            loss = None if is_known(found.type) else each.loss or run.loss(_NOT_STATED)
+        if not source.installed and not (loss and _has_been_checked_alone(run.frame)):
+            _visit(run, Subject(source.path, line, ""), loss, not vague or each.origin == "lost")
+
+
+def _has_been_checked_alone(frame: Frame) -> bool:
+    """Whether the way here leads through a function with shapes, which is judged by those."""
+    return any(each.binding and each.caller and not each.source.installed for each in frame.chain())
 
 
 def arrays_in(run: Run, frame: Frame) -> str:
@@ -132,18 +153,18 @@ def arrays_in(run: Run, frame: Frame) -> str:
 
 
 def lose(run: Run, loss: Loss, what: str) -> None:
-    """Report `unknown-shape`, once for each place where something was lost."""
+    """Note an `unknown-shape`, once for each place where something was lost."""
     if run.frame.caller is None and not run.log.muted and loss not in run.log.losses:
-        run.log.losses.add(loss)
         here, there = run.frame.span, loss.span
         place = "" if here[:2] == there[:2] else f" ({os.path.basename(there.file)}:{there.line})"
-        add(run, Finding(here, "unknown-shape", f"{what}: {loss.reason}{place}"))
+        text = f"{what}: {loss._replace(reason=loss.reason + place)}"
+        run.log.losses[loss] = run.frame.entry, Finding(here, "unknown-shape", text)
 
 
 def excuse_losses(run: Run) -> None:
     """The current line states the shape that was lost on it."""
     if run.frame.caller is None:
-        run.log.findings.pop((run.frame.span.line, "unknown-shape"), None)
+        run.log.excused.add(run.frame.span.line)
 
 
 def reveal(run: Run, value: Value) -> None:

@@ -49,11 +49,12 @@ from shapeful.analysis.values import (
 
 _MAX_NESTING: Final = 3
 """Of instances that are made as the arguments of other instances' constructors."""
+_ANNOTATE_IT: Final = "Annotate it, or check this together with code that calls it"
 
 
 def value_of(run: Run, hint: Value, name: str, binding: Binding, depth: int = 0) -> Value:
     """`name` is how the value is reached, as in `config.width`."""
-    given = Unknown("given", run.loss(f"`{name}` has no annotation with a shape"))
+    given = Unknown("given", run.loss(f"`{name}` has no annotation with a shape", _ANNOTATE_IT))
 
     def inner(part: Value, suffix: str) -> Value:
         return value_of(run, part, name + suffix, binding, depth)
@@ -108,7 +109,9 @@ def _of_class(
     if cls.node is None and (make := run.find(f"{cls.name}.__any__")) is not MISSING:
         return run.call(make, [cls], {})
     if cls.display:
-        return Array(cls, TensorType(), run.loss(f"the annotation of `{name}` has no shape"))
+        return Array(
+            cls, TensorType(), run.loss(f"the annotation of `{name}` has no shape", _ANNOTATE_IT)
+        )
     if cls.node is None:
         return given
     return instance_of(run, cls, name, {}, depth)

@@ -3,8 +3,9 @@
 import ast
 from dataclasses import dataclass, field
 
-from shapeful.analysis.report import Contents, Finding, Loss, Proof, Seen, Site, Span
+from shapeful.analysis.report import Contents, Finding, Loss, Seen, Site, Span
 from shapeful.analysis.values import Annotation, Function, Module, Obj
+from shapeful.analysis.verdicts import Subject, Visit
 
 
 @dataclass
@@ -15,11 +16,14 @@ class Log:
     """By line and code, so that a mistake is reported once however often it is reached."""
     revealed: dict[Span, list[Seen | str]] = field(default_factory=dict)
     values: dict[ast.AST, Site] = field(default_factory=dict)
-    expressions: dict[ast.AST, Site] = field(default_factory=dict)
     contents: dict[ast.AST, Contents] = field(default_factory=dict)
-    proofs: dict[Span, Proof] = field(default_factory=dict)
-    losses: set[Loss] = field(default_factory=set)
-    """Those that `unknown-shape` has been reported for."""
+    visits: dict[tuple[Subject, str], Visit] = field(default_factory=dict)
+    """By subject and entry."""
+    called: set[str] = field(default_factory=set)
+    losses: dict[Loss, tuple[str, Finding]] = field(default_factory=dict)
+    """Each with the entry that met it first, and the `unknown-shape` for it."""
+    excused: set[int] = field(default_factory=set)
+    """The lines that state a shape that they lost."""
     read: set[str] = field(default_factory=set)
     imported: set[Module] = field(default_factory=set)
     definitions: list[Function] = field(default_factory=list)

@@ -53,7 +53,7 @@ def assign(run: Run, target: ast.expr, value: Value, line: int) -> None:
         scope = run.frame.scope
         if scope.declared and (annotation := scope.declared.get(target.id)):
             value = conformed(run, annotation, target.id, value, run.frame.binding)
-        findings.record(run, run.log.values, target, line, target.id, value)
+        findings.record(run, target, line, target.id, value)
         contents.note(run, target, target.id, value)
         store(run, target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
@@ -78,7 +78,7 @@ def set_attribute(run: Run, owner: Value, target: ast.Attribute, value: Value, l
             binding = Binding(contracts.sizes_of(owner))
             value = conformed(run, home[name], name, value, binding)
     if type(target.value) is ast.Name:
-        findings.record(run, run.log.values, target, line, f"{target.value.id}.{name}", value)
+        findings.record(run, target, line, f"{target.value.id}.{name}", value)
         contents.note(run, target, f"{target.value.id}.{name}", value)
     attributes.assign(run, owner, name, value)
 
@@ -105,7 +105,7 @@ def conformed(
     binding.sizes.update(contracts.braced(run, [hint]) | (outer.sizes if outer else {}))
     found = list(contracts.parts(run, name, hint, value))
     if not contracts.match(run, binding, found, "assignment"):
-        return Unknown("lost", run.loss("it has an error"))
+        return findings.after_error(run)
     contracts.name_the_rest(run, binding, [hint])
     contracts.sharpen(run, binding, found)
     findings.excuse_losses(run)

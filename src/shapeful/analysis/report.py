@@ -7,8 +7,8 @@ from shapeful.algebra.size import UNKNOWN, Size
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.verdicts import Finding as Finding
 from shapeful.analysis.verdicts import Loss as Loss
-from shapeful.analysis.verdicts import Proof as Proof
 from shapeful.analysis.verdicts import Span as Span
+from shapeful.analysis.verdicts import Visit
 
 
 class Seen(NamedTuple):
@@ -24,17 +24,15 @@ class Seen(NamedTuple):
 
 @dataclass
 class Site:
-    """A name that a statement assigns, a `return`, or an expression, that held an array."""
+    """A name that a statement assigns, or a `return`, that held an array."""
 
     span: Span
     line: int
     """The statement's first."""
     name: str
-    """`x`, `self.x` or `return`. Empty for an expression."""
+    """`x`, `self.x` or `return`."""
     types: list[Seen] = field(default_factory=list)
     """Each distinct type with which it was reached."""
-    loss: Loss | None = None
-    """Set if it was also reached with a value that is not known in full."""
 
 
 class Other(NamedTuple):
@@ -56,7 +54,7 @@ class Contents(NamedTuple):
 
     span: Span
     name: str
-    """As in a `Site`."""
+    """As in a `Site`, and otherwise empty."""
     by_caller: dict[Span | None, list[Held]]
     """By the outermost function that led here. None is for its own function, checked alone."""
 
@@ -67,10 +65,11 @@ class Report:
     """Those in the file, in order. `unknown-shape` and ignored ones are included."""
     values: list[Site] = field(default_factory=list)
     """In every file where the analysis went."""
-    expressions: list[Site] = field(default_factory=list)
-    """In the file alone."""
     contents: list[Contents] = field(default_factory=list)
     """In the project's own files, if it was made `with_contents`."""
-    proofs: list[Proof] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
+    """To the lines of the user's files, and to model calls and return annotations anywhere."""
+    called: set[str] = field(default_factory=set)
+    """The user's functions that another one called, named as in a `Visit`."""
     read: set[str] = field(default_factory=set)
     """Every file that the result rests on, and paths that were tried and are missing."""

@@ -70,6 +70,8 @@ class Frame:
         self.scope, self.caller, self.function = scope, caller, function
         self.source = scope.module.source
         self.depth: int = caller.depth + 1 if caller else 0
+        self.entry: str = caller.entry if caller else self.name
+        """The name of the outermost frame."""
         self.is_root: bool = caller is None or (caller.is_root and self.source.polyfill)
         """Whether it is the code being checked, and not something that this calls."""
         self.node: ast.AST = function.node if function else self.source.tree
@@ -96,6 +98,11 @@ class Frame:
         """How many loops of its own it is in."""
         self.measured = False
         """Whether it has read an array's shape."""
+
+    @property
+    def name(self) -> str:
+        """`file:line` for a function, and empty for a top level."""
+        return f"{self.source.path}:{self.function.node.lineno}" if self.function else ""
 
     @property
     def exits(self) -> int:
@@ -230,10 +237,10 @@ class Run(ABC):
         """A new size, which has some value. It may be 0, and negative if `signed`."""
         return symbol(f"{SIGNED if signed else '?'}{next(self._serials)}")
 
-    def loss(self, reason: str) -> Loss:
+    def loss(self, reason: str, *remedy: str) -> Loss:
         """At the innermost line that is not a polyfill's."""
         frames = (each for each in self.frame.chain() if not each.source.polyfill)
-        return Loss(next(frames, self.frame).span, reason)
+        return Loss(next(frames, self.frame).span, reason, *remedy)
 
     def unknown(self, reason: str, origin: Origin = "lost", cls: Class | None = None) -> Unknown:
         return Unknown(origin, self.loss(reason), cls)

@@ -128,7 +128,7 @@ def _return(run: Run, node: ast.Return) -> None:
     frame.node = node
     if frame.promise is not None and not frame.is_generator:
         value = calls.kept_promise(run, value, frame.promise, "the result")
-    findings.record(run, run.log.values, node, node.lineno, "return", value)
+    findings.record(run, node, node.lineno, "return", value)
     # If it breaks the annotation, the editor offers to mend that.
     contents.note(run, node, "return", written if isinstance(value, Unknown) else value)
     run.heap.write(frame.locals, RESULT, value)

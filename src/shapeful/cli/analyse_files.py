@@ -68,6 +68,8 @@ def _in_parallel(
     # Neighbours import the same modules, so they go to the same process.
     size = max(1, len(files) // (processes * _BATCHES_PER_PROCESS))
     batches = [files[start : start + size] for start in range(0, len(files), size)]
+    # A new Python would otherwise import the user's `signal.py`, if the working folder had one.
+    os.environ["PYTHONSAFEPATH"] = "1"
     others = set(active_children())
     with ProcessPoolExecutor(processes, get_context("spawn"), _start_worker, (checkers,)) as pool:
         try:

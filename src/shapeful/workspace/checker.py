@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Final
 
 from shapeful.analysis.verdicts import Finding, Span
 from shapeful.caching import digest, own_stamp, stamp_of
-from shapeful.workspace.environment import is_installed
 from shapeful.workspace.notebooks import NotebookError, is_notebook, read_notebook, syntax_error
 from shapeful.workspace.reach import Reach
-from shapeful.workspace.results import ArrayLine, Result, ResultCache
+from shapeful.workspace.results import Result, ResultCache
 from shapeful.workspace.settings import Settings
 
 if TYPE_CHECKING:
@@ -77,7 +76,7 @@ class Checker:
         if read is not None and not (wants_syntax_errors and syntax_error(path.read_bytes())):
             return Result([], [], [], self._stamps_of(read))
         self._project = self._project or self._new_project(self._texts)
-        return self._kept(self._project.analyse(path), str(path))
+        return self._kept(self._project.analyse(path))
 
     def _of_notebook(self, path: Path) -> Result:
         try:
@@ -88,7 +87,7 @@ class Checker:
         for line, text in notebook.syntax_errors:
             report.findings.append(Finding(_whole_line(str(path), line), "syntax", text))
         report.findings.sort()
-        return self._kept(report, str(path))
+        return self._kept(report)
 
     def _new_project(self, texts: Mapping[str, str]) -> "Project":
         # Loading the interpreter takes longer than a whole check that is answered from the cache.
@@ -97,15 +96,9 @@ class Checker:
         root, models = self.settings.root, self.settings.models
         return Project(self._search_path, root=root, models=models, texts=texts)
 
-    def _kept(self, report: "Report", file: str) -> Result:
-        # A line may assign several arrays, and is known only if all are.
-        losses = {
-            (site.span.file, site.line): site.loss
-            for site in sorted(report.values, key=lambda site: site.loss is not None)
-            if site.span.file == file or not is_installed(site.span.file)
-        }
-        lines = [ArrayLine(*place, loss) for place, loss in losses.items()]
-        return Result(report.findings, lines, report.proofs, self._stamps_of(report.read))
+    def _kept(self, report: "Report") -> Result:
+        stamps = self._stamps_of(report.read)
+        return Result(report.findings, report.visits, sorted(report.called), stamps)
 
     def _stamps_of(self, paths: Iterable[str]) -> dict[str, int]:
         """A file that changed since the start may have been read before, so its stamp is void."""

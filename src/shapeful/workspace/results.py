@@ -6,24 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shapeful.analysis.verdicts import Finding, Loss, Proof, Span
+from shapeful.analysis.verdicts import Finding, Loss, Span, Subject, Visit
 from shapeful.caching import digest, write_entry
 
 
-class ArrayLine(NamedTuple):
-    """A line that assigns or returns an array."""
-
-    file: str
-    line: int
-    loss: Loss | None
-
-
 class Result(NamedTuple):
+    """The first three are as in a `Report`."""
+
     findings: list[Finding]
-    """Unfiltered, as in a `Report`."""
-    lines: list[ArrayLine]
-    """In the user's files, wherever the analysis went."""
-    proofs: list[Proof]
+    visits: list[Visit]
+    called: list[str]
     stamps: dict[str, int]
     """The result holds while each of these paths has this stamp."""
 
@@ -47,12 +39,12 @@ class ResultCache:
         if self._folder is None:
             return self._memory.get((file, context))
         with suppress(OSError, ValueError, TypeError), open(self._entry(file), "rb") as entry:
-            saved_context, findings, lines, proofs, stamps = json.load(entry)
+            saved_context, findings, visits, called, stamps = json.load(entry)
             if saved_context == context:
                 return Result(
                     [Finding(Span(*span), *rest) for span, *rest in findings],
-                    [ArrayLine(path, line, _loss(loss)) for path, line, loss in lines],
-                    [Proof(Span(*span), subject, _loss(loss)) for span, subject, loss in proofs],
+                    [_visit(*each) for each in visits],
+                    list(called),
                     dict(stamps),
                 )
         return None
@@ -67,5 +59,5 @@ class ResultCache:
         return f"{self._folder}{os.sep}{digest(file)}.json"
 
 
-def _loss(saved: Any) -> Loss | None:
-    return Loss(Span(*saved[0]), saved[1]) if saved else None
+def _visit(subject: Any, entry: str, loss: Any, is_counted: bool) -> Visit:
+    return Visit(Subject(*subject), entry, loss and Loss(Span(*loss[0]), *loss[1:]), is_counted)

@@ -41,7 +41,7 @@ def model_from(run: Run, source: Value) -> KnownModel | Unknown:
     if path := path or _named_by_user(run, text):
         return _described(run, path)
     problem = f"{text} is not there to be read" if text else "the model's file is not known"
-    return run.unknown(f"{problem}. {_ADVICE}", "outside")
+    return Unknown("outside", run.loss(problem, _ADVICE))
 
 
 def named_at_call(run: Run, unknown: Value) -> KnownModel | Unknown:
@@ -50,14 +50,14 @@ def named_at_call(run: Run, unknown: Value) -> KnownModel | Unknown:
         return _described(run, path)
     if isinstance(unknown, Unknown) and unknown.origin == "outside" and unknown.loss:
         return unknown.derived()
-    return run.unknown(f"the model's file is not known. {_ADVICE}", "outside")
+    return Unknown("outside", run.loss("the model's file is not known", _ADVICE))
 
 
 def _described(run: Run, path: str) -> KnownModel | Unknown:
     try:
         return KnownModel(os.path.basename(path), description_of(path))
     except ModelError as error:
-        return run.unknown(str(error), "outside")
+        return Unknown("outside", run.loss(str(error), ""))
 
 
 def _named_by_user(run: Run, computed: str | None) -> str | None:
