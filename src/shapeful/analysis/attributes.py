@@ -109,7 +109,7 @@ def get(run: Run, owner: Value, name: str) -> Value:
             else run.named(f"{owner.name}.{name}")
         )
     if kind is Function:
-        return _of_function(owner, name)
+        return _of_function(run, owner, name)
     cls = class_of(owner)
     if cls is None:
         return Unknown("lost")
@@ -202,19 +202,24 @@ def _of_super(run: Run, proxy: Super, name: str) -> Value:
     return _bound(run, found, home, MISSING if unbound else receiver, cls)
 
 
-def _of_function(function: Function, name: str) -> Value:
+def _of_function(run: Run, function: Function, name: str) -> Value:
     if name in function.slots:
         return function.slots[name]
     match name:
-        case "__name__" | "__qualname__":
+        case "__name__":
             return function.name
+        case "__qualname__":
+            outer = function.owner.slots.get("__qualname__") if function.owner else None
+            return f"{outer}.{function.name}" if outer else function.name
+        case "__code__":
+            return special(run, function, name)
         case "__module__":
             return function.scope.module.name
         case "__dict__":
             return Namespace(function)
         case "__call__":
             return function
-        case "__get__" | "__code__" | "__doc__" | "__annotations__" | "__globals__":
+        case "__get__" | "__doc__" | "__annotations__" | "__globals__":
             return Unknown()
         case "__defaults__" | "__kwdefaults__" | "__closure__" | "__class__":
             return Unknown()

@@ -25,7 +25,13 @@ from shapeful.analysis.escapes import escape, parts_of
 from shapeful.analysis.iteration import iterator
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import MAX_GUESSES, Dead, Doubt, Frame, Run
-from shapeful.analysis.syntax import CONSTRUCTORS, is_generator, is_placeholder, parameters
+from shapeful.analysis.syntax import (
+    CONSTRUCTORS,
+    is_generator,
+    is_placeholder,
+    only_documents,
+    parameters,
+)
 from shapeful.analysis.values import (
     DICT,
     MISSING,
@@ -170,7 +176,10 @@ def _unwrapped(method: Value) -> Value:
 
 
 def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Value:
-    values = [*args, *kwargs.values()]
+    values, source = [*args, *kwargs.values()], function.scope.module.source
+    # Writing a docstring often takes more steps than running the model.
+    if args and type(args[0]) in (Function, Class) and only_documents(function.node, source):
+        return args[0]
     variables = bind(run, function, args, kwargs)
     if variables is None:
         paths.may_raise(run)

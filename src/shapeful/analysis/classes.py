@@ -40,7 +40,12 @@ def define(run: Run, node: ast.ClassDef) -> Value:
     frame, outer = run.frame, run.frame.scope
     variables = {each.name: TypeVariable(each.name) for each in getattr(node, "type_params", ())}
     around = Scope(dict(variables), outer, outer.module) if variables else outer
-    body = Scope({"__module__": outer.module.name}, around, outer.module, is_class=True)
+    body = Scope(
+        {"__module__": outer.module.name, "__qualname__": node.name},
+        around,
+        outer.module,
+        is_class=True,
+    )
     body.declared = {}
     try:
         frame.scope = around

@@ -8,6 +8,7 @@ import ast
 import builtins
 import os
 import re
+import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -71,6 +72,12 @@ def _locate(run: Run, name: str) -> str | None:
 def exists(run: Run, name: str) -> bool:
     top = name.partition(".")[0]
     return run.libraries(top) is not None or _locate(run, top) is not None
+
+
+def is_installed(run: Run, name: str) -> bool:
+    """Whether the environment really has it, and not only the analysis."""
+    top = name.partition(".")[0]
+    return top in sys.stdlib_module_names or _locate(run, top) is not None
 
 
 def absolute(module: Module, level: int, name: str | None) -> str:

@@ -151,6 +151,8 @@ class Run(ABC):
         """What each module's top level gave."""
         self.names: dict[str, Value] = {}
         """Libraries' names that have been looked up."""
+        self.cached: dict[Value, Value] = {}
+        """What installed functions with `functools.cache` gave."""
         self.externals: dict[str, Value] = {}
         self.starred: dict[tuple[Module, str], Value] = {}
         self.registries: dict[Obj, Module] = {}

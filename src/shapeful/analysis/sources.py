@@ -128,6 +128,13 @@ class Sources:
                 namespace = namespace or marker
         return namespace
 
+    def version_of(self, distribution: str) -> str | None:
+        for folder in self.search_path:
+            for name in self._listing(folder):
+                if name.endswith(".dist-info") and name.lower().startswith(f"{distribution}-"):
+                    return name.removesuffix(".dist-info").partition("-")[2]
+        return None
+
     def _listing(self, folder: str) -> frozenset[str]:
         if folder not in self._listings:
             try:

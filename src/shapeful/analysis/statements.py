@@ -34,6 +34,7 @@ from shapeful.analysis.values import (
     Function,
     Lazy,
     Obj,
+    Scope,
     Unknown,
     Value,
 )
@@ -141,6 +142,10 @@ def _if(run: Run, node: ast.If) -> None:
         run.log.mains.append(node)
         execute(run, node.orelse)
         return
+    if frame.source.installed and frame.scope.parent is None and _only_imports(node, frame.scope):
+        # Its names are used only if the test holds, and working that out may take long.
+        execute(run, node.body)
+        return
     with paths.converging(run):
         yes, no = split(run, node.test)
         if yes is not None and no is not None:
@@ -156,6 +161,14 @@ def _if(run: Run, node: ast.If) -> None:
             frame.node = taken[-1]
             _refused(run, node.test, "holds" if yes is not None else "does not hold")
         execute(run, taken)
+
+
+def _only_imports(node: ast.If, scope: Scope) -> bool:
+    return not node.orelse and all(
+        isinstance(each, ast.Import | ast.ImportFrom)
+        and all((a.asname or a.name) not in scope.slots for a in each.names)
+        for each in node.body
+    )
 
 
 def _compares_numbers(test: ast.expr) -> bool:

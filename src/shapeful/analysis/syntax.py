@@ -16,6 +16,7 @@ _MUTATORS: Final = frozenset(
     "setdefault add discard".split()
 )
 _generators: Final[WeakKeyDictionary[Definition, bool]] = WeakKeyDictionary()
+_documenters: Final[WeakKeyDictionary[Definition, bool]] = WeakKeyDictionary()
 _changes: Final[WeakKeyDictionary[ast.AST, "Changes"]] = WeakKeyDictionary()
 
 
@@ -45,6 +46,23 @@ def is_placeholder(node: Definition) -> bool:
         or (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
         for each in node.body
     )
+
+
+def only_documents(node: Definition, source: Source) -> bool:
+    """Whether it gives back its first argument, having set its `__doc__` and no other attribute."""
+    if node not in _documenters:
+        found = not isinstance(node, ast.Lambda) and "__doc__ =" in source.segment(node)
+        _documenters[node] = found and _only_sets_doc(node)
+    return _documenters[node]
+
+
+def _only_sets_doc(node: Definition) -> bool:
+    first, changes = [each.arg for each in parameters(node)[:1]], changes_in(node)
+    nodes = list(own_nodes(ast.iter_child_nodes(node)))
+    returned = [getattr(each.value, "id", None) for each in nodes if type(each) is ast.Return]
+    stored = {each.id for each in nodes if type(each) is ast.Name and type(each.ctx) is ast.Store}
+    pure = changes.attributes == {"__doc__"} and not (changes.rebound or "setattr" in changes.used)
+    return pure and list(set(returned)) == first and stored.isdisjoint(first)
 
 
 def is_overload(node: Definition) -> bool:

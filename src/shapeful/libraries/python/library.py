@@ -12,6 +12,7 @@ from shapeful.libraries.python import (  # noqa: F401
     mappings,
     objects,
     records,
+    reflection,
     sequences,
     typing_forms,
 )

@@ -56,6 +56,7 @@ class _Field(NamedTuple):
     default_factory: Value = _NO_VALUE
     init: bool = True
     kw_only: bool = False
+    metadata: Value = None
     stored: bool = True
     """False for an InitVar."""
 
@@ -113,10 +114,11 @@ def dataclass(run: Run, cls: Value = None, /, **options: Value) -> Value:
     fields = cls.slots[_FIELDS] = inherited | _own_fields(cls, options.get("kw_only") is True)
     stored = [each.name for each in fields.values() if each.stored]
     described = {
-        n: Obj(FIELD, {**fields[n]._asdict(), "type": Unknown(), "metadata": Unknown()})
-        for n in stored
+        n: Obj(FIELD, {**fields[n]._asdict(), "metadata": _metadata(fields[n])}) for n in stored
     }
     cls.slots["__dataclass_fields__"] = Obj(DICT, {ITEMS: Entries(described)})
+    usual = dict.fromkeys(("init", "repr", "eq"), True) | dict.fromkeys(("frozen", "order"), False)
+    cls.slots["__dataclass_params__"] = Obj(FIELD, usual | options)
     cls.slots.setdefault("__match_args__", tuple(stored))
     if options.get("init", True) is True and "__init__" not in cls.slots:
         cls.slots["__init__"] = _dataclass_init(
@@ -127,6 +129,10 @@ def dataclass(run: Run, cls: Value = None, /, **options: Value) -> Value:
         body = [f"return type(a) is type(b) and {' == '.join(sides)}"]
         cls.slots["__eq__"] = _method(cls, "__eq__(a, b)", body)
     return cls
+
+
+def _metadata(field: _Field) -> Value:
+    return Obj(DICT, {ITEMS: Entries({})}) if field.metadata is None else field.metadata
 
 
 def _dataclass_init(run: Run, cls: Class, fields: list[_Field], frozen: bool) -> Function:
@@ -140,7 +146,7 @@ def _dataclass_init(run: Run, cls: Class, fields: list[_Field], frozen: bool) ->
     }
     closure["_is_default"] = Builtin("dataclasses.is_default", lambda run, x: x is _NO_VALUE)
     body = []
-    for name, _, default, factory, init, _, stored in fields:
+    for name, _, default, factory, init, _, _, stored in fields:
         closure[f"_default_{name}"], closure[f"_factory_{name}"] = default, factory
         value = name if init else f"_default_{name}"
         if factory is not _NO_VALUE:

@@ -1,3 +1,4 @@
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,7 +23,10 @@ def wraps(wrapped: Any, *_: Any, **__: Any) -> Any:
 
 
 def cache(function: Any) -> Any:
-    return function
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return functools._remembered(function, *args, **kwargs)  # type: ignore[attr-defined]
+
+    return update_wrapper(wrapper, function)
 
 
 def lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:

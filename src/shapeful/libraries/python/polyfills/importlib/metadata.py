@@ -1,0 +1,2 @@
+class PackageNotFoundError(ModuleNotFoundError):
+    pass
