@@ -15,6 +15,7 @@ from shapeful.analysis import joining, paths
 from shapeful.analysis.escapes import escape, store
 from shapeful.analysis.plain import DTypeOf, Many
 from shapeful.analysis.run import Run
+from shapeful.analysis.syntax import is_filled_by_key
 from shapeful.analysis.values import (
     BOOL,
     DICT,
@@ -170,7 +171,9 @@ def key_of(value: Value) -> Value:
 def new_dict(run: Run, cls: Class = DICT, *, registry: bool = False) -> Obj:
     """An empty one. It may be a registry if a module makes it, itself or in one constructor."""
     made = run.new(cls, Entries({}))
-    if registry and run.frame.depth < 2 and (run.frame.caller or run.frame).function is None:
+    outermost = run.frame.caller or run.frame
+    at_import = outermost.caller is None and outermost.function is None
+    if registry and at_import and is_filled_by_key(run.frame.source, run.frame.span.line):
         run.log.dicts.append(made)
     return made
 

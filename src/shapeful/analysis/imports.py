@@ -36,6 +36,7 @@ from shapeful.analysis.values import (
 
 _STAR: Final = re.compile(r"^[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]+\*", re.MULTILINE)
 _MAX_REGISTRARS: Final = 8
+_MANY_STARS: Final = 20
 
 
 def module_at(run: Run, path: str, name: str, *, polyfill: bool = False) -> Module:
@@ -223,10 +224,21 @@ def starred(run: Run, module: Module, name: str) -> Value:
         return MISSING
     if (module, name) not in run.starred:
         run.starred[module, name] = MISSING
+        stars = _likely_first(module.stars[::-1], name)
         with run.detached(Frame(module, None), run.logs[module]):
-            found = (_exported(run, import_module(run, each), name) for each in module.stars[::-1])
+            found = (_exported(run, import_module(run, each), name) for each in stars)
             run.starred[module, name] = next((e for e in found if e is not MISSING), MISSING)
     return run.starred[module, name]
+
+
+def _likely_first(modules: list[str], name: str) -> list[str]:
+    """Among hundreds of star imports, `BertModel` is looked for in `bert` first."""
+
+    def likeness(module: str) -> int:
+        last = module.rpartition(".")[2].replace("_", "")
+        return len(last) * name.lower().replace("_", "").startswith(last)
+
+    return sorted(modules, key=likeness, reverse=True) if len(modules) > _MANY_STARS else modules
 
 
 def _exported(run: Run, module: Value, name: str) -> Value:
@@ -249,8 +261,9 @@ def _may_define(run: Run, module: Module, name: str, seen: set[Module]) -> bool:
     text = module.source.text
     if name in text and _binds(text, name):
         return True
-    for dots, target in _STAR.findall(text) if "import *" in text else ():
-        other = import_module(run, absolute(module, len(dots), target))
+    stars = _STAR.findall(text) if "import *" in text else []
+    for each in _likely_first([absolute(module, len(dots), to) for dots, to in stars], name):
+        other = import_module(run, each)
         if type(other) is not Module:
             if run.find(f"{getattr(other, 'name', '')}.{name}") is not MISSING:
                 return True
@@ -279,7 +292,7 @@ def fill_registry(run: Run, registry: Obj, key: str) -> None:
         top = os.path.dirname(top)
     word = re.escape(key)
     pattern = re.compile(rf"^@.*\n(?:(?:def|class) {word}\b)|^@.*[\"']{word}[\"']", re.MULTILINE)
-    found = (e for e in run.sources.below(top) if key in e.text and pattern.search(e.text))
+    found = (each for each in run.sources.below(top) if key in each.registered_names)
     for source in list(found)[:_MAX_REGISTRARS]:
         parts = os.path.relpath(source.path[:-3], os.path.dirname(top) if depth else top)
         name = parts.replace(os.sep, ".").removesuffix(".__init__")

@@ -15,6 +15,8 @@ from shapeful.analysis.report import Span
 MAX_BYTES: Final = 16 << 20
 _INSTALLED: Final = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 _IMPORTS_SHAPES: Final = re.compile(r"\b(import|from) +([\w.]+, *)*(jaxtyping|shapeful)\b")
+_DECORATED: Final = re.compile(r"\n(@.*)(?=\n(?:(?:def|class) (\w+))?)")
+_QUOTED: Final = re.compile(r"[\"']([\w.-]+)[\"']")
 _STANDARD: Final = sysconfig.get_path("stdlib") + os.sep
 
 
@@ -62,6 +64,12 @@ class Source:
         """Whether it imports jaxtyping or shapeful."""
         named = "jaxtyping" in self.text or "shapeful" in self.text
         return named and _IMPORTS_SHAPES.search(self.text) is not None
+
+    @cached_property
+    def registered_names(self) -> frozenset[str]:
+        """The names of its decorated definitions, and the strings in their decorators."""
+        found = _DECORATED.findall(self.text)
+        return frozenset(word for line, name in found for word in (name, *_QUOTED.findall(line)))
 
     @property
     def is_package(self) -> bool:

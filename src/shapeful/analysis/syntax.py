@@ -1,6 +1,7 @@
 """Questions that the syntax tree answers without running anything."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -74,6 +75,12 @@ def parameters(node: Definition) -> list[ast.arg]:
     args = node.args
     found = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)
     return [each for each in found if each is not None]
+
+
+def is_filled_by_key(source: Source, line: int) -> bool:
+    """Whether the name that this line assigns is also written to as `name[key] = ...`."""
+    named = re.match(r"[\s\w.]*?(\w+)\s*[:=]", "".join(source.lines[line - 1 : line]))
+    return bool(named and re.search(rf"\b{named[1]}\[.*\](\s*=[^=]|\.a)", source.text))
 
 
 def is_main_guard(test: ast.expr) -> bool:
