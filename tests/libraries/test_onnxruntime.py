@@ -243,7 +243,12 @@ def test_the_settings_replace_a_path_that_is_not_there(folder):
 
 @pytest.mark.parametrize(
     "writing",
-    ['import onnx; onnx.save(made, "linear.onnx")', 'open("linear.onnx", "wb").write(made)'],
+    [
+        'import onnx; onnx.save(made, "linear.onnx")',
+        'open("linear.onnx", "wb").write(made)',
+        'sf.export(made, "linear.onnx")',
+        'import torch; torch.onnx.export(made, (), "linear.onnx")',
+    ],
 )
 def test_a_file_that_the_program_writes_is_not_believed(folder, writing):
     source = f'def f(made):\n    {writing}\n    load("linear.onnx").run(None, {{"other": x}})'

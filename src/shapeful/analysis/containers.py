@@ -231,8 +231,11 @@ def set_entry(run: Run, owner: Obj, key: Value, value: Value) -> None:
         return
     old = entries(owner)
     if key is MISSING or len(old.known) > MAX_ITEMS:
-        known = {each: joined(run, [before, value]) for each, before in old.known.items()}
-        rest = present(joined(run, [old.rest, value]))
+        joiner = joining.Joiner()
+        known = {each: joiner.join(before, value) for each, before in old.known.items()}
+        rest = present(joiner.join(old.rest, value))
+        if joiner.dropped:
+            escape(run, joiner.dropped)
         store(run, owner, ITEMS, Entries(known if len(known) <= MAX_ITEMS else {}, rest))
         return
     known = {**old.known, key: value}

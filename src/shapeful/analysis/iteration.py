@@ -194,6 +194,10 @@ def _refuse(run: Run, value: Value, total: Size, count: int) -> None:
         text = f"{value.type} has {total} on axis 0, but is unpacked into {count} names"
     elif type(value) is tuple and run.frame.measured and all(map(is_size, value)):
         text = f"the shape {value} has {total} axes, but is unpacked into {count} names"
+    elif (items := value.slots.get(ITEMS) if type(value) is Obj else value) and (
+        type(items) is tuple and all(type(each) is Array for each in items)
+    ):
+        text = f"there are {total} arrays, but they are unpacked into {count} names"
     else:
         paths.throw(run, "ValueError")
     findings.fail(run, "shape", f"unpacking: {text}")

@@ -31,6 +31,8 @@ from shapeful.algebra.types import TensorType, ValueType, map_sizes
 _MAX_EQUATIONS: Final = 256
 _MAX_BOUNDS: Final = 12
 _HUGE: Final = 26880**3
+_NO_END: Final = 10**9
+"""Some exporters slice up to this, or more, for "to the end"."""
 
 
 class Need(NamedTuple):
@@ -127,7 +129,7 @@ class GraphFacts(Facts):
             return False
         for end in sorted(ends, key=lambda end: -len(str(end.other))):
             if not self.at_least(end.size, end.other):
-                self.needs += (end,)
+                self.needs += (end,) * (not self.at_least(end.size, _NO_END))
                 self.assume_at_least(end.size, end.other)
         super().assume_equal(cut, rows)
         return True

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Final
 
 from shapeful.analysis import imports, paths
+from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import CLASS_OF, DICT, STR, Entries, Key, Module, Obj, Unknown, Value
 from shapeful.libraries.known_files import Contents, find_file, head_of, unknown_file
@@ -19,7 +20,8 @@ from shapeful.libraries.python.registry import LIBRARY
 
 MAX_JSON_BYTES: Final = 1 << 20
 _MAX_JSON_VALUES: Final = 2048
-"""A larger list or dict, such as a vocabulary, is data and not a setting."""
+_MAX_JSON_RECORDS: Final = 128
+"""A list or dict with more values, or more lists and dicts, is data and not a setting."""
 _MAX_JSON_DEPTH: Final = 32
 
 FILE: Final = LIBRARY.define("io.IOBase")
@@ -79,8 +81,11 @@ def _parse_json(run: Run, text: Value) -> Value:
 def _from_json(run: Run, data: object, depth: int) -> Value:
     if not isinstance(data, list | dict):
         return from_host(run, data)
-    if len(data) > _MAX_JSON_VALUES or depth > _MAX_JSON_DEPTH:
-        return run.unknown("that part of the JSON file is too large to follow", "outside")
+    values = data.values() if isinstance(data, dict) else data
+    records = sum(isinstance(each, list | dict) for each in values)
+    if len(data) > _MAX_JSON_VALUES or records > _MAX_JSON_RECORDS or depth > _MAX_JSON_DEPTH:
+        unknown = run.unknown("that part of the JSON file is too large to follow", "outside")
+        return run.list_of(Many(unknown, len(data))) if isinstance(data, list) else unknown
     inner = partial(_from_json, run, depth=depth + 1)
     if isinstance(data, list):
         return run.list_of(tuple(map(inner, data)))

@@ -316,7 +316,7 @@ def _is_tracing() -> bool:
 def _onnx_export(
     model: Any,
     args: Any = (),
-    f: object = None,
+    f: Any = None,
     *,
     kwargs: Any = None,
     input_names: Any = None,
@@ -325,6 +325,7 @@ def _onnx_export(
     dynamo: bool = True,
     **_: object,
 ) -> Any:
+    open(f, "wb").close()
     args = args if isinstance(args, tuple) else (args,)
     if not dynamo and kwargs is None and args and isinstance(args[-1], dict):
         args, kwargs = args[:-1], args[-1]
