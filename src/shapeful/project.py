@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shapeful.analysis import checking, imports
 from shapeful.analysis.interpreter import Interpreter
-from shapeful.analysis.report import Report
+from shapeful.analysis.report import Listener, Report
 from shapeful.analysis.sources import Sources, module_name
 from shapeful.libraries import library_for
 
@@ -34,7 +34,10 @@ class Project:
         self._runs: dict[str, Interpreter] = {}
         """By the folder that is searched first, since that decides what an import means."""
 
-    def analyse(self, path: Path) -> Report:
+    def analyse(
+        self, path: Path, lines: Sequence[int] | None = None, listener: Listener | None = None
+    ) -> Report:
+        """With `lines`, the only functions that are checked are those at these lines."""
         file = os.path.abspath(path)
         name, folder = module_name(file)
         sources = self._sources
@@ -54,7 +57,7 @@ class Project:
                 sources, library_for, self._root, self._models, self._with_contents
             )
         run = self._runs[folder]
-        return checking.check_module(run, imports.module_at(run, file, name))
+        return checking.check_module(run, imports.module_at(run, file, name), lines, listener)
 
     def changed(
         self, paths: Iterable[Path | str] = (), texts: Mapping[str, str] | None = None

@@ -120,6 +120,37 @@ def test_an_edit_to_one_function_shows_in_another(editor):
     assert editor.problems(text.replace("3, 4]", "3]")) == [("shape", "return sf.ones(sizes())")]
 
 
+LONG = SOUND + (
+    "def step(x):\n    return x + sf.ones((4,))\n"
+    "def many():\n    for _ in range(150):\n        step(sf.ones((4,)))\n"
+    "def other():\n    sf.ones((2, 4)) @ sf.ones((3, 4))\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("x @ k", "k @ x"),
+        ("x + sf.ones((4,))", "x + sf.ones((5,))"),
+        ("    y = ", "    x @ x\n    y = "),
+    ],
+)
+def test_a_long_analysis_shows_errors_early_and_ends_as_a_new_one_would(editor, right, wrong):
+    def settle(name, text):
+        editor.hints(text, name)
+        return editor.diagnostics(name)
+
+    (old,) = settle("long.py", LONG)
+    text = LONG.replace(right, wrong)
+    start = len(editor.published)
+    edited = settle("long.py", text)
+    early = editor.published[start].diagnostics
+    assert sorted(early, key=lambda each: each.range.start) == list(edited)
+    assert edited == settle("new.py", text) and len(edited) == 2
+    assert list(settle("long.py", LONG)) == [old]
+    editor.close("long.py", "new.py")
+
+
 @pytest.mark.slow
 def test_memory_is_flat(editor):
     # Every third edit is outside a function, and no two have the same sizes.

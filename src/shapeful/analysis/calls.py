@@ -379,6 +379,8 @@ def run_body(run: Run, frame: Frame) -> Value:
     """Run a function whose parameters are bound, and join what it returns."""
     assert frame.function is not None
     node, outer, level = frame.function.node, run.frame, run.doubt
+    if run.log.listener:
+        run.log.listener(run.log.findings.values())
     run.steps += 1
     frame.forks, run.frame = run.forks, frame
     run.born(frame.scope)

@@ -5,7 +5,7 @@ so whatever is proved holds for all their values. Afterwards the heap is put bac
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from shapeful.analysis import annotations, calls, contracts, findings, imports, 
 from shapeful.analysis.classes import class_of_method
 from shapeful.analysis.heap import Version
 from shapeful.analysis.log import Log
-from shapeful.analysis.report import Finding, Report, Site, Span
+from shapeful.analysis.report import Finding, Listener, Report, Site, Span
 from shapeful.analysis.run import Dead, Frame, Run
 from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
 from shapeful.analysis.values import (
@@ -34,21 +34,36 @@ from shapeful.analysis.verdicts import settle
 from shapeful.errors import TensorTypeError
 
 
-def check_module(run: Run, module: Module) -> Report:
+def check_module(
+    run: Run, module: Module, lines: Sequence[int] | None = None, listener: Listener | None = None
+) -> Report:
+    """With `lines`, only the top level and the functions at those lines, in that order."""
     top = imports.load(run, module)
-    log = Log(module.source.path)
+    mains, functions = top.mains, top.definitions
+    if lines is not None:
+        mains = [each for each in mains if any(_spans(each, line) for line in lines)]
+        functions = [each for line in lines for each in functions if _spans(each.node, line)]
+    if listener:
+        listener(top.findings.values())
+    log = Log(module.source.path, listener=listener)
     with run.detached(Frame(module, None), log):
         start = paths.save(run)
-        for annotation in top.annotations:
-            run.guarded(partial(annotations.read, run, annotation, report=True))
-        for block in top.mains:
-            run.frame, run.steps = Frame(module, None), 0
-            run.guarded(partial(run.execute, block.body))
-            _check_definitions(run, module, module.source.tree, log.definitions)
+        try:
+            for annotation in top.annotations:
+                run.guarded(partial(annotations.read, run, annotation, report=True))
+            for block in mains:
+                run.frame, run.steps = Frame(module, None), 0
+                run.guarded(partial(run.execute, block.body))
+                _check_definitions(run, module, module.source.tree, log.definitions)
+                paths.restore(run, start)
+            _check_definitions(run, module, module.source.tree, list(functions))
+        finally:
             paths.restore(run, start)
-        _check_definitions(run, module, module.source.tree, list(top.definitions))
-        paths.restore(run, start)
     return _report(run, module, [top, log])
+
+
+def _spans(node: ast.stmt | ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or line)
 
 
 def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Function]) -> None:

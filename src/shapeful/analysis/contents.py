@@ -25,6 +25,12 @@ from shapeful.analysis.values import (
     NONE,
     STR,
     Array,
+    Bound,
+    Builtin,
+    Class,
+    External,
+    Function,
+    Module,
     Obj,
     Value,
     class_of,
@@ -34,7 +40,8 @@ from shapeful.analysis.values import (
 
 _KINDS: Final = {NONE: "None", BOOL: "bool", INT: "int", FLOAT: "float", STR: "str"}
 _ANYTHING: Final = Other("")
-_MAX_HELD: Final = 64
+_DULL: Final = (Builtin, Bound, Function, Class, Module, External)
+_MAX_HELD: Final = 16
 _MAX_ITEMS: Final = 64
 _MAX_DEPTH: Final = 3
 
@@ -43,9 +50,8 @@ def note(run: Run, node: ast.AST, name: str, value: Value) -> None:
     frame, table = run.frame, run.log.contents
     if not run.with_contents or frame.source.installed or run.log.muted:
         return
-    held = _held(run, value, 0)
-    # Most expressions are functions, modules or objects, which nobody asks about.
-    if not name and node not in table and held == [_ANYTHING]:
+    # Most expressions are constants, functions or modules, which nobody asks about.
+    if not name and (type(node) is ast.Constant or (type(value) in _DULL and node not in table)):
         return
     if node not in table:
         table[node] = Contents(frame.source.span(node), name, {})
@@ -53,9 +59,8 @@ def note(run: Run, node: ast.AST, name: str, value: Value) -> None:
     start = outermost.function.node if outermost.function else outermost.node
     caller = None if frame.is_root else outermost.source.span(start)
     known = table[node].by_caller.setdefault(caller, [])
-    known += [
-        each for each in (held if len(known) < _MAX_HELD else [_ANYTHING]) if each not in known
-    ]
+    held = _held(run, value, 0) if len(known) < _MAX_HELD else [_ANYTHING]
+    known += [each for each in held if each not in known]
 
 
 def _held(run: Run, value: Value, depth: int) -> list[Held]:

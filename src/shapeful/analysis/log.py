@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
-from shapeful.analysis.report import Contents, Finding, Loss, Seen, Site, Span
+from shapeful.analysis.report import Contents, Finding, Listener, Loss, Seen, Site, Span
 from shapeful.analysis.values import Annotation, Function, Module, Obj
 from shapeful.analysis.verdicts import Subject, Visit
 
@@ -34,5 +34,7 @@ class Log:
     """Its `if __name__ == "__main__"` blocks."""
     dicts: list[Obj] = field(default_factory=list)
     """Those that its top level made empty, which may be registries."""
+    listener: Listener | None = None
+    """A module's top level has none, since it must not be left half run."""
     muted: int = 0
     """Above 0, nothing is recorded."""

@@ -1,5 +1,6 @@
 """What the analysis of one file gives to mypy, the command and the language server."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +10,13 @@ from shapeful.analysis.verdicts import Finding as Finding
 from shapeful.analysis.verdicts import Loss as Loss
 from shapeful.analysis.verdicts import Span as Span
 from shapeful.analysis.verdicts import Visit
+
+Listener: TypeAlias = Callable[[Collection[Finding]], None]
+"""Is told of errors as they are found, and is called often. It may raise `Abandoned`."""
+
+
+class Abandoned(BaseException):
+    """Ends an analysis whose result is no longer wanted. The project stays usable."""
 
 
 class Seen(NamedTuple):

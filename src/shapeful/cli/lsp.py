@@ -1,6 +1,7 @@
 """`shapeful lsp`: the language server, over standard input and output."""
 
 import argparse
+import gc
 import sys
 from contextlib import redirect_stdout
 
@@ -19,6 +20,9 @@ def run(args: argparse.Namespace) -> int:
     # Python cannot exit while a thread waits on `sys.stdin`, so the reader gets its own.
     source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     connection = Connection(source, sys.stdout.buffer)
+    # What is imported stays, and an analysis makes many objects that soon go.
+    gc.freeze()
+    gc.set_threshold(100_000, 5, 5)
     # Nothing that is printed may land among the messages.
     with redirect_stdout(sys.stderr):
         return connection.serve(Server(connection, args.python, args.all_errors))

@@ -2,7 +2,8 @@
 
 A thread only reads. Everything else runs on the main thread, and messages come before work, so a
 burst of edits is analysed once. A request waits until no message does, and is dropped if it is
-cancelled or its file is edited meanwhile.
+cancelled or its file is edited meanwhile. Work that an edit overtakes raises `Abandoned`, and is
+begun again afterwards.
 """
 
 import threading
@@ -13,6 +14,7 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, BinaryIO, Final, Literal, Protocol, TypeAlias
 
+from shapeful.analysis.report import Abandoned
 from shapeful.lsp import wire
 from shapeful.lsp.wire import Code, FramingError, Json, RequestError
 from shapeful.terminal import printable
@@ -22,6 +24,7 @@ Handler: TypeAlias = Callable[[Json], object]
 _PAUSE: Final = 1.0
 """In seconds."""
 _WARNING: Final = 2
+_EDIT: Final = "textDocument/didChange"
 
 
 class Service(Protocol):
@@ -41,13 +44,15 @@ class Service(Protocol):
 class Connection:
     def __init__(self, source: BinaryIO, sink: BinaryIO) -> None:
         self._source, self._sink = source, sink
-        self._inbox: SimpleQueue[bytes | Callable[[], object]] = SimpleQueue()
+        self._inbox: SimpleQueue[Json | Callable[[], object]] = SimpleQueue()
         self._stage: Literal["new", "running", "shut down"] = "new"
         self._has_ended = False
         self._waiting: list[Json] = []
         self._ids = count()
         self._asked: dict[int, Callable[[Any], object]] = {}
         self._warned: set[str] = set()
+        self._edits_read = self._edits_received = 0
+        """Each is counted by one thread."""
 
     def serve(self, service: Service) -> int:
         """Until the editor says to exit, or goes away. The status is 0 if it shut us down first."""
@@ -60,14 +65,16 @@ class Connection:
                 is_busy = self._take_a_turn(service, is_busy)
                 continue
             is_busy = True
-            self._guarded(
-                partial(self._receive, service, item) if isinstance(item, bytes) else item
-            )
+            self._guarded(partial(self._receive, service, item) if isinstance(item, dict) else item)
         return int(self._stage != "shut down")
 
     def soon(self, work: Callable[[], object]) -> None:
         """Have the main thread do it. Any thread may call this."""
         self._inbox.put(work)
+
+    def is_overtaken(self) -> bool:
+        """Whether an edit is waiting, which makes the current work useless."""
+        return self._edits_read > self._edits_received
 
     def end(self) -> None:
         self._has_ended = True
@@ -98,7 +105,13 @@ class Connection:
     def _read(self) -> None:
         try:
             for body in wire.bodies(self._source):
-                self._inbox.put(body)
+                try:
+                    message = wire.decode(body)
+                except RequestError as error:
+                    self.soon(partial(self._refuse, None, error))
+                else:
+                    self._inbox.put(message)
+                    self._edits_read += message.get("method") == _EDIT
         except FramingError as error:
             self.soon(partial(self.warn, str(error)))
         finally:
@@ -116,6 +129,8 @@ class Connection:
     def _guarded(self, work: Callable[[], object]) -> object:
         try:
             return work()
+        except Abandoned:
+            return True
         except BrokenPipeError:
             raise
         except Exception as error:
@@ -123,19 +138,16 @@ class Connection:
             self.warn(f"failed, which is a bug in it: {error!r}")
             return False
 
-    def _receive(self, service: Service, body: bytes) -> None:
-        try:
-            message = wire.decode(body)
-        except RequestError as error:
-            return self._refuse(None, error)
+    def _receive(self, service: Service, message: Json) -> None:
         method, params = message.get("method"), message.get("params")
         message["params"] = params = params if isinstance(params, dict) else {}
+        self._edits_received += method == _EDIT
         if method is None:
             self._asked.pop(message.get("id", -1), id)(message.get("result"))
         elif "id" in message:
             self._waiting.append(message)
             if method == "shutdown" or self._stage != "running":
-                while self._waiting:
+                for _ in range(len(self._waiting)):
                     self._answer(service, self._waiting.pop(0))
         elif method == "exit":
             self.end()
@@ -150,6 +162,8 @@ class Connection:
             result = self._result(service, request["method"], request["params"])
         except RequestError as error:
             self._refuse(request["id"], error)
+        except Abandoned:
+            self._waiting.append(request)
         except Exception as error:
             traceback.print_exc()
             self._refuse(request["id"], RequestError(Code.INTERNAL_ERROR, repr(error)))

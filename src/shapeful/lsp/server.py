@@ -33,7 +33,7 @@ class _Sent(NamedTuple):
 class Server:
     def __init__(self, connection: Connection, python: str | None, with_mypy: bool) -> None:
         self._connection, self._with_mypy = connection, with_mypy
-        self._workspace = Workspace()
+        self._workspace = Workspace(connection.is_overtaken, self._publish)
         self._workspace.python = python
         self._client: Json = {}
         """The editor's capabilities."""
@@ -215,10 +215,10 @@ class Server:
         except SettingsError as error:
             self._connection.warn(str(error))
         finally:
-            self._publish(document)
+            if not document.is_stale:
+                self._publish(document, document.problems())
 
-    def _publish(self, document: Document) -> None:
-        problems = document.problems()
+    def _publish(self, document: Document, problems: list[Problem]) -> None:
         if document in self._from_mypy:
             checked, found = self._from_mypy[document]
             problems = combined(problems, moved(found, checked, document.text))
@@ -239,7 +239,7 @@ class Server:
         def adopt(found: list[Problem]) -> None:
             if self._workspace.documents.get(document.path) is document:
                 self._from_mypy[document] = text, found
-                self._publish(document)
+                self._publish(document, document.problems())
 
         try:
             found = mypy_errors(document.path, text, document.root, python)

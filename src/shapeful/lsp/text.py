@@ -98,6 +98,15 @@ class LineMap:
         runs = [(0, 0, head), (len(old) - tail, len(new) - tail, tail)]
         runs += [(head + a, head + b, size) for a, b, size in middle.get_matching_blocks()]
         self._forward = {a + at: b + at for a, b, size in runs for at in range(1, size + 1)}
+        self._head, self._growth = head, len(new) - len(old)
+        self.edited: Final = (
+            range(head + 1, max(len(old) - tail, head + 1) + 1) if old != new else ()
+        )
+        """The checked text's lines from the first change to the last."""
+
+    def near(self, line: int) -> int:
+        """Where a line is now, or about where it was if it has changed."""
+        return self._forward.get(line) or max(line + min(self._growth, 0), self._head + 1)
 
     def forward(self, place: Range) -> Range | None:
         """None if any of its lines has changed."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shapeful.analysis.report import Contents, Report
+from shapeful.analysis.report import Contents, Finding, Report
 from shapeful.lsp.text import LineMap, Range, Text
 from shapeful.workspace.ignores import reported
 from shapeful.workspace.settings import CODES, Settings
@@ -25,11 +25,16 @@ class View(NamedTuple):
 
     @staticmethod
     def of(path: str, text: Text, report: Report, settings: Settings) -> "View":
-        problems = [
-            Problem(Range.of(span), message, code, severity == "note")
-            for span, code, message, severity in reported(report.findings, text.source, settings)
-        ]
+        problems = problems_in(text, report.findings, settings)
         return View(text, problems, [each for each in report.contents if each.span.file == path])
+
+
+def problems_in(text: Text, findings: Iterable[Finding], settings: Settings) -> list[Problem]:
+    """Those that neither the settings nor a comment silences."""
+    return [
+        Problem(Range.of(span), message, code, severity == "note")
+        for span, code, message, severity in reported(findings, text.source, settings)
+    ]
 
 
 def moved(problems: Iterable[Problem], checked: Text, now: Text) -> list[Problem]:

@@ -7,21 +7,29 @@ does not parse, its last text that did stands in for it, also for the files that
 import os
 import sysconfig
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import decode_source
+from math import inf
 from pathlib import Path
 from typing import Final
 
-from shapeful.analysis.report import Contents, Report
+from shapeful.analysis.report import Abandoned, Contents, Finding, Report
+from shapeful.lsp.preview import Preview, lines_to_check_first
 from shapeful.lsp.text import Text
 from shapeful.lsp.view import Problem, View, moved
 from shapeful.project import Project
 from shapeful.workspace.environment import search_path
-from shapeful.workspace.settings import enclosing_folders, find_root, load_settings
+from shapeful.workspace.settings import Settings, enclosing_folders, find_root, load_settings
 
 _CLOCK_TICK_NS: Final = 20_000_000
 """A file's times can lag the clock by this much."""
+_MANY_CALLS: Final = 100
+"""An analysis that follows fewer is over too soon to need a preview."""
+_PREVIEW_CALLS: Final = 250
+"""The first pass stops there, since the second will do its work again."""
 
 
 @dataclass(eq=False)
@@ -37,6 +45,8 @@ class Document:
     """Of `parsed`. None if there is nothing to show."""
     report: Report = field(default_factory=Report)
     is_stale: bool = True
+    calls: int = 0
+    """How many its last analysis followed, as a measure of how long that took."""
 
     def problems(self) -> list[Problem]:
         return moved(self.view.problems, self.view.text, self.text) if self.view else []
@@ -78,7 +88,11 @@ def is_library(path: str) -> bool:
 
 
 class Workspace:
-    def __init__(self) -> None:
+    def __init__(
+        self, is_overtaken: Callable[[], bool], show: Callable[[Document, list[Problem]], object]
+    ) -> None:
+        """`is_overtaken` tells of an edit that is waiting, and `show` gets previews."""
+        self._is_overtaken, self._show = is_overtaken, show
         self.documents: Final[dict[str, Document]] = {}
         """By path, the one that was edited last at the end."""
         self.python: str | None = None
@@ -124,9 +138,9 @@ class Workspace:
         return next((each for each in reversed(self.documents.values()) if each.is_stale), None)
 
     def analyse(self, document: Document) -> None:
-        """Raises `SettingsError` if the project's settings or environment are unusable."""
+        """Raises `Abandoned` if an edit comes, and `SettingsError` if the project is unusable."""
         root, path, start = document.root, Path(document.path), time.time_ns()
-        document.is_stale, document.view = False, None
+        last, document.view, document.is_stale = document.view, None, False
         around = enclosing_folders(root)
         watched = [str(folder / name) for folder in around for name in ("pyproject.toml", ".venv")]
         try:
@@ -140,10 +154,43 @@ class Workspace:
                     places, root=root, models=settings.models, texts=texts, with_contents=True
                 )
             if document.parsed and not settings.excludes(path):
-                document.report = self._projects[root].analyse(path)
+                document.report = self._report(document, document.parsed, last, settings)
                 document.view = View.of(document.path, document.parsed, document.report, settings)
+        except Abandoned:
+            document.view, document.is_stale = last, True
+            raise
         finally:
             self._watch.add([*watched, *document.report.read], start)
+
+    def _report(
+        self, document: Document, text: Text, last: View | None, settings: Settings
+    ) -> Report:
+        project, path = self._projects[document.root], Path(document.path)
+        preview, calls = None, 0
+
+        def listen(findings: Collection[Finding], most_calls: float = inf) -> None:
+            nonlocal calls
+            calls += 1
+            if preview:
+                preview.add(findings)
+            if calls > most_calls or self._is_overtaken():
+                raise Abandoned
+
+        if last and document.calls >= _MANY_CALLS and text is document.text:
+            preview = Preview(last, text, settings, partial(self._show, document))
+            if lines := lines_to_check_first(last, text):
+                with suppress(Abandoned):
+                    found = project.analyse(
+                        path, lines, partial(listen, most_calls=_PREVIEW_CALLS)
+                    ).findings
+                    # Whether a shape counts as lost depends on the rest of the file.
+                    preview.add([each for each in found if each.code != "unknown-shape"])
+                if not self._is_overtaken():
+                    preview.withdraw_mended()
+                calls = 0
+        report = project.analyse(path, listener=listen)
+        document.calls = calls
+        return report
 
     def callers_of(self, document: Document) -> list[Document]:
         """The other open files whose analyses went into it."""
