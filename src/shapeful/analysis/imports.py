@@ -322,7 +322,8 @@ def find_in_library(run: Run, name: str) -> Value:
 def _polyfill(run: Run, folder: Path, name: str) -> Value:
     parts = name.split(".")
     for cut in range(len(parts) - 1, max(len(parts) - 3, 0), -1):
-        path = os.path.join(folder, *parts[:cut]) + ".py"
+        stem = os.path.join(folder, *parts[:cut])
+        path = os.path.join(stem, "__init__.py") if os.path.isdir(stem) else f"{stem}.py"
         if os.path.isfile(path):
             module = module_at(run, path, ".".join(parts[:cut]), polyfill=True)
             wanted = parts[cut] + "_methods" * (cut < len(parts) - 1)
@@ -330,5 +331,7 @@ def _polyfill(run: Run, folder: Path, name: str) -> Value:
                 return MISSING
             load(run, module)
             found = forced(module.slots.get(wanted, MISSING))
-            return found.slots.get(parts[-1], MISSING) if wanted != parts[cut] else found
+            if wanted == parts[cut]:
+                return found
+            return next((c.slots[parts[-1]] for c in found.mro if parts[-1] in c.slots), MISSING)
     return MISSING

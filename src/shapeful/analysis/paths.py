@@ -223,7 +223,7 @@ def catching(
     run: Run, body: Callable[[], Value], exception: str, handler: Callable[[], Value]
 ) -> Value:
     """`try: body() except exception: handler()`, for a `raise` that the analysis sees."""
-    attempt, results, wanted = Attempt(False), [], run.named(f"builtins.{exception}")
+    attempt, results, wanted = Attempt(False, probing=True), [], run.named(f"builtins.{exception}")
     with converging(run):
         end = attempted(run, attempt, lambda: results.append(body()))
         if run.attempts:

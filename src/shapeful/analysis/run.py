@@ -128,6 +128,8 @@ class Attempt:
     """Whether it would swallow the error of a wrong shape."""
     depth: int = 0
     """That of its frame."""
+    probing: bool = False
+    """It is the analysis's own, around a lookup that may find nothing."""
     raised: list[tuple[Version, Value]] = field(default_factory=list)
     risks: list[Version] = field(default_factory=list)
     """The states in which code that was not followed may have raised."""
@@ -215,8 +217,8 @@ class Run(ABC):
 
     @property
     def expects_errors(self) -> bool:
-        """Whether the innermost frame is in a `try` of its own."""
-        return bool(self.attempts) and self.attempts[-1].depth >= self.frame.depth
+        """Whether the innermost frame is in a `try` of its own, or answers a `hasattr`."""
+        return any(each.probing or each.depth >= self.frame.depth for each in self.attempts)
 
     @property
     def spent(self) -> bool:

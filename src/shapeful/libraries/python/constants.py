@@ -26,6 +26,7 @@ from shapeful.analysis.values import (
     MISSING,
     PRIMITIVE,
     STR,
+    Array,
     Builtin,
     Class,
     Entries,
@@ -86,6 +87,8 @@ def to_host(run: Run, value: Value, depth: int = 0) -> object:
     value = primitive(value)
     if isinstance(value, _SCALARS) and value == value:
         return value
+    if type(value) is Class and value.node and value.cls.node is None:
+        return type(value.name, (), {"__module__": str(value.slots.get("__module__"))})
     if type(value) is slice:
         return slice(*(to_host(run, each) for each in (value.start, value.stop, value.step)))
     items = value.slots.get(ITEMS) if type(value) is Obj and depth < 16 else value
@@ -230,7 +233,9 @@ def _repr(run: Run, value: Value) -> Value:
 @LIBRARY.methods(STR, "__new__")
 def _text(run: Run, cls: Class, value: Value = "") -> Value:
     text = (
-        Unknown("lost", None, STR) if isinstance(value, Obj) else run_on_host(str, STR, run, value)
+        Unknown("lost", None, STR)
+        if type(value) in (Obj, Array)
+        else run_on_host(str, STR, run, value)
     )
     if (
         isinstance(value, Obj)

@@ -95,7 +95,14 @@ def _getattr(run: Run, owner: Value, name: Value, default: Value = MISSING) -> V
         return name.derived() if isinstance(name, Unknown) else Unknown("lost")
     if default is MISSING:
         return run.attribute(owner, name)
-    return containers.present(run.optional_attribute(owner, name), default)
+    return containers.present(_probed(run, owner, name), default)
+
+
+def _probed(run: Run, owner: Value, name: str) -> Value:
+    """The attribute, or `MISSING`, also where a property raises AttributeError."""
+    return paths.catching(
+        run, lambda: run.optional_attribute(owner, name), "AttributeError", lambda: MISSING
+    )
 
 
 @LIBRARY.function("builtins.hasattr")
@@ -109,9 +116,7 @@ def _hasattr(run: Run, owner: Value, name: Value) -> Value:
         return (found is not None and not isinstance(found, Unknown)) or operators.undecided(
             owner, name
         )
-    found = paths.catching(
-        run, lambda: run.optional_attribute(owner, name), "AttributeError", lambda: MISSING
-    )
+    found = _probed(run, owner, name)
     absent = [each is MISSING for each in options_of(found)]
     guessed = isinstance(found, Unknown) and name not in getattr(owner, "slots", ())
     if guessed or (any(absent) and (not all(absent) or INEXACT in getattr(owner, "slots", ()))):

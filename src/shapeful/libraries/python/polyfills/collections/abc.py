@@ -1,0 +1,47 @@
+from typing import Any
+
+_NONE = object()
+
+
+class Mapping_methods:
+    def get(self: Any, key: Any, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+    def __contains__(self: Any, key: Any) -> bool:
+        return Mapping_methods.get(self, key, _NONE) is not _NONE
+
+    def keys(self: Any) -> Any:
+        return dict.fromkeys(self).keys()
+
+    def values(self: Any) -> Any:
+        return tuple(self[key] for key in self)
+
+    def items(self: Any) -> Any:
+        return tuple((key, self[key]) for key in self)
+
+    def __init__(self) -> None:
+        pass
+
+    def __bool__(self: Any) -> bool:
+        return len(self) > 0
+
+
+class MutableMapping_methods(Mapping_methods):
+    def update(self: Any, other: Any = (), /, **more: Any) -> None:
+        for key, value in dict(other, **more).items():
+            self[key] = value
+
+    def setdefault(self: Any, key: Any, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def pop(self: Any, key: Any, *default: Any) -> Any:
+        if default and key not in self:
+            return default[0]
+        value = self[key]
+        del self[key]
+        return value
