@@ -197,7 +197,10 @@ def identical(a: Value, b: Value) -> bool | Unknown:
         if type(a) is type(b) is External and a.name == b.name:
             return True
         vague, other = (a, b) if isinstance(a, Unknown) else (b, a)
-        if type(vague) is External and other is None:
+        special_form = type(vague) is External and vague.name.startswith("typing.")
+        if (type(vague) is External and other is None) or (
+            special_form and type(other) is not Unknown
+        ):
             return False
         known = class_of(other)
         if vague.cls and known and vague.cls not in known.mro and known not in vague.cls.mro:

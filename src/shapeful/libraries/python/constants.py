@@ -182,6 +182,11 @@ def _resolve(name: str) -> Value:
     return Builtin(name, partial(run_on_host, found, gives))
 
 
+@LIBRARY.methods(STR, "join")
+def _join(run: Run, separator: Value, texts: Value) -> Value:
+    return run_on_host(str.join, STR, run, separator, iteration.items_of(run, texts))
+
+
 @LIBRARY.methods(STR, "__iter__")
 def _characters(run: Run, text: Value) -> Value:
     text = primitive(text)

@@ -230,6 +230,8 @@ def is_subclass(run: Run, cls: Class, target: Value) -> bool | Unknown:
         return callable_kind or (found is not MISSING and found is not None)
     if module in _ABSTRACT and name in _BY_CLASS:
         return not names.isdisjoint([name, *_BY_CLASS[name].split()])
+    if module == "typing":
+        return False
     # A class that we know derives from no class of another package's that we do not.
     package = target.name.partition(".")[0]
     related = any(each.name.partition(".")[0] == package for each in cls.mro if each.node is None)

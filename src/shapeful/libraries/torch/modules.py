@@ -4,16 +4,17 @@ Layers, parameters and buffers are plain attributes. `_modules` lists the layers
 and a write to it sets the attribute too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Final
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.types import TensorType
-from shapeful.analysis import containers, iteration
+from shapeful.analysis import containers, iteration, paths
 from shapeful.analysis.attributes import lookup, plain_assign
 from shapeful.analysis.escapes import store
-from shapeful.analysis.run import Run
+from shapeful.analysis.run import Doubt, Run
 from shapeful.analysis.values import (
     DICT,
     MISSING,
@@ -23,6 +24,7 @@ from shapeful.analysis.values import (
     Class,
     Entries,
     Obj,
+    Pending,
     Test,
     Unknown,
     Value,
@@ -181,6 +183,27 @@ def _dotted(prefix: Value, name: Value) -> Value:
 
 def _known(module: Value) -> Iterator[Obj]:
     return (each for _, each in _tree(module, "", set()) if type(each) is Obj)
+
+
+@LIBRARY.methods(BASE, "named_children")
+def _named_children(run: Run, module: Obj) -> Obj:
+    """Each layer once. One that may be absent, or no layer at all, is taken on a path of its own."""
+    pairs: dict[int, tuple[Value, Value]] = {}
+    for name, layer in _layers(module):
+        pairs.setdefault(id(layer), (name, layer))
+
+    def produce(consumer: Callable[[Value], None]) -> None:
+        for name, layer in pairs.values():
+            options = [e for e in options_of(layer) if e is not None and e is not MISSING]
+            take = partial(consumer, (name, containers.joined(run, options)))
+            if all(map(_is_module, options_of(layer))):
+                take()
+                continue
+            with paths.converging(run):
+                start = paths.fork(run, Doubt.DOUBTFUL)
+                paths.outcomes(run, [(start, take), (start, lambda: None)])
+
+    return iteration.iterator(run, Pending(produce))
 
 
 @LIBRARY.methods(BASE, "named_modules")

@@ -159,13 +159,6 @@ class Module(torch._ModuleBase):  # type: ignore[misc]
     ) -> _Hook:
         return self._add_hook(hook, False, prepend, with_kwargs)
 
-    def named_children(self) -> Iterator[tuple[str, "Module"]]:
-        seen: list[Module] = []
-        for name, each in self._modules.items():
-            if each is not None and not any(each is other for other in seen):
-                seen.append(each)
-                yield name, each
-
     def children(self) -> Iterator["Module"]:
         return (each for _, each in self.named_children())
 

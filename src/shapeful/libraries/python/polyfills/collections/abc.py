@@ -45,3 +45,20 @@ class MutableMapping_methods(Mapping_methods):
         value = self[key]
         del self[key]
         return value
+
+
+class Sequence_methods:
+    def __init__(self) -> None:
+        pass
+
+    def __bool__(self: Any) -> bool:
+        return len(self) > 0
+
+    def __iter__(self: Any) -> Any:
+        return (self[at] for at in range(len(self)))
+
+    def __contains__(self: Any, value: Any) -> bool:
+        return value in list(self)
+
+    def index(self: Any, value: Any) -> int:
+        return list(self).index(value)
