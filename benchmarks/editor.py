@@ -62,20 +62,18 @@ _EDITS: Final = {
 
 
 def measure() -> Iterator[Row]:
-    for networks in (3, 30):
+    for networks in (3, 15):
         source = _HEAD + "".join(_NETWORK.format(n=n) for n in range(networks))
         size = f"{source.count(chr(10))} lines"
         with tempfile.TemporaryDirectory() as scratch:
             folder = _project(Path(scratch), source)
-            starts = [
-                [_first_hints(folder, x, source) for x in (SHAPEFUL, _PYREFLY)] for _ in "123"
-            ]
+            starts = [[_first_hints(folder, x, source) for x in (SHAPEFUL, _PYREFLY)] for _ in "12"]
             first, peers_first = map(min, zip(*starts, strict=True))
             yield Row(f"Server start to first hints, {size}", "Pyrefly", first, peers_first, 1)
             with Editor(folder) as ours, Editor(folder, _PYREFLY) as peer:
                 for place, edit in _EDITS.items():
                     calls = [_editing(each, source, *edit) for each in (ours, peer)]
-                    own, theirs = (each / 2 for each in side_by_side(*calls, rounds=5, span=0.05))
+                    own, theirs = (each / 2 for each in side_by_side(*calls, rounds=4, span=0.02))
                     yield Row(f"Edit to diagnostic, {place}, {size}", "Pyrefly", own, theirs, 1)
                 own, theirs = ours.resident_bytes(), peer.resident_bytes()
                 yield Row(f"Server memory, {size}", "Pyrefly", own, theirs, 1, in_bytes=True)

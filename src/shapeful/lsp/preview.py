@@ -5,7 +5,7 @@ their own, and then the whole file is. An error is shown as soon as either pass 
 """
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from shapeful.analysis.report import Finding
 from shapeful.lsp.text import LineMap, Range, Text
@@ -13,56 +13,79 @@ from shapeful.lsp.view import Problem, View, moved, problems_in
 from shapeful.workspace.settings import Settings
 
 
-def lines_to_check_first(view: View, now: Text) -> list[int]:
-    """The edited lines, then the outermost functions whose calls led into the edited ones."""
-    lines = LineMap(view.text, now)
-    if not lines.edited or view.text.tree is None:
-        return []
-    functions = [
-        Range.of(node)
-        for statement in view.text.tree.body
-        for node in (statement.body if isinstance(statement, ast.ClassDef) else [statement])
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        and node.lineno <= lines.edited[-1]
-        # A line that is added at a function's end comes after its last.
-        and lines.edited[0] <= Range.of(node).end[0] + 1
-    ]
-    callers = {
-        caller.line
-        for span, _, by_caller in view.contents
-        if any(start[0] <= span.line <= end[0] for start, end in functions)
-        for caller in by_caller
-        if caller and caller.file == span.file
-    }
-    return [*map(lines.near, [*(each.start[0] for each in functions), *sorted(callers)])]
-
-
 class Preview:
-    """The last analysis's problems on the lines that are untouched, and those found since."""
+    """It lasts from one finished analysis to the next, over any number of edits."""
 
     def __init__(
-        self, last: View, text: Text, settings: Settings, show: Callable[[list[Problem]], object]
+        self, last: View, settings: Settings, show: Callable[[list[Problem]], object]
     ) -> None:
-        self._text, self._settings, self._show = text, settings, show
-        self._problems = moved(last.problems, last.text, text)
-        self._shown = len(last.problems)
-        self._known: set[Finding] = set()
+        self._last, self._settings, self._show = last, settings, show
+        self._text, self._problems = last.text, last.problems
+        self._count_shown = len(last.problems)
+        self._edited: set[Range] = set()
+        """The functions that have been edited, as they stood in the last analysis."""
+        self._starts: set[int] = set()
+        """The lines at which they start now."""
+        self._found: set[Finding] = set()
+
+    def begin(self, text: Text) -> list[int]:
+        """Move on to this text, and give the lines of the functions to check first."""
+        self._text, self._problems = text, moved(self._problems, self._text, text)
+        self._found = set()
+        lines = LineMap(self._last.text, text)
+        self._edited.update(
+            each
+            for each in _functions(self._last.text)
+            # A line that is added at a function's end comes after its last.
+            if lines.edited and lines.edited[0] - 1 <= each.end[0]
+            if each.start[0] <= lines.edited[-1]
+        )
+        own = sorted(each.start[0] for each in self._edited)
+        inside = {line for start, end in self._edited for line in range(start[0], end[0] + 1)}
+        callers = {
+            caller.line
+            for span, _, by_caller in self._last.contents
+            if span.line in inside
+            for caller in by_caller
+            if caller and caller.file == span.file
+        }
+        self._starts = set(map(lines.near, own))
+        return [*map(lines.near, [*own, *sorted(callers)])]
 
     def add(self, findings: Collection[Finding]) -> None:
-        if self._known.issuperset(findings):
+        if self._found.issuperset(findings):
             return
-        self._known.update(findings)
+        self._found.update(findings)
         taken = {(each.place.start[0], each.code) for each in self._problems}
-        found = problems_in(self._text, findings, self._settings)
+        # Whether a shape counts as lost depends on the rest of the file.
+        errors = (each for each in findings if each.code != "unknown-shape")
+        found = problems_in(self._text, errors, self._settings)
         if new := [each for each in found if (each.place.start[0], each.code) not in taken]:
             self._problems += new
             self._publish()
 
     def withdraw_mended(self) -> None:
-        """After the first pass, the errors of edited lines that were not found again are gone."""
-        if len(self._problems) != self._shown:
+        """After the first pass: an edited function's errors that were not found again are gone."""
+        edited = [each for each in _functions(self._text) if each.start[0] in self._starts]
+        found = {(each.span.line, each.code) for each in self._found}
+        self._problems = [
+            each
+            for each in self._problems
+            if each.is_note
+            or (each.place.start[0], each.code) in found
+            or not any(function.holds(each.place.start) for function in edited)
+        ]
+        if len(self._problems) != self._count_shown:
             self._publish()
 
     def _publish(self) -> None:
-        self._shown = len(self._problems)
-        self._show(self._problems)
+        self._count_shown = len(self._problems)
+        self._show([*self._problems])
+
+
+def _functions(text: Text) -> Iterator[Range]:
+    """Those of the top level, and the methods of its classes."""
+    for statement in text.tree.body if text.tree else ():
+        for node in statement.body if isinstance(statement, ast.ClassDef) else [statement]:
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                yield Range.of(node)

@@ -108,7 +108,14 @@ def _chosen(by_caller: Mapping[Span | None, list[Held]]) -> list[Held]:
     called = [held for caller, held in by_caller.items() if caller]
     complete = [held for held in called if all(map(_is_complete, held))]
     telling = [held for held in called if any(map(_says_something, held))]
-    return [each for held in complete or telling or [alone] for each in held]
+    given = [*chain(*(complete or telling))]
+    return given if complete or (given and _known_axes(given) >= _known_axes(alone)) else alone
+
+
+def _known_axes(held: list[Held]) -> int:
+    """How many all the arrays agree on."""
+    arrays = [each.type for each in held if isinstance(each, Seen) and _says_something(each)]
+    return sum(size_text(x) not in ("_", "...") for x in join(arrays).shape) if arrays else 0
 
 
 def _is_complete(held: Held) -> bool:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Final
 
 from shapeful.analysis.report import Abandoned, Contents, Finding, Report
-from shapeful.lsp.preview import Preview, lines_to_check_first
+from shapeful.lsp.preview import Preview
 from shapeful.lsp.text import Text
 from shapeful.lsp.view import Problem, View, moved
 from shapeful.project import Project
@@ -45,6 +45,7 @@ class Document:
     """Of `parsed`. None if there is nothing to show."""
     report: Report = field(default_factory=Report)
     is_stale: bool = True
+    preview: Preview | None = None
     calls: int = 0
     """How many its last analysis followed, as a measure of how long that took."""
 
@@ -166,7 +167,12 @@ class Workspace:
         self, document: Document, text: Text, last: View | None, settings: Settings
     ) -> Report:
         project, path = self._projects[document.root], Path(document.path)
-        preview, calls = None, 0
+        calls = 0
+        if last is None or document.calls < _MANY_CALLS or text is not document.text:
+            document.preview = None
+        elif document.preview is None:
+            document.preview = Preview(last, settings, partial(self._show, document))
+        preview = document.preview
 
         def listen(findings: Collection[Finding], most_calls: float = inf) -> None:
             nonlocal calls
@@ -176,20 +182,15 @@ class Workspace:
             if calls > most_calls or self._is_overtaken():
                 raise Abandoned
 
-        if last and document.calls >= _MANY_CALLS and text is document.text:
-            preview = Preview(last, text, settings, partial(self._show, document))
-            if lines := lines_to_check_first(last, text):
-                with suppress(Abandoned):
-                    found = project.analyse(
-                        path, lines, partial(listen, most_calls=_PREVIEW_CALLS)
-                    ).findings
-                    # Whether a shape counts as lost depends on the rest of the file.
-                    preview.add([each for each in found if each.code != "unknown-shape"])
-                if not self._is_overtaken():
-                    preview.withdraw_mended()
-                calls = 0
+        if preview and (lines := preview.begin(text)):
+            with suppress(Abandoned):
+                briefly = partial(listen, most_calls=_PREVIEW_CALLS)
+                preview.add(project.analyse(path, lines, briefly).findings)
+            if not self._is_overtaken():
+                preview.withdraw_mended()
+            calls = 0
         report = project.analyse(path, listener=listen)
-        document.calls = calls
+        document.calls, document.preview = calls, None
         return report
 
     def callers_of(self, document: Document) -> list[Document]:
