@@ -68,7 +68,6 @@ def test_an_edit_that_is_undone_before_its_analysis_ends_is_withdrawn_early(tmp_
 
 
 def test_edits_leave_nothing_behind(tmp_path):
-    """A class that an installed one knows as its subclass would keep its whole module alive."""
     workspace = Workspace(lambda: False, lambda *_: None)
     text = (
         "from torch import nn\nimport enum\nclass Net(nn.Module): pass\nclass E(enum.Enum): pass\n"

@@ -8,6 +8,7 @@ They are kept apart by the outermost function, so that a helper can show what it
 """
 
 import ast
+from functools import lru_cache
 from typing import Final
 
 from shapeful.algebra.size import UNKNOWN, Size
@@ -55,9 +56,10 @@ def note(run: Run, node: ast.AST, name: str, value: Value) -> None:
         return
     if node not in table:
         table[node] = Contents(frame.source.span(node), name, {})
-    *_, outermost = frame.chain()
-    start = outermost.function.node if outermost.function else outermost.node
-    caller = None if frame.is_root else outermost.source.span(start)
+    caller = None
+    if (outermost := frame.outermost) and not frame.is_root:
+        start = outermost.function.node if outermost.function else outermost.node
+        caller = outermost.source.path, getattr(start, "lineno", 1)
     known = table[node].by_caller.setdefault(caller, [])
     held = _held(run, value, 0) if len(known) < _MAX_HELD else [_ANYTHING]
     known += [each for each in held if each not in known]
@@ -69,8 +71,7 @@ def _held(run: Run, value: Value, depth: int) -> list[Held]:
 
 def _option(run: Run, value: Value, depth: int) -> Held:
     if type(value) is Array and value.cls.display:
-        kind, tensor = seen(run, value)
-        return Seen(kind, named_by_parameters(tensor))
+        return _as_shown(seen(run, value))
     if is_size(value):
         return Other("int", size=_plain(run, value))
     is_list = type(value) is Obj and value.cls is LIST
@@ -84,6 +85,11 @@ def _option(run: Run, value: Value, depth: int) -> Held:
     parts = tuple(tuple(_held(run, each, depth + 1)) for each in each_item)
     length = UNKNOWN if type(items) is Many else len(items)
     return Other("list" if is_list else "tuple", parts, length)
+
+
+@lru_cache(maxsize=1024)
+def _as_shown(array: Seen) -> Seen:
+    return Seen(array.kind, named_by_parameters(array.type))
 
 
 def _plain(run: Run, size: Size) -> Size:

@@ -60,7 +60,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 def evaluate(run: Run, node: ast.expr) -> Value:
     handler = _HANDLERS.get(type(node))
     value = handler(run, node) if handler else Unknown()
-    if run.with_contents:
+    if run.with_contents and not run.frame.source.installed:
         contents.note(run, node, "", value)
     return value
 

@@ -55,6 +55,8 @@ class Other(NamedTuple):
 
 
 Held: TypeAlias = Seen | Other
+Caller: TypeAlias = tuple[str, int] | None
+"""The file and line of the outermost function or statement. None for a function checked alone."""
 
 
 class Contents(NamedTuple):
@@ -63,8 +65,7 @@ class Contents(NamedTuple):
     span: Span
     name: str
     """As in a `Site`, and otherwise empty."""
-    by_caller: dict[Span | None, list[Held]]
-    """By the outermost function that led here. None is for its own function, checked alone."""
+    by_caller: dict[Caller, list[Held]]
 
 
 @dataclass

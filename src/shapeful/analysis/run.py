@@ -70,6 +70,7 @@ class Frame:
         self.scope, self.caller, self.function = scope, caller, function
         self.source = scope.module.source
         self.depth: int = caller.depth + 1 if caller else 0
+        self.outermost: Frame | None = caller and (caller.outermost or caller)
         self.entry: str = caller.entry if caller else self.name
         """The name of the outermost frame."""
         self.is_root: bool = caller is None or (caller.is_root and self.source.polyfill)
@@ -256,6 +257,7 @@ class Run(ABC):
     def forget_own_modules(self) -> None:
         """Keep only what is installed."""
         self.written.clear()
+        self.log = Log("")
         self.modules = {path: m for path, m in self.modules.items() if m.source.installed}
         self.logs = {m: log for m, log in self.logs.items() if m.source.installed}
         self.starred = {key: v for key, v in self.starred.items() if key[0].source.installed}

@@ -43,11 +43,11 @@ class Preview:
         own = sorted(each.start[0] for each in self._edited)
         inside = {line for start, end in self._edited for line in range(start[0], end[0] + 1)}
         callers = {
-            caller.line
+            caller[1]
             for span, _, by_caller in self._last.contents
             if span.line in inside
             for caller in by_caller
-            if caller and caller.file == span.file
+            if caller and caller[0] == span.file
         }
         self._starts = set(map(lines.near, own))
         return [*map(lines.near, [*own, *sorted(callers)])]

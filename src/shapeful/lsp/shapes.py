@@ -16,7 +16,7 @@ from typing import Final, NamedTuple, TypeAlias
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES
 from shapeful.algebra.types import join, size_text
-from shapeful.analysis.report import Contents, Held, Other, Seen, Span
+from shapeful.analysis.report import Caller, Contents, Held, Other, Seen, Span
 from shapeful.lsp.text import Position, Range
 from shapeful.lsp.view import View
 
@@ -100,7 +100,7 @@ def _merged(contents: Iterable[Contents]) -> list[Contents]:
     return [found[span] for span in sorted(found)]
 
 
-def _chosen(by_caller: Mapping[Span | None, list[Held]]) -> list[Held]:
+def _chosen(by_caller: Mapping[Caller, list[Held]]) -> list[Held]:
     """A caller that knows little of its own arguments gives way to those that know all."""
     alone = by_caller.get(None, [])
     if alone and all(map(_is_complete, alone)):
