@@ -193,6 +193,17 @@ def test_a_relative_path_is_tried_from_three_folders_in_turn(folder, monkeypatch
         (place / "m.onnx").unlink()
 
 
+def test_a_path_that_is_put_into_settings_from_yaml(folder):
+    (folder / "settings.yaml").write_text("# Settings\nthreads: 2\n")
+    source = """
+    import yaml
+    settings = yaml.safe_load(open("settings.yaml"))
+    settings["path"] = "linear.onnx"
+    y = load(settings.get("path")).run(None, {"x": x})[0]
+    """
+    assert analyse(folder, source)[1][0].shape == (5, 2)
+
+
 def test_a_cached_download(folder, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(folder))
     repository = folder / "models--owner--name"

@@ -6,6 +6,7 @@ with open("config.json") as file:
 
 import json
 import os
+import re
 from functools import partial
 from pathlib import PurePath
 from typing import Final
@@ -23,6 +24,7 @@ _MAX_JSON_VALUES: Final = 2048
 _MAX_JSON_RECORDS: Final = 128
 """A list or dict with more values, or more lists and dicts, is data and not a setting."""
 _MAX_JSON_DEPTH: Final = 32
+_YAML_MAPPING: Final = re.compile(rb"(?:\s|#.*\n|---)*+\w+:\s")
 
 FILE: Final = LIBRARY.define("io.IOBase")
 CONTENTS: Final = Key("contents")
@@ -90,6 +92,16 @@ def _from_json(run: Run, data: object, depth: int) -> Value:
     if isinstance(data, list):
         return run.list_of(tuple(map(inner, data)))
     return run.new(DICT, Entries({key: inner(each) for key, each in data.items()}))
+
+
+@LIBRARY.function("yaml.load yaml.safe_load yaml.full_load")
+def _load_yaml(run: Run, stream: Value, *_: Value, **__: Value) -> Value:
+    """Its values are not read. But what the program then puts in the dict is followed."""
+    paths.may_raise(run)
+    text = contents_of(run, stream) or stream
+    unknown = run.unknown("what is in a YAML file is not read", "outside")
+    is_dict = type(text) is Contents and _YAML_MAPPING.match(head_of(text.path, 4096))
+    return run.new(DICT, Entries({}, unknown)) if is_dict else unknown
 
 
 @LIBRARY.function("importlib.resources.files")

@@ -8,7 +8,7 @@ class auto:
 
 class EnumType(type):
     def __init__(cls: Any, name: str, bases: Any, namespace: dict[str, Any], **_: Any) -> None:
-        cls.__members__, last = {}, 0
+        cls.__members__, cls._value2member_map_, last = {}, {}, 0
         for key, value in namespace.items():
             descriptor = isinstance(value, property | classmethod | staticmethod)
             if key.startswith("_") or descriptor or type(value) is type(_same):
@@ -18,6 +18,8 @@ class EnumType(type):
             last = value if isinstance(value, int) else last
             member = _same(cls, value)
             cls.__members__[key] = member = _member(cls, key, value) if member is None else member
+            if isinstance(value, int | str):
+                cls._value2member_map_[value] = member
             setattr(cls, key, member)
 
     def __call__(cls: Any, value: Any) -> Any:
@@ -43,11 +45,7 @@ class EnumType(type):
 
 
 def _same(cls: Any, value: Any) -> Any:
-    if isinstance(value, int | str):
-        for member in cls.__members__.values():
-            if member.value == value:
-                return member
-    return None
+    return cls._value2member_map_.get(value) if isinstance(value, int | str) else None
 
 
 def _member(cls: Any, name: str, value: Any) -> Any:
