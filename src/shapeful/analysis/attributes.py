@@ -98,7 +98,7 @@ def get(run: Run, owner: Value, name: str) -> Value:
     if kind is Super:
         return _of_super(run, owner, name)
     if kind is Alias:
-        return run.attribute(owner.origin, name)
+        return owner.args if name == "__args__" else run.attribute(owner.origin, name)
     if kind is Bound:
         own = {"__self__": owner.receiver, "__func__": owner.function}
         return own[name] if name in own else get(run, owner.function, name)

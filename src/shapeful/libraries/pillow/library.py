@@ -52,6 +52,9 @@ def _any_image(run: Run, cls: Class) -> Array:
 
 @LIBRARY.methods(IMAGE, "size", is_property=True)
 def _size(run: Run, image: Array) -> tuple[Size, Size]:
+    if image.type.variadic_at in (0, 1):
+        # A join of a grey image with a colour one has kept none of their axes.
+        run.heap.write(image, TYPE, picture(None).with_dtype(image.type.dtype))
     height, width, *_ = arrays.shape_of(run, image)
     return width, height
 
