@@ -158,8 +158,12 @@ def _if(run: Run, node: ast.If) -> None:
         paths.merge(run, [each for each in (yes, no) if each is not None])
         taken = node.orelse if yes is None else node.body
         if taken and type(taken[-1]) is ast.Raise and _compares_numbers(node.test):
-            frame.node = taken[-1]
-            _refused(run, node.test, "holds" if yes is not None else "does not hold")
+            # What comes before the `raise` may well return.
+            exits = frame.exits
+            execute(run, taken[:-1])
+            taken, frame.node = taken[-1:], taken[-1]
+            if frame.exits == exits:
+                _refused(run, node.test, "holds" if yes is not None else "does not hold")
         execute(run, taken)
 
 
