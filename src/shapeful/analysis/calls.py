@@ -19,6 +19,7 @@ from shapeful.analysis import (
     instances,
     loops,
     paths,
+    repeats,
 )
 from shapeful.analysis.attributes import forced, lookup, special
 from shapeful.analysis.escapes import escape, parts_of
@@ -61,6 +62,8 @@ from shapeful.analysis.values import (
 from shapeful.errors import TensorTypeError
 
 MAX_DEPTH: Final = 120
+_MAX_BLIND_DEPTH: Final = 6
+"""For a call of the user's code with no argument known. That function is checked alone anyway."""
 _MAX_UNDECIDED_RECURSION: Final = 1
 _WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
 _INSTALL_IT: Final = "Install its package, or state the shape with an annotation or `sf.expect`"
@@ -201,7 +204,7 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
         return _declared_result(run, frame, result) if "return" in hints else result
     if is_generator(function.node, frame.source):
         return iterator(run, Pending(lambda consumer: _generate(run, frame, consumer)))
-    return run_body(run, frame)
+    return repeats.follow(run, frame, run_body)
 
 
 def _fits_an_overload(run: Run, function: Function, args: Args, kwargs: Keywords) -> bool:
@@ -225,20 +228,23 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
     assert function is not None
     if frame.depth > MAX_DEPTH:
         return f"calls nest more than {MAX_DEPTH} deep"
+    blind = (type(each) is Unknown and each.origin == "given" for each in values)
+    if frame.depth > _MAX_BLIND_DEPTH and values and all(blind) and not frame.source.installed:
+        return "too much depends on parameters that have no annotation"
     if run.spent:
         return "the analysis of this function has used up its steps"
     if run.guesses > MAX_GUESSES and not frame.source.polyfill:
         vague = (o for each in values for o in options_of(each) if isinstance(o, Unknown))
         if any(each.origin == "given" for each in vague) or run.guesses > 4 * MAX_GUESSES:
             return "too much depends on parameters that have no annotation"
-    repeats = 0
+    rounds = 0
     caller = frame.caller
     while caller:
         if caller.function is function and caller.forks != run.forks:
             # A walk over a tree that is known meets other instances at each level, and so ends.
-            repeats += caller.instances == frame.instances
+            rounds += caller.instances == frame.instances
         caller = caller.caller
-    if repeats > _MAX_UNDECIDED_RECURSION and not frame.source.polyfill:
+    if rounds > _MAX_UNDECIDED_RECURSION and not frame.source.polyfill:
         return f"`{function.name}` calls itself an unknown number of times"
     return ""
 
@@ -396,7 +402,7 @@ def run_body(run: Run, frame: Frame) -> Value:
                 run.execute(node.body)
                 run.heap.write(frame.scope, RESULT, None)
             frame.returns.append(paths.save(run))
-        paths.merge(run, frame.returns)
+        paths.merge(run, frame.returns, None if frame.scope.captured else frame.scope)
         paths.settle(run, level)
         return frame.scope.slots[RESULT]
     finally:

@@ -112,6 +112,8 @@ def _check_function(
 
 
 def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]) -> None:
+    for name in function.annotations:
+        annotations.hint_of(run, function, name, report=True)
     frame, hints = run.frame, annotations.shape_hints(run, function)
     variables = frame.scope.slots
     takes = [hint for name, hint in hints.items() if name != "return"]
@@ -120,15 +122,14 @@ def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]
     binding.sizes |= {name: symbol(name) for name in contracts.names_in(run, direct)} | class_sizes
     frame.binding = binding
     # A shape may name a parameter, so those without shapes are made first.
-    variables |= instances.arguments_for(run, function, "", binding, 0, report=True, skip=hints)
+    variables |= instances.arguments_for(run, function, "", binding, 0, skip=hints)
     first = parameters(function.node)[:1]
     if frame.receiver is not None and first and first[0] is not function.node.args.vararg:
         variables[first[0].arg] = frame.receiver
     binding.sizes |= (braced := contracts.braced(run, hints.values(), declaring=True))
     variables |= {n: braced.get(f"{{{n}}}", v) for n, v in variables.items() if type(v) is Expr}
     skip = set(variables)
-    variables |= instances.arguments_for(run, function, "", binding, 0, report=True, skip=skip)
-    annotations.hint_of(run, function, "return", report=True)
+    variables |= instances.arguments_for(run, function, "", binding, 0, skip=skip)
     for name in contracts.undefined_names(run, hints.values()):
         findings.fail(run, "shape", f"a shape mentions {name}, which is not defined")
     with suppress(TensorTypeError):

@@ -16,7 +16,6 @@ from shapeful.algebra.size import (
     ANY_AXES,
     UNKNOWN,
     Expr,
-    Size,
     Variadic,
     substitute,
     symbol,
@@ -30,12 +29,14 @@ from shapeful.analysis.verdicts import Subject, Visit
 
 _HAS_AN_ERROR: Final = "it has an error"
 _NOT_STATED: Final = "a size is left open by an annotation, or differs from path to path"
+_OPEN: Final = frozenset((UNKNOWN.text, ANY_AXES.text))
 _MAX_TYPES: Final = 256
 _MAX_CALLS_NAMED: Final = 3
 
 
 def fail(run: Run, code: str, message: str) -> None:
     """Report an error here, unless the program may expect it or never come this way."""
+    run.heap.effects += 1  # so that each call that leads here is followed
     if any(attempt.forgives for attempt in run.attempts) or run.log.muted:
         return
     if finding := _placed(run, code, message):
@@ -100,11 +101,8 @@ def _visit(run: Run, subject: Subject, loss: Loss | None, is_counted: bool = Tru
 
 def is_known(tensor: TensorType) -> bool:
     """Whether every axis has a size that users can be told, and the dtype is not wholly open."""
-    return tensor.dtype != dtypes.ANY and all(map(_is_stated, tensor.shape))
-
-
-def _is_stated(size: Size) -> bool:
-    return size not in (UNKNOWN, ANY_AXES) and not any(n[0] == "?" for n in symbols_of(size))
+    texts = [each.text for each in tensor.shape if isinstance(each, Expr)]
+    return tensor.dtype != dtypes.ANY and _OPEN.isdisjoint(texts) and "?" not in "".join(texts)
 
 
 def seen(run: Run, array: Array) -> Seen:

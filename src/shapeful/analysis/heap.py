@@ -11,7 +11,7 @@ keeping one pointer, and restored by undoing and redoing the writes in between.
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
-from shapeful.analysis.values import MISSING, Obj, Scope, Value
+from shapeful.analysis.values import ALIVE, MISSING, OBJECT, Obj, Scope, Value
 
 Version: TypeAlias = tuple[Any, int, Any, Any, Value, Value]
 """(parent, depth, owner, key, old value, new value). A plain tuple is the quickest to make."""
@@ -22,33 +22,43 @@ def first_version() -> Version:
     return (None, 0, None, None, None, None)
 
 
+class PathState(Obj):
+    """Holds what is known of the current path itself."""
+
+    def __init__(self) -> None:
+        super().__init__(OBJECT, {})
+
+
 class Heap:
     def __init__(self) -> None:
         self.head = first_version()
+        self.effects = 0
+        """Goes up at each change that a function which is called later could notice."""
 
     def write(self, owner: Obj, key: object, value: Value) -> None:
         """`MISSING` empties the slot."""
         old = owner.slots.get(key, MISSING)
         if old is not value:
             self.head = (self.head, self.head[1] + 1, owner, key, old, value)
-            _put(owner, key, value)
+            self._put(owner, key, value)
 
     def goto(self, target: Version) -> None:
         if target is self.head:
             return
         base = common_ancestor(self.head, target)
         for _, _, owner, key, old, _ in _back_to(base, self.head):
-            _put(owner, key, old)
+            self._put(owner, key, old)
         for _, _, owner, key, _, new in reversed(list(_back_to(base, target))):
-            _put(owner, key, new)
+            self._put(owner, key, new)
         self.head = target
 
-
-def _put(owner: Obj, key: object, value: Value) -> None:
-    if value is MISSING:
-        owner.slots.pop(key, None)
-    else:
-        owner.slots[key] = value
+    def _put(self, owner: Obj, key: object, value: Value) -> None:
+        if value is MISSING:
+            owner.slots.pop(key, None)
+        else:
+            owner.slots[key] = value
+        if key is not ALIVE and (type(owner) is not Scope or owner.captured):
+            self.effects += type(owner) is not PathState
 
 
 def _back_to(base: Version, version: Version) -> Iterator[Version]:

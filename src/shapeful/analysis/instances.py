@@ -156,14 +156,13 @@ def arguments_for(
     binding: Binding,
     depth: int,
     *,
-    report: bool = False,
     skip: Container[str] = (),
 ) -> dict[str, Value]:
     """A value for each parameter, from its annotation alone."""
     found, written = {}, function.node.args
     for parameter in [each for each in parameters(function.node) if each.arg not in skip]:
         name = parameter.arg
-        hint = annotations.hint_of(run, function, name, report=report)
+        hint = annotations.hint_of(run, function, name)
         if parameter is written.vararg:
             hint = Alias("tuple", (hint, ...))
         elif parameter is written.kwarg:

@@ -47,17 +47,22 @@ def restore(run: Run, state: Version) -> None:
     vars(run.facts).update(run.path.slots.get(FACTS, _NO_FACTS))
 
 
-def merge(run: Run, states: Sequence[Version]) -> None:
-    """Go on from what holds in all the states. With none, the path is dead."""
+def merge(run: Run, states: Sequence[Version], ended: Scope | None = None) -> None:
+    """Go on from what holds in all the states. With none, the path is dead.
+
+    Of a scope that has `ended`, only the result is joined.
+    """
     if not states:
         raise Dead
     # The latest states are the closest to each other.
     restore(run, states[-1])
     for state in reversed(states[:-1]):
-        join_with(run, state)
+        join_with(run, state, ended=ended)
 
 
-def join_with(run: Run, left: Version, *, widening: bool = False) -> bool:
+def join_with(
+    run: Run, left: Version, *, widening: bool = False, ended: Scope | None = None
+) -> bool:
     """Join the current state into another. Returns whether that now says less than it did."""
     right = save(run)
     if left is right:
@@ -73,6 +78,8 @@ def join_with(run: Run, left: Version, *, widening: bool = False) -> bool:
     joiner = Joiner(read_left, read_right)
     joiner.widening = widening
     slots = {**ours, **theirs}
+    if ended:
+        slots = {at: x for at, x in slots.items() if at[0] is not ended or type(at[1]) is not str}
     added: dict[Obj, list[object]] = {}
     for owner, key in slots:
         added.setdefault(owner, []).append(key)

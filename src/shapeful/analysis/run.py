@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -16,7 +16,7 @@ from typing import Final
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import SIGNED, Expr, symbol
-from shapeful.analysis.heap import Heap, Version, first_version
+from shapeful.analysis.heap import Heap, PathState, Version, first_version
 from shapeful.analysis.library import Library
 from shapeful.analysis.log import Log
 from shapeful.analysis.report import Loss, Span
@@ -25,7 +25,6 @@ from shapeful.analysis.values import (
     ALIVE,
     ITEMS,
     LIST,
-    OBJECT,
     Class,
     Function,
     Key,
@@ -165,8 +164,11 @@ class Run(ABC):
         self.heap = Heap()
         self.facts = Facts()
         """In force throughout. `paths.save` and `paths.restore` keep it with the heap."""
-        self.path = Obj(OBJECT, {})
-        """Holds what is known of the current path itself."""
+        self.path = PathState()
+        self.calls: dict[Hashable, list[Value]] = {}
+        """Those that `repeats` remembers."""
+        self.calls_since = 0
+        """The heap's `effects` for which they hold."""
         self.frame: Frame
         self.log = Log("")
         self.attempts: list[Attempt] = []
@@ -269,13 +271,15 @@ class Run(ABC):
         kept = {name: getattr(self, name, None) for name in _PER_TASK}
         head, self.heap.head = self.heap.head, first_version()
         self.frame, self.log, self.attempts = frame, log, []
-        self.path, self.facts = Obj(OBJECT, {}), Facts()
+        self.path, self.facts = PathState(), Facts()
+        self.heap.effects += 1
         self.steps = self.forks = self.guesses = self.loops = 0
         try:
             with self.facts.in_force():
                 yield
         finally:
             self.heap.head = head
+            self.heap.effects += 1
             vars(self).update(kept)
 
 

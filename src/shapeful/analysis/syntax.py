@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Final, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -16,9 +17,29 @@ _MUTATORS: Final = frozenset(
     "append appendleft extend insert pop popleft popitem remove clear sort reverse update "  # noqa: SIM905
     "setdefault add discard".split()
 )
+_NO_CODE: Final = frozenset(
+    "annotation returns ctx op ops id attr arg kind type_comment".split()  # noqa: SIM905
+)
 _generators: Final[WeakKeyDictionary[Definition, bool]] = WeakKeyDictionary()
 _documenters: Final[WeakKeyDictionary[Definition, bool]] = WeakKeyDictionary()
 _changes: Final[WeakKeyDictionary[ast.AST, "Changes"]] = WeakKeyDictionary()
+
+
+@cache
+def _with_code(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in fields if each not in _NO_CODE)
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """Several times as fast as `ast.iter_child_nodes`. It leaves out annotations and operators."""
+    found: list[ast.AST] = []
+    for name in _with_code(node._fields):
+        value = getattr(node, name, None)
+        if type(value) is list:
+            found += [each for each in value if isinstance(each, ast.AST)]
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
 
 
 def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -27,7 +48,7 @@ def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     while stack:
         yield (node := stack.pop())
         if not isinstance(node, Definition | ast.ClassDef):
-            stack.extend(ast.iter_child_nodes(node))
+            stack.extend(children(node))
 
 
 def is_generator(node: Definition, source: Source) -> bool:
@@ -59,7 +80,7 @@ def only_documents(node: Definition, source: Source) -> bool:
 
 def _only_sets_doc(node: Definition) -> bool:
     first, changes = [each.arg for each in parameters(node)[:1]], changes_in(node)
-    nodes = list(own_nodes(ast.iter_child_nodes(node)))
+    nodes = list(own_nodes(children(node)))
     returned = [getattr(each.value, "id", None) for each in nodes if type(each) is ast.Return]
     stored = {each.id for each in nodes if type(each) is ast.Name and type(each.ctx) is ast.Store}
     pure = changes.attributes == {"__doc__"} and not (changes.rebound or "setattr" in changes.used)
@@ -130,7 +151,7 @@ def changes_in(node: ast.Module | ast.ClassDef | Definition) -> Changes:
             if isinstance(each, Definition):
                 _add_changes(each, found)
             else:
-                stack.extend(ast.iter_child_nodes(each))
+                stack.extend(children(each))
     return _changes[node]
 
 
@@ -138,10 +159,14 @@ def _add_changes(function: Definition, found: Changes) -> None:
     constructs = getattr(function, "name", "") in CONSTRUCTORS
     own = {each.arg for each in parameters(function)}
     mutated: list[ast.expr] = []
-    for node in ast.walk(function):
+    nodes = children(function)
+    for node in nodes:
         if type(node) is ast.Name:
             (found.used if type(node.ctx) is ast.Load else own).add(node.id)
-        elif type(node) is ast.Attribute:
+            continue
+        if type(node) is not ast.Constant:
+            nodes += children(node)
+        if type(node) is ast.Attribute:
             if node.attr in _MUTATORS:
                 mutated.append(node.value)
             elif type(node.ctx) is not ast.Load:

@@ -15,7 +15,7 @@
 * With `out=`, the result is that array. A call that does not fit the parameters gives OPAQUE.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -26,9 +26,10 @@ from shapeful.algebra import dtypes
 from shapeful.algebra.dtypes import DType
 from shapeful.algebra.size import CannotTell, Expr
 from shapeful.algebra.types import MAX_RANK, TensorType, join
-from shapeful.analysis.plain import OPAQUE, Many, Opaque, Value
+from shapeful.analysis.plain import OPAQUE, Many, Opaque, Ratio, Value
 from shapeful.errors import ShapeError, TensorTypeError
 from shapeful.libraries.arguments import Arrays, DTypeRule, is_sequence, kept
+from shapeful.libraries.remembering import remembered
 from shapeful.rules.ranks import Inputs, has_variadic, over_ranks
 
 Handler = Callable[[Sequence[Value], Mapping[str, Value]], Value]
@@ -69,7 +70,9 @@ class Table(dict[str, Handler]):
     def call(self, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         """The result's type, or OPAQUE. A method has its array as the first argument."""
         try:
-            return self[name](args, kwargs)
+            handler = self[name]
+            call = (handler, _key(args), _key([*kwargs.items()]))
+            return remembered(call, lambda: handler(args, kwargs))
         except CannotTell:
             return OPAQUE
         except TensorTypeError as error:
@@ -130,6 +133,19 @@ class Table(dict[str, Handler]):
         kwargs: Mapping[str, Value],
     ) -> None:
         """Raise if an entry's function has a result that cannot be written into `out`."""
+
+
+def _key(value: Value) -> Hashable:
+    """Unlike `==`, it tells 1 from 1.0 and from True."""
+    if type(value) is tuple or type(value) is list:
+        return type(value), *map(_key, value)
+    if type(value) is slice:
+        return slice, _key((value.start, value.stop, value.step))
+    if type(value) is Many:
+        return Many, _key(value.item), value.count
+    if type(value) is Ratio:
+        return Ratio, value.top, value.bottom
+    return type(value), value
 
 
 class Parameters(NamedTuple):

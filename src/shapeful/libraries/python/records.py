@@ -32,7 +32,6 @@ from shapeful.analysis.values import (
     Module,
     Obj,
     Scope,
-    Unknown,
     Value,
 )
 from shapeful.libraries.python.registry import LIBRARY

@@ -1,15 +1,14 @@
 """Calls of `op.Conv` and the rest, on plain values."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
-from shapeful.algebra.facts import current_facts
 from shapeful.algebra.size import UNKNOWN, CannotTell, Size
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, join
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError
 from shapeful.libraries.arguments import is_sequence
 from shapeful.libraries.bridge import unknown_sizes
+from shapeful.libraries.remembering import remembered
 from shapeful.libraries.shapeful.inputs import as_attribute, as_input
 from shapeful.rules import Operator
 from shapeful.rules.registry import Body
@@ -64,21 +63,8 @@ def _infer(
 ) -> tuple[ValueType, ...]:
     if operator.runs_graph:
         return operator.infer(inputs, attributes, count)
-    facts = current_facts()
-    before = facts.key()
-    remembered = _outcomes(operator, repr(attributes), inputs, count, before)
-    if not remembered:
-        results = operator.infer(inputs, attributes, count)
-        if facts.key() != before:
-            return results
-        remembered.append(results)
-    return remembered[0]
-
-
-@lru_cache(maxsize=8192)
-def _outcomes(*_call: object) -> list[tuple[ValueType, ...]]:
-    """Holds the call's results, once it has passed without teaching the algebra a fact."""
-    return []
+    call = (operator, repr(attributes), inputs, count)
+    return remembered(call, lambda: operator.infer(inputs, attributes, count))
 
 
 def plain_result(result: ValueType) -> Value:
