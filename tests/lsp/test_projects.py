@@ -3,6 +3,8 @@
 import os
 import sys
 
+import onnx
+
 from tests.lsp.helpers import HEAD, MODEL, Session
 
 USER = (
@@ -169,6 +171,22 @@ def test_settings_are_followed_as_they_change(editor, tmp_path):
     assert "ignore must be a list" in editor.messages[-1]
     for table, until in (("", bool), ("ignore = ['shape']", is_clean)):
         settings.write_text(f"[tool.shapeful]\n{table}\n")
+        editor.tell_of_disk()
+        editor.diagnostics(name, until)
+    editor.close(name)
+
+
+def test_a_model_file_is_followed_as_it_comes_and_changes(editor, tmp_path):
+    name = str(tmp_path / MODEL)
+    text = (
+        "import numpy as np\nimport onnxruntime as ort\n"
+        'ort.InferenceSession("net.onnx").run(None, {"x": np.ones(3, np.float32)})\n'
+    )
+    assert editor.problems(text, name) == []
+    for size, until in ((4, bool), (3, is_clean)):
+        graph = f"g (float[{size}] x) => (float[{size}] y) {{ y = Relu(x) }}"
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
+        onnx.save(model, tmp_path / "net.onnx")
         editor.tell_of_disk()
         editor.diagnostics(name, until)
     editor.close(name)

@@ -170,6 +170,23 @@ def test_the_fix_declares_what_holds_for_any_caller(editor):
     assert editor.fixed(text, "def g") is None
 
 
+def test_the_fix_uses_only_names_that_a_caller_can_know(editor):
+    text = HEAD + (
+        'from typing import Generic, TypeVar\nD = TypeVar("D")\n'
+        "class Layer(Generic[D]):\n"
+        '    weight: Float32[Tensor, "D"]\n'
+        "    def __init__(self, rows: int):\n        self.table = sf.ones((rows, 1))\n"
+        "    def run(self):\n        return self.table * self.weight\n"
+    )
+    declared = 'run(self) -> Float32[Tensor, "_ D"]'
+    assert editor.fixed(text, "def run") == text.replace("run(self)", declared)
+
+
+def test_an_exact_annotation_that_holds_is_left_alone(editor):
+    text = HEAD + 'N = 3\ndef f() -> Float32[Tensor, "{N}"]:\n    return sf.ones((N,))\n'
+    assert editor.fixed(text, "def f") is None
+
+
 @pytest.mark.parametrize("body", ["return 1", "yield x", "return x if é else 'no'", "pass"])
 def test_no_fix_without_an_array_to_declare(editor, body):
     assert editor.fixed(f"{HEAD}{SIGNATURE}:\n    {body}\n", "def f") is None

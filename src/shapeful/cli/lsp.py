@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     connection = Connection(source, sys.stdout.buffer)
     # What is imported stays, and an analysis makes many objects that soon go.
     gc.freeze()
-    gc.set_threshold(100_000, 5, 5)
+    gc.set_threshold(50_000, 2, 2)
     # Nothing that is printed may land among the messages.
     with redirect_stdout(sys.stderr):
         return connection.serve(Server(connection, args.python, args.all_errors))

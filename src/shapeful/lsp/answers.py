@@ -77,8 +77,6 @@ class Answers:
         fix = return_annotation(view, line + 1) if view.text is self._text else None
         if fix is None:
             return []
-        ends = [place.end for place in fix.returns]
-        answered = [each for each in view.problems if each.code and each.place.end in ends]
         edits = [
             {"range": self._range(place), "newText": text.replace("\n", self._text.newline)}
             for place, text in fix.edits
@@ -86,7 +84,7 @@ class Answers:
         action = {
             "title": f"Declare the result as {printable(fix.annotation)}",
             "kind": "quickfix",
-            "diagnostics": list(map(self.diagnostic, answered)),
+            "diagnostics": list(map(self.diagnostic, fix.errors)),
             "edit": {"changes": {self._document.uri: edits}},
         }
         return [action]

@@ -3,16 +3,16 @@
 import ast
 import re
 import tokenize
-from collections.abc import Iterator
 from typing import Final, NamedTuple, TypeAlias
 
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Size, Variadic, symbols_of
 from shapeful.algebra.types import Dim
 from shapeful.analysis.report import Held, Other, Seen
-from shapeful.lsp.shapes import describe
+from shapeful.analysis.syntax import own_nodes, parameters
+from shapeful.lsp.shapes import describe, says_something
 from shapeful.lsp.text import Position, Range, Text
-from shapeful.lsp.view import View
+from shapeful.lsp.view import Problem, View
 
 _Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 _ARRAYS: Final = {
@@ -32,8 +32,8 @@ class Edit(NamedTuple):
 class Fix(NamedTuple):
     annotation: str
     edits: list[Edit]
-    returns: list[Range]
-    """The statements whose errors it answers."""
+    errors: list[Problem]
+    """Those that it answers."""
 
 
 def return_annotation(view: View, line: int) -> Fix | None:
@@ -47,7 +47,7 @@ def return_annotation(view: View, line: int) -> Fix | None:
     if tree is None or not around:
         return None
     function = around[-1]
-    inside = list(_own_nodes(function))
+    inside = list(own_nodes(function.body))
     if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in inside):
         return None
     returns = [node for node in inside if isinstance(node, ast.Return)]
@@ -55,22 +55,24 @@ def return_annotation(view: View, line: int) -> Fix | None:
     signature = Range((function.lineno, 0), result.end)
     if not any(start[0] <= line <= end[0] for start, end in (signature, *places)):
         return None
+    ends = [each.end for each in places]
+    errors = [each for each in view.problems if each.code and each.place.end in ends]
+    if not errors and _is_exact(text.within(result)):
+        return None
     held = [value for each in returns for value in _returned(view, each)]
     held += [Other("None")] * _may_fall_through(function.body)
     writer = _Writer(text, tree, around)
     annotation = describe(held, writer.array)
-    if annotation is None or text.within(result).split() == ["->", *annotation.split()]:
+    is_same = text.within(result).split() == ["->", *(annotation or "").split()]
+    if annotation is None or is_same or not any(map(says_something, held)):
         return None
-    return Fix(annotation, [*writer.imports(), Edit(result, f" -> {annotation}")], places)
+    return Fix(annotation, [*writer.imports(), Edit(result, f" -> {annotation}")], errors)
 
 
-def _own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
-    """All that is in it, but not in the functions and classes that it defines."""
-    pending = list(ast.iter_child_nodes(scope))
-    while pending:
-        yield (node := pending.pop())
-        if not isinstance(node, _Function | ast.Lambda | ast.ClassDef):
-            pending += ast.iter_child_nodes(node)
+def _is_exact(annotation: str) -> bool:
+    """Whether it has shape strings, and they leave no axis open."""
+    strings = re.findall(r"""\[.*?["'](.*?)["']""", annotation, re.DOTALL)
+    return bool(strings) and not {"_", "..."} & set(" ".join(strings).split())
 
 
 def _returned(view: View, statement: ast.Return) -> list[Held]:
@@ -132,7 +134,7 @@ class _Writer:
         ]
         self._aliases: dict[str, str] = {}
         """The module's name for each thing that it imports, by that thing's full name."""
-        self._taken = {name for node in _own_nodes(tree) if (name := _name_bound_by(node))}
+        self._taken = {name for node in own_nodes(tree.body) if (name := _name_bound_by(node))}
         for statement in self._imports:
             home = f"{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
             for alias in statement.names:
@@ -169,7 +171,7 @@ class _Writer:
         """A name that no parameter binds would mean nothing to a caller."""
         if isinstance(size, Variadic):
             return size if size.text.removeprefix("*") in self._declared else ANY_AXES
-        known = all(name[0] == "{" or name in self._declared for name in symbols_of(size))
+        known = symbols_of(size) <= self._declared
         return size if known else UNKNOWN
 
     def _name(self, name: str, *homes: str) -> str:
@@ -199,7 +201,11 @@ def _name_bound_by(node: ast.AST) -> str | None:
 
 
 def _declared_names(text: Text, tree: ast.Module, around: list[_Function]) -> set[str]:
-    """The words in the parameters' annotations, and in the module's aliases that those name."""
+    """The names that a size in the result may use.
+
+    They are `{x}` for a parameter `x`, and the words in the parameters' annotations, in the
+    class's size parameters, and in the module's aliases that those name.
+    """
     aliases = {
         name: statement.value
         for statement in tree.body
@@ -207,13 +213,12 @@ def _declared_names(text: Text, tree: ast.Module, around: list[_Function]) -> se
         for node in ast.iter_child_nodes(statement)
         if (name := _name_bound_by(node))
     }
-    pending = [
-        node.annotation
-        for function in around
-        for node in ast.iter_child_nodes(function.args)
-        if isinstance(node, ast.arg) and node.annotation
-    ]
-    words: set[str] = set()
+    pending = [x.annotation for each in around for x in parameters(each) if x.annotation]
+    words = {f"{{{each.arg}}}" for each in parameters(around[-1])}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ClassDef) and around[-1] in node.body:
+            pending += node.bases
+            words.update(each.name for each in getattr(node, "type_params", ()))
     while pending:
         words.update(re.findall(r"\w+", text.within(Range.of(pending.pop()))))
         pending += [aliases.pop(word) for word in words & aliases.keys()]

@@ -75,6 +75,9 @@ class Preview:
             or (each.place.start[0], each.code) in found
             or not any(function.holds(each.place.start) for function in edited)
         ]
+
+    def flush(self) -> None:
+        """Show what has been withdrawn, here or by an edit to its line."""
         if len(self._problems) != self._count_shown:
             self._publish()
 

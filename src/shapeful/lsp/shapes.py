@@ -107,14 +107,14 @@ def _chosen(by_caller: Mapping[Caller, list[Held]]) -> list[Held]:
         return alone
     called = [held for caller, held in by_caller.items() if caller]
     complete = [held for held in called if all(map(_is_complete, held))]
-    telling = [held for held in called if any(map(_says_something, held))]
+    telling = [held for held in called if any(map(says_something, held))]
     given = [*chain(*(complete or telling))]
     return given if complete or (given and _known_axes(given) >= _known_axes(alone)) else alone
 
 
 def _known_axes(held: list[Held]) -> int:
     """How many all the arrays agree on."""
-    arrays = [each.type for each in held if isinstance(each, Seen) and _says_something(each)]
+    arrays = [each.type for each in held if isinstance(each, Seen) and says_something(each)]
     return sum(size_text(x) not in ("_", "...") for x in join(arrays).shape) if arrays else 0
 
 
@@ -125,21 +125,21 @@ def _is_complete(held: Held) -> bool:
     return is_known and all(map(_is_complete, chain(*held.items)))
 
 
-def _says_something(held: Held) -> bool:
+def says_something(held: Held) -> bool:
     if isinstance(held, Seen):
         return held.type.shape != (ANY_AXES,) or held.type.dtype != dtypes.ANY
     is_size = held.kind == "int" and _is_complete(held)
-    return is_size or any(map(_says_something, chain(*held.items)))
+    return is_size or any(map(says_something, chain(*held.items)))
 
 
 def _alternatives(held: Sequence[Held], spell: Spell, most: int) -> list[str]:
     """Each distinct type, or what they have in common if they are many or partly unknown."""
-    telling = [each for each in held if _says_something(each)]
+    telling = [each for each in held if says_something(each)]
     labels = [*dict.fromkeys(filter(None, (describe([each], spell) for each in telling)))]
     if len(labels) > most or not all(map(_is_complete, telling)):
         common = describe(telling, spell)
         labels = [common] if common else labels[:most] + ["..."] * (len(labels) > most)
-    rest = {"None" if x.kind == "None" else "..." for x in held if not _says_something(x)}
+    rest = {"None" if x.kind == "None" else "..." for x in held if not says_something(x)}
     return labels and labels + sorted(rest - set(labels), reverse=True)
 
 
@@ -152,7 +152,7 @@ def _as_hint(seen: Seen) -> str:
 def _sizes(held: Sequence[Held]) -> list[str]:
     """For an int, or a tuple of ints such as `x.shape`."""
     lines = []
-    for value in filter(_says_something, held):
+    for value in filter(says_something, held):
         if isinstance(value, Other) and value.kind == "int":
             lines.append(f'size "{size_text(value.size)}"')
         elif isinstance(value, Other) and value.kind == "tuple":

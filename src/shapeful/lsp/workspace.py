@@ -186,8 +186,9 @@ class Workspace:
             with suppress(Abandoned):
                 briefly = partial(listen, most_calls=_PREVIEW_CALLS)
                 preview.add(project.analyse(path, lines, briefly).findings)
-            if not self._is_overtaken():
                 preview.withdraw_mended()
+            if not self._is_overtaken():
+                preview.flush()
             calls = 0
         report = project.analyse(path, listener=listen)
         document.calls, document.preview = calls, None
