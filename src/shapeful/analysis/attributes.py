@@ -4,7 +4,7 @@ from typing import Final
 
 from shapeful.analysis import containers, paths
 from shapeful.analysis.annotations import shape_hints
-from shapeful.analysis.escapes import escape, store
+from shapeful.analysis.escapes import escape, store, unknown_code_runs
 from shapeful.analysis.run import Run
 from shapeful.analysis.syntax import is_placeholder
 from shapeful.analysis.values import (
@@ -238,6 +238,7 @@ def assign(run: Run, owner: Value, name: str, value: Value) -> None:
         paths.throw(run, "AttributeError")
     else:
         escape(run, [value])
+        unknown_code_runs(run)
 
 
 def plain_assign(run: Run, owner: Value, name: Value, value: Value) -> None:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Final
 
@@ -22,7 +23,7 @@ from shapeful.analysis import (
     repeats,
 )
 from shapeful.analysis.attributes import forced, lookup, special
-from shapeful.analysis.escapes import escape, parts_of
+from shapeful.analysis.escapes import escape, parts_of, unknown_code_runs
 from shapeful.analysis.iteration import iterator
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import MAX_GUESSES, Dead, Doubt, Frame, Run
@@ -98,7 +99,6 @@ def call(run: Run, callee: Value, args: Args, kwargs: Keywords) -> Value:
 
 def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unknown:
     """The result of a call that is not followed. What it could change becomes unknown."""
-    paths.may_raise(run)
     flat = [part for each in values for part in (each, *parts_of(each))]
     vague = [each for each in (callee, *flat) if isinstance(each, Unknown)]
     informed = any(type(each) in (Array, Expr) for each in flat)
@@ -121,6 +121,9 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
     )
     result = Unknown(origin, loss)  # type: ignore[arg-type]
     escape(run, [e for e in values if not harmless or type(e) in (Function, Bound)], result)
+    if not harmless:
+        unknown_code_runs(run)
+    paths.may_raise(run)
     return result
 
 
@@ -203,7 +206,7 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
         result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
         return _declared_result(run, frame, result) if "return" in hints else result
     if is_generator(function.node, frame.source):
-        return iterator(run, Pending(lambda consumer: _generate(run, frame, consumer)))
+        return iterator(run, Pending(partial(_generate, run, frame), (function, *values)))
     return repeats.follow(run, frame, run_body)
 
 
@@ -412,8 +415,9 @@ def run_body(run: Run, frame: Frame) -> Value:
 def _generate(run: Run, made: Frame, consumer: Callable[[Value], None]) -> None:
     scope = Scope(dict(made.scope.slots), made.scope.parent, made.scope.module)
     frame = generator_frame(run, made, scope, consumer)
-    if frame.depth > MAX_DEPTH:
-        item = run.unknown(f"calls nest more than {MAX_DEPTH} deep")
+    frame.instances = made.instances
+    if reason := _why_not_followed(run, frame, []):
+        item = unfollowed(run, Unknown("lost"), [made.function, *scope.slots.values()], reason)
         loops.repeat(run, UNKNOWN, lambda _: consumer(item), Doubt.DOUBTFUL)
     else:
         run_body(run, frame)

@@ -209,4 +209,5 @@ def _sites(tables: list[dict[ast.AST, Site]]) -> list[Site]:
     for node, site in tables[1].items():
         if (old := merged.setdefault(node, site)) is not site:
             old.types += [each for each in site.types if each not in old.types]
+            old.also_unknown |= site.also_unknown
     return list(merged.values())

@@ -4,7 +4,8 @@ A sequence's contents are a tuple, or `Many` if their number is not known. A tup
 one `*batch`, which stands for any number of them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import Final
 
@@ -12,7 +13,7 @@ from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, rank_of, symbol
 from shapeful.algebra.types import MAX_RANK
 from shapeful.analysis import joining, paths
-from shapeful.analysis.escapes import escape, store
+from shapeful.analysis.escapes import drop, escape, store
 from shapeful.analysis.plain import DTypeOf, Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.syntax import is_filled_by_key
@@ -48,8 +49,7 @@ _KEYS: Final = (str, int, bool, bytes, type(None), Class, Function, Builtin, Ext
 def joined(run: Run, values: Iterable[Value]) -> Value:
     joiner = joining.Joiner()
     value = reduce(joiner.join, values)
-    if joiner.dropped:
-        escape(run, joiner.dropped)
+    drop(run, joiner.dropped)
     return value
 
 
@@ -59,8 +59,7 @@ def summarised(run: Run, items: Value) -> Many:
         return items
     joiner = joining.Joiner()
     many = joining.summary(items, joining.current, joiner)
-    if joiner.dropped:
-        escape(run, joiner.dropped)
+    drop(run, joiner.dropped)
     return Many(many.item, length(items))
 
 
@@ -69,7 +68,11 @@ def one_of(many: Many) -> Value:
     item = many.item
     if type(item) is tuple:
         return tuple(one_of(Many(each)) for each in item)
-    return Array(item.cls, item.type, item.loss) if type(item) is Array else item
+    if type(item) is not Array:
+        return item
+    made = Array(item.cls, item.type, item.loss)
+    made.twins = made.parts = (item,)
+    return made
 
 
 def expanded(items: Value, count: int | None = None) -> Value:
@@ -105,10 +108,10 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
 
 
 def repeated(run: Run, items: Value, times: Size) -> Value:
+    if items == () or (isinstance(times, int) and times <= 0):
+        return ()
     if type(items) is tuple and isinstance(times, int) and len(items) * times <= MAX_ITEMS:
         return items * times
-    if items == ():
-        return ()
     many = summarised(run, items)
     return Many(many.item, many.count * times if at_least(times, 0) else UNKNOWN)
 
@@ -124,7 +127,7 @@ def item_at(run: Run, items: Value, index: Value) -> Value:
         if not -len(items) <= index < len(items):
             paths.throw(run, "IndexError")
         return items[index]
-    if items == ():
+    if length(items) == 0:
         paths.throw(run, "IndexError")
     paths.may_raise(run)
     return one_of(summarised(run, items))
@@ -206,7 +209,9 @@ def entry(run: Run, owner: Obj, key: Value) -> Value:
 def has_entry(run: Run, owner: Obj, key: Value) -> bool | Unknown:
     absent = [each is MISSING for each in options_of(entry(run, owner, key))]
     if any(absent) and not all(absent):
-        return key.derived(BOOL) if isinstance(key, Unknown) else Unknown("outside", None, BOOL)
+        rest = entries(owner).rest
+        origin = rest.origin if isinstance(rest, Unknown) else "lost"
+        return key.derived(BOOL) if isinstance(key, Unknown) else Unknown(origin, None, BOOL)
     return not any(absent)
 
 
@@ -234,14 +239,21 @@ def set_entry(run: Run, owner: Obj, key: Value, value: Value) -> None:
         joiner = joining.Joiner()
         known = {each: joiner.join(before, value) for each, before in old.known.items()}
         rest = present(joiner.join(old.rest, value))
-        if joiner.dropped:
-            escape(run, joiner.dropped)
-        store(run, owner, ITEMS, Entries(known if len(known) <= MAX_ITEMS else {}, rest))
+        if len(known) > MAX_ITEMS:
+            known, rest = {}, present(reduce(joiner.join, known.values(), rest))
+        store(run, owner, ITEMS, Entries(known, rest, old.ordered))
+        drop(run, joiner.dropped)
         return
     known = {**old.known, key: value}
     if value is MISSING and old.rest is MISSING:
         del known[key]
-    store(run, owner, ITEMS, Entries(known, old.rest))
+    store(run, owner, ITEMS, Entries(known, old.rest, _stays_ordered(old, [key])))
+
+
+def _stays_ordered(old: Entries, keys: Collection[Value]) -> bool:
+    """A key that only some paths have is now at the end on the others."""
+    unsure = [key for key in keys if key in old.known and _missing_options(old.known[key])]
+    return old.ordered and (not unsure or unsure == [*old.known][-1:] == [*keys])
 
 
 def update(run: Run, owner: Obj, new: Entries) -> None:
@@ -250,13 +262,16 @@ def update(run: Run, owner: Obj, new: Entries) -> None:
     sure = not any(MISSING in _missing_options(value) for value in new.known.values())
     if sure and type(owner) is not Namespace:
         old = entries(owner)
-        store(run, owner, ITEMS, Entries({**old.known, **new.known}, old.rest))
+        ordered = new.ordered and _stays_ordered(old, new.known)
+        store(run, owner, ITEMS, Entries({**old.known, **new.known}, old.rest, ordered))
         return
     for key, value in new.known.items():
         if _missing_options(value):
             value = present(value, old_value := entry(run, owner, key))
             value = joined(run, [value, MISSING]) if old_value is MISSING else value
         set_entry(run, owner, key, value)
+    if not new.ordered and type(owner) is not Namespace:
+        store(run, owner, ITEMS, replace(entries(owner), ordered=False))
 
 
 def _missing_options(value: Value) -> list[Value]:
@@ -267,7 +282,7 @@ def pairs(run: Run, found: Entries) -> Value:
     """The (key, value) tuples, as a sequence's contents."""
     known = [(key, value) for key, value in found.known.items() if value is not MISSING]
     if found.rest is MISSING and not any(_missing_options(value) for _, value in known):
-        return tuple(known)
+        return tuple(known) if found.ordered or not known else summarised(run, tuple(known))
     others = [] if found.rest is MISSING else [(Unknown("lost"), found.rest)]
     listed = tuple((key, present(value)) for key, value in known + others)
     return Many(summarised(run, listed).item)

@@ -3,16 +3,21 @@
     rows = [x]
     shuffle_in_place(rows)     # not followed: `rows` now holds any number of unknown values
 
+Such code may keep what it was given. So if `rows` is written again, it is `AT_RISK` until the next
+call that is not followed, which makes it unknown once more.
+
 An array keeps its shape: only calls that the analysis sees reshape one in place.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from shapeful.analysis.heap import Slot
 from shapeful.analysis.joining import Joiner
 from shapeful.analysis.plain import Many
-from shapeful.analysis.run import Run
+from shapeful.analysis.run import AT_RISK, Run
 from shapeful.analysis.syntax import changes_in
 from shapeful.analysis.values import (
+    EXPOSED,
     FROZEN,
     FROZENSET,
     ITEMS,
@@ -26,8 +31,10 @@ from shapeful.analysis.values import (
     Entries,
     Function,
     Lazy,
+    Live,
     Namespace,
     Obj,
+    Pending,
     Scope,
     Spread,
     Super,
@@ -39,39 +46,77 @@ from shapeful.analysis.values import (
 def store(run: Run, owner: Obj, key: object, value: Value) -> None:
     """Write a slot. Any object that the owner may really be gets the value as a possibility."""
     if not owner.twins:
-        run.heap.write(owner, key, value)
+        _write(run, owner, key, value)
         return
     joiner = Joiner()
     for twin in _twins(owner):
         exact = twin is owner and not owner.summary
         old = twin.slots.get(key, MISSING)
-        run.heap.write(twin, key, value if exact else joiner.slot(key, old, value))
-    if joiner.dropped:
-        escape(run, joiner.dropped)
+        _write(run, twin, key, value if exact else joiner.slot(key, old, value))
+    drop(run, joiner.dropped)
+
+
+def _write(run: Run, owner: Obj, key: object, value: Value) -> None:
+    run.heap.write(owner, key, value)
+    if EXPOSED in owner.slots:
+        _put_at_risk(run, owner)
+
+
+def _put_at_risk(run: Run, place: Obj | Slot) -> None:
+    if place not in (places := run.path.slots.get(AT_RISK, {})):
+        run.heap.write(run.path, AT_RISK, {**places, place: None})
 
 
 def _twins(owner: Obj) -> list[Obj]:
+    """What it was merged from, and all that those were merged into."""
     found, seen = [owner], {owner}
-    for each in found:
-        new = [twin for twin in each.twins if twin not in seen]
-        seen.update(new)
-        found += new
+    for downwards in (True, False):
+        for each in found:
+            new = [t for t in each.twins if t not in seen and (t in each.parts) == downwards]
+            seen.update(new)
+            found += new
     return found
 
 
-def escape(run: Run, values: Iterable[Value], unknown: Unknown | None = None) -> None:
-    """Make unknown all that can be changed through the values."""
+def drop(run: Run, values: Sequence[Value]) -> None:
+    """An unknown value now stands for these, so they can change by any write to one."""
+    if values:
+        escape(run, values, run.unknown("it is one of several values"), kept=True)
+
+
+def unknown_code_runs(run: Run) -> None:
+    """Or something is written to an unknown value."""
+    if places := run.path.slots.get(AT_RISK):
+        unknown = run.unknown("code that is not followed may have changed it")
+        variables = [each for each in places if type(each) is tuple]
+        run.heap.write(run.path, AT_RISK, dict.fromkeys(variables))
+        held = [scope.slots.get(name) for scope, name in variables]
+        for scope, name in variables:
+            if type(scope.slots.get(name)) is not Unknown:
+                run.heap.write(scope, name, unknown)
+        escape(run, [*held, *(each for each in places if type(each) is Obj)], unknown)
+
+
+def escape(
+    run: Run, values: Iterable[Value], unknown: Unknown | None = None, *, kept: bool = False
+) -> None:
+    """Make unknown all that can be changed through the values.
+
+    Lists and dicts may be changed again later. Instances only if they are `kept`.
+    """
     unknown = unknown or run.unknown("it was passed to code that is not followed")
     stack, seen = list(values), set()
     while stack:
         value = stack.pop()
         kind = type(value)
-        if kind is Obj or kind is Function:
-            if value not in seen:
-                seen.add(value)
-                stack += (_object if kind is Obj else _closure)(run, value, unknown)
-        else:
+        if kind is not Obj and kind is not Function:
             stack += parts_of(value)
+        elif value not in seen:
+            seen.add(value)
+            if kind is Obj:
+                stack += _object(run, value, unknown, kept)
+            else:
+                stack += _closure(run, value, unknown)
 
 
 def parts_of(value: Value) -> Iterable[Value]:
@@ -87,16 +132,22 @@ def parts_of(value: Value) -> Iterable[Value]:
             return function, receiver
         case Entries(known, rest):
             return *known.values(), rest
+        case Pending(_, holds):
+            return holds
+        case Live(read):
+            return (read(),)
         case Namespace():
             return (value.owner,)
     return ()
 
 
-def _object(run: Run, owner: Obj, unknown: Unknown) -> list[Value]:
+def _object(run: Run, owner: Obj, unknown: Unknown, kept: bool) -> list[Value]:
     reached = [*owner.slots.values(), *owner.twins]
     constant = FROZEN in owner.slots or PRIMITIVE in owner.slots
     if constant or TUPLE in owner.cls.mro or owner.cls is FROZENSET:
         return reached
+    if kept or owner.cls.node is None:
+        run.heap.write(owner, EXPOSED, True)
     if ITEMS in owner.slots:
         entries = type(owner.slots[ITEMS]) is Entries
         run.heap.write(owner, ITEMS, Entries({}, unknown) if entries else Many(unknown))
@@ -122,12 +173,9 @@ def _closure(run: Run, function: Function, unknown: Unknown) -> list[Value]:
             type(value := scope.slots[name]) in (Lazy, Array) and (name not in changes.rebound)
         ):
             continue
-        if name in touched or type(value) is Function or (scope.parent and _has_methods(value)):
+        if name in touched or type(value) is Function or scope.parent:
             reached.append(value)
         if name in changes.rebound:
             run.heap.write(scope, name, unknown)
+            _put_at_risk(run, (scope, name))
     return reached
-
-
-def _has_methods(value: Value) -> bool:
-    return type(value) is Obj and value.cls.node is not None

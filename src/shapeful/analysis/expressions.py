@@ -18,6 +18,7 @@ from shapeful.analysis import (
     operators,
     paths,
 )
+from shapeful.analysis.attributes import special
 from shapeful.analysis.conditions import split, split_on
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
@@ -30,6 +31,7 @@ from shapeful.analysis.values import (
     UNKNOWN_KEYWORDS,
     Alias,
     Annotation,
+    Bound,
     Either,
     Entries,
     Function,
@@ -54,6 +56,7 @@ OPERATORS: Final[dict[type, str]] = {
     ast.UAdd: "pos", ast.Invert: "invert", ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt",
     ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge",
 }  # fmt: skip
+_NO_PARAMETERS: Final = ast.arguments([], [], None, [], [], None, [])
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -251,8 +254,12 @@ def _generators(
         def turn(item: Value) -> None:
             run.steps += 1
             names.assign(run, clause.target, item, clause.target.lineno)
-            with paths.converging(run):
-                passed(clause.ifs)
+            frame.turns += 1
+            try:
+                with paths.converging(run):
+                    passed(clause.ifs)
+            finally:
+                frame.turns -= 1
 
         iteration.iterate(run, source, turn)
 
@@ -278,7 +285,7 @@ def _comprehension(run: Run, node: ast.ListComp | ast.SetComp | ast.DictComp) ->
 
 
 def _generator(run: Run, node: ast.GeneratorExp) -> Value:
-    first, made = evaluate(run, node.generators[0].iter), run.frame
+    first, made = iteration.started(run, evaluate(run, node.generators[0].iter)), run.frame
     home = made.scope
     home.closure()
 
@@ -291,7 +298,8 @@ def _generator(run: Run, node: ast.GeneratorExp) -> Value:
         finally:
             run.frame = outer
 
-    return iteration.iterator(run, Pending(produce))
+    as_function = Function(ast.Lambda(_NO_PARAMETERS, node), home)
+    return iteration.iterator(run, Pending(produce, (as_function, first)))
 
 
 def _yield(run: Run, node: ast.Yield | ast.YieldFrom) -> Value:
@@ -400,7 +408,11 @@ def _default(run: Run, node: ast.expr) -> Value:
 
 
 def _await(run: Run, node: ast.Await | ast.Starred) -> Value:
-    return evaluate(run, node.value)
+    """A coroutine runs when it is called, so it stands for its result."""
+    value = evaluate(run, node.value)
+    if type(value) is Obj and type(special(run, value, "__await__")) is Bound:
+        return calls.unfollowed(run, Unknown("lost"), [value], "`__await__` is not followed")
+    return value
 
 
 _HANDLERS: Final[dict[type, Callable[[Run, Any], Value]]] = {

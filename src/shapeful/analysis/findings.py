@@ -126,6 +126,7 @@ def record(run: Run, node: ast.AST, line: int, name: str, value: Value) -> None:
             continue
         site = sites.get(node) or sites.setdefault(node, Site(source.span(node), line, name))
         if vague:
+            site.also_unknown = True
             loss = each.loss or run.loss("its value is not known")
             if each.origin == "lost" and each.loss and loss.reason != _HAS_AN_ERROR:
                 lose(run, loss, f"`{name}` is not known")

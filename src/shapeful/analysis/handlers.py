@@ -6,15 +6,28 @@ raise anything at any point, so its handlers start from all that held during the
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Final
 
 from shapeful.analysis import iteration, names, operators, paths
 from shapeful.analysis.attributes import special
-from shapeful.analysis.escapes import escape
+from shapeful.analysis.conditions import split_on
+from shapeful.analysis.escapes import drop, unknown_code_runs
 from shapeful.analysis.heap import Version
 from shapeful.analysis.run import Attempt, Dead, Doubt, Run
-from shapeful.analysis.values import MISSING, TYPE_CLASS, Class, Either, Key, Obj, Unknown, Value
+from shapeful.analysis.syntax import own_nodes
+from shapeful.analysis.values import (
+    MISSING,
+    TYPE_CLASS,
+    Class,
+    Either,
+    Key,
+    Obj,
+    Unknown,
+    Value,
+    options_of,
+)
 
 GENERATOR: Final = Key("generator")
 """Of a context manager that `contextlib.contextmanager` has made."""
@@ -38,15 +51,16 @@ def _try_except(run: Run, node: ast.Try) -> None:
     if not node.handlers:
         run.execute(node.body)
         return
-    attempt = Attempt(any(map(_forgives, node.handlers)))
+    catches = tuple(word for each in node.handlers for word in _survived(each))
+    attempt = Attempt(any(word in _SHAPE_ERRORS for word in catches), catches)
     with paths.converging(run):
         start = paths.save(run)
         end = paths.attempted(run, attempt, partial(run.execute, node.body))
         ways = [(end, partial(run.execute, node.orelse))]
         ways += [(s, partial(_handle, run, node.handlers, raised)) for s, raised in attempt.raised]
         if (state := _after_risks(run, start, attempt)) is not None:
-            quiet = [each for each in node.handlers if type(each.body[-1]) is not ast.Raise]
-            ways += [(state, partial(_enter, run, each, Unknown())) for each in quiet]
+            felt = [each for each in node.handlers if run.attempts or _survived(each)]
+            ways += [(state, partial(_enter, run, each, Unknown())) for each in felt]
         paths.outcomes(run, ways)
 
 
@@ -58,13 +72,21 @@ def _after_risks(run: Run, start: Version, attempt: Attempt) -> Version | None:
     return paths.fork(run, Doubt.DOUBTFUL)
 
 
-def _forgives(handler: ast.ExceptHandler) -> bool:
-    """Whether the program goes on after the error that a wrong shape raises."""
-    if type(handler.body[-1]) is ast.Raise:
-        return False
+def _survived(handler: ast.ExceptHandler) -> list[str]:
+    """The names of its exceptions, unless all it can do is raise."""
+    leaves = (isinstance(e, ast.Return | ast.Break | ast.Continue) for e in own_nodes(handler.body))
+    if type(handler.body[-1]) is ast.Raise and not any(leaves):
+        return []
     listed = handler.type.elts if type(handler.type) is ast.Tuple else [handler.type]
-    words = (getattr(each, "attr", None) or getattr(each, "id", "Exception") for each in listed)
-    return any(word in _SHAPE_ERRORS for word in words)
+    return [getattr(each, "attr", None) or getattr(each, "id", "Exception") for each in listed]
+
+
+def is_caught(run: Run, raised: Value) -> bool:
+    """Whether some `try` around this place may go on after the exception."""
+    words = {word for attempt in run.attempts for word in attempt.catches}
+    if type(raised) is not Obj:
+        return bool(words) and raised is not None
+    return any(each.name.rpartition(".")[2] in words for each in raised.cls.mro)
 
 
 def _handle(run: Run, handlers: Sequence[ast.ExceptHandler], raised: Value) -> None:
@@ -125,14 +147,17 @@ def _finally(
         paths.leave(run, getattr(run.frame, kind))
 
     def raising(raised: Value, seen: bool) -> None:
+        no: Version | None
         if swallows is None:
             cleanup()
-        elif operators.truth(run, swallows(raised)) is not False:
-            return
-        if seen:
-            paths.throw(run, raised)
-        paths.may_raise(run)
-        raise Dead
+            yes, no = None, paths.save(run)
+        else:
+            yes, no = split_on(run, swallows(raised))
+        if no is not None:
+            paths.restore(run, no)
+            with suppress(Dead):
+                paths.throw(run, raised) if seen else paths.may_raise(run)
+        paths.merge(run, [] if yes is None else [yes])
 
     ways = [(end, cleanup)]
     ways += [(states[-1], partial(leaving, kind, states)) for kind, states in exits]
@@ -160,13 +185,14 @@ def with_statement(run: Run, node: ast.With | ast.AsyncWith, at: int = 0) -> Non
         if type(manager) is Obj and GENERATOR in manager.slots:
             _around_yield(run, manager.slots[GENERATOR], body)
             return
-        leave = special(run, manager, "__exit__") if type(manager) is Obj else MISSING
-        if leave is MISSING or isinstance(leave, Unknown) or type(node) is ast.AsyncWith:
+        a = "a" * (type(node) is ast.AsyncWith)
+        leave = special(run, manager, f"__{a}exit__") if type(manager) is Obj else MISSING
+        if leave is MISSING or isinstance(leave, Unknown):
             _unknown_manager(run, item.context_expr, manager, body)
             return
         _finally(
             run,
-            partial(body, run.method(manager, "__enter__")),
+            partial(body, run.method(manager, f"__{a}enter__")),
             lambda: run.call(leave, [None, None, None], {}),
             lambda e: run.call(leave, [_class_or_unknown(e), e, Unknown()], {}),
             _may_swallow(leave),
@@ -189,33 +215,41 @@ def _unknown_manager(
     """It is taken to let errors through, unless it is called like `pytest.raises`."""
     entered = manager.derived() if isinstance(manager, Unknown) else Unknown("lost")
     if type(manager) in (Obj, Either):
-        escape(run, [manager])
+        drop(run, [manager])
+        body = partial(_until_unknown_exit, run, body)
     called = ast.unparse(written.func).lower() if type(written) is ast.Call else ""
-    if any(word in called for word in _SWALLOWING):
+    exits = [special(run, each, "__exit__") for each in options_of(manager) if type(each) is Obj]
+    if any(word in called for word in _SWALLOWING) or any(map(_may_swallow, exits)):
         _finally(run, partial(body, entered), lambda: None, lambda _: True, forgives=True)
     else:
         body(entered)
+
+
+def _until_unknown_exit(run: Run, body: Callable[[Value], None], entered: Value) -> None:
+    _finally(run, partial(body, entered), partial(unknown_code_runs, run))
 
 
 def _around_yield(run: Run, generator: Value, body: Callable[[Value], None]) -> None:
     """The body runs at the generator's `yield`, inside its `try`. Its exits wait for the rest."""
     left: list[str] = []
     ended: list[bool] = []
+    depth = len(run.attempts)
 
     def at_yield(entered: Value) -> None:
         attempt = Attempt(False)
         run.attempts = run.at_yield
+        handled = any(each.catches for each in run.attempts[depth:])
         end, exits = _captured(run, attempt, partial(body, entered))
         if run.attempts:
             run.attempts[-1].raised += attempt.raised
             run.attempts[-1].risks += attempt.risks
         left.extend(kind for kind, _ in exits)
-        ended.append(end is not None or bool(attempt.raised and not exits))
-        paths.merge(run, [s for _, states in exits for s in states] + [end] * (end is not None))
+        ended.append(end is not None or (handled and bool(attempt.raised or attempt.risks)))
+        paths.merge(run, [s for _, states in exits for s in states] + ([end] if end else []))
 
     iteration.iterate(run, generator, at_yield)
     state = paths.save(run)
     for kind in dict.fromkeys(left):
         getattr(run.frame, kind).append(state)
-    if left and not any(ended):
+    if ended and not any(ended):
         raise Dead

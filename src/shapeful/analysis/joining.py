@@ -18,6 +18,7 @@ from shapeful.algebra.types import TensorType, join
 from shapeful.analysis.plain import Many, Ratio
 from shapeful.analysis.values import (
     ALIVE,
+    BOOL,
     CLASSES,
     ITEMS,
     MISSING,
@@ -27,6 +28,7 @@ from shapeful.analysis.values import (
     Bound,
     Either,
     Entries,
+    Function,
     Key,
     Lazy,
     Obj,
@@ -90,6 +92,7 @@ class Joiner:
                 each for each in options if each is MISSING
             ]
         elif vague:
+            self.dropped += [each for each in options if type(each) is not Obj]
             options = [vague[0], *(e for e in options if e is MISSING or type(e) is Obj)]
         return options[0] if len(options) == 1 else Either(tuple(options))
 
@@ -123,7 +126,7 @@ class Joiner:
         if kind is Variadic:
             return (self._changed(a, ANY_AXES),)
         if kind is bool:
-            return (a if type(a) is Test and not (a.yes or a.no) else self._changed(a, Test()),)
+            return (self._changed(a, Unknown("lost", None, BOOL)),)
         if kind in (slice, Range):
             parts = (self.join(getattr(a, n), getattr(b, n)) for n in ("start", "stop", "step"))
             return (kind(*parts),)
@@ -139,7 +142,7 @@ class Joiner:
             return None
         if vague.cls is not None and class_of(other) is not vague.cls:
             return None
-        if type(other) in (tuple, Many, Bound):
+        if type(other) in (tuple, Many, Bound, Function):
             self.dropped.append(other)
         if type(other) is Unknown and _ORIGINS.index(other.origin) > _ORIGINS.index(vague.origin):
             vague = other
@@ -178,8 +181,11 @@ class Joiner:
         if type(key) is Key and (a is MISSING or b is MISSING):
             return b if a is MISSING else a
         if key is ITEMS and a is not b and type(a) is not Entries:
-            started = {type(a), type(b)} <= {tuple, Many}
-            return self.items(a, b) if started else Many(Unknown("lost"))
+            if {type(a), type(b)} <= {tuple, Many}:
+                return self.items(a, b)
+            self.dropped += (a, b)
+            self.grew = self.grew or type(a) is not Many or type(a.item) is not Unknown
+            return Many(Unknown("lost"))
         return self.join(a, b)
 
     def items(self, a: Value, b: Value) -> Value:
@@ -208,10 +214,12 @@ class Joiner:
             return Either((*options_of(entries.rest), MISSING))
 
         known = {key: self.join(read(a, key), read(b, key)) for key in {**a.known, **b.known}}
+        ordered = a.ordered and b.ordered and [k for k in known if k in b.known] == [*b.known]
+        self.grew = self.grew or ordered != a.ordered
         if a.rest is MISSING or b.rest is MISSING:
             self.grew = self.grew or a.rest is not b.rest is not MISSING
-            return Entries(known, b.rest if a.rest is MISSING else a.rest)
-        return Entries(known, self.join(a.rest, b.rest))
+            return Entries(known, b.rest if a.rest is MISSING else a.rest, ordered)
+        return Entries(known, self.join(a.rest, b.rest), ordered)
 
 
 def summary(items: tuple[Value, ...], reader: Reader, outer: Joiner) -> Many:
@@ -237,6 +245,6 @@ def _joined_types(a: TensorType, b: TensorType) -> TensorType:
 
 
 def _make_twins(merged: Obj, a: Obj, b: Obj) -> None:
-    merged.twins = (a, b)
+    merged.twins = merged.parts = (a, b)
     a.twins += (merged,)
     b.twins += (merged,)

@@ -19,7 +19,7 @@ from shapeful.analysis.escapes import escape
 from shapeful.analysis.heap import Version, changes
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Dead, Doubt, Run
-from shapeful.analysis.values import ALIVE, ITEMS, LIST, Obj, Unknown
+from shapeful.analysis.values import ALIVE, ITEMS, LIST, Class, Function, Lazy, Obj, Scope, Unknown
 
 MAX_UNROLLED: Final = 200
 MAX_LOOP_STEPS: Final = 50_000
@@ -32,16 +32,34 @@ _MAX_NESTED: Final = 2
 def fixed_point(run: Run, turn: Callable[[], None]) -> None:
     """Run turns until the state covers them all. The state is then that after the last."""
     for number in range(_MAX_ROUNDS):
+        if run.spent:
+            break
         before = paths.save(run)
         turn()
         after = paths.save(run)
         if not paths.join_with(run, before, widening=True):
             paths.restore(run, after)
             return
-        if run.spent or number >= _MAX_ROUNDS - 3:
+        if number >= _MAX_ROUNDS - 4:
             _forget_changes(run, before)
-        if run.spent and run.loops > _MAX_NESTED:
-            return
+    _forget_variables(run)
+    turn()
+    _forget_variables(run)
+
+
+def _forget_variables(run: Run) -> None:
+    """Then one turn covers them all, however deeply loops nest."""
+    unknown = run.unknown("the loop is too long to follow")
+    paths.fork(run, Doubt.DOUBTFUL)
+    for frame in run.frame.chain():
+        scope: Scope | None = frame.scope
+        while scope and (scope.parent or scope is frame.locals):
+            held = {k: v for k, v in scope.slots.items() if type(k) is str and k[:2] != "__"}
+            for name, value in held.items():
+                if not isinstance(value, Unknown | Lazy | Function | Class):
+                    run.heap.write(scope, name, unknown)
+            escape(run, held.values(), unknown)
+            scope = scope.parent
 
 
 def _forget_changes(run: Run, since: Version) -> None:
@@ -60,19 +78,11 @@ def repeat(
     turn: Callable[[Size], None],
     level: Doubt,
     done: int = 0,
-    unrolled: int = MAX_UNROLLED,
 ) -> None:
     """Call `turn(index)` for `count` turns, of which `done` are over.
 
     `level` is the doubt that there is a turn at all.
     """
-    if isinstance(count, int):
-        steps = run.steps
-        while done < count <= unrolled and may_unroll(run, steps):
-            turn(done)
-            done += 1
-        if done >= count:
-            return
     ends: list[Version] = []
     growth = _Growth(run)
     run.loops += 1
@@ -111,11 +121,11 @@ def _turns(
         run.facts.assume_at_least(count, index + 1)
         growth.measure(lambda: turn(index))
 
-    for _ in range(1 if run.loops > _MAX_NESTED else 2):
+    for _ in range(0 if run.spent else 1 if run.loops > _MAX_NESTED else 2):
         begin(done)
         growth.measure(lambda: turn(done))  # noqa: B023
         done += 1
-        if is_vague(count) and not run.frame.is_root:
+        if paths.may_be_lost(count) or (is_vague(count) and not run.frame.is_root):
             level = Doubt.DOUBTFUL
     begin(done)
     paths.fork(run, max(level, Doubt.POSSIBLE))
@@ -156,7 +166,7 @@ class _Growth:
                 run.heap.write(owner, ITEMS, Many(items.item))
 
     def finish(self, turns: Size) -> None:
-        for owner, step in self._steps.items():
+        for owner, step in () if self._run.spent else self._steps.items():
             if type(items := owner.slots[ITEMS]) is Many and self._first and isinstance(step, int):
                 count = self._first[owner] + step * turns
                 self._run.heap.write(owner, ITEMS, Many(items.item, count))

@@ -15,7 +15,7 @@ from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.parser import ARITHMETIC
 from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.analysis.plain import Ratio
-from shapeful.analysis.values import Fact, Test, Unknown, Value
+from shapeful.analysis.values import BOOL, Fact, Test, Unknown, Value
 
 NUMBERS: Final = frozenset((bool, int, float, complex, Expr, Ratio))
 _EXACT: Final = frozenset((bool, int, float, complex))
@@ -98,7 +98,7 @@ def compare(name: str, a: Value, b: Value) -> bool | Unknown:
         return bool(host_operator(name)(a, b))
     left, right = (None if type(each) is complex else as_ratio(each) for each in (a, b))
     if left is None or right is None:
-        return Unknown("outside", None, Test().cls)
+        return Unknown("lost" if a is UNKNOWN or b is UNKNOWN else "outside", None, BOOL)
     a, b = left[0] * right[1], right[0] * left[1]
     if name in ("eq", "ne"):
         same = _equal(a, b)

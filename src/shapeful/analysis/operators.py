@@ -9,7 +9,7 @@ from typing import Final
 from shapeful.algebra.size import UNKNOWN, Expr, Variadic
 from shapeful.analysis import containers, numbers, paths
 from shapeful.analysis.attributes import lookup, special
-from shapeful.analysis.escapes import escape
+from shapeful.analysis.escapes import escape, unknown_code_runs
 from shapeful.analysis.numbers import NUMBERS
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
@@ -37,6 +37,7 @@ from shapeful.analysis.values import (
 )
 
 _MIRRORED: Final = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_DIVISIONS: Final = ("truediv", "floordiv", "mod")
 _ANNOTATIONS: Final = (Class, Alias, Declared, TypeVariable)
 _TYPING: Final = ("typing.", "collections.abc.", "numpy.typing.")
 
@@ -86,6 +87,8 @@ def binary(run: Run, name: str, a: Value, b: Value, *, in_place: bool = False) -
     a, b = (_as_int(each) if type(other) in NUMBERS else each for each, other in ((a, b), (b, a)))
     if type(a) in NUMBERS and type(b) in NUMBERS:
         return _arithmetic(run, name, a, b)
+    if in_place and isinstance(a, Unknown) and a.cls is None:
+        unknown_code_runs(run)
     tries = [(a, f"__i{name}__", b)] * in_place + [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
     found = _first_to_answer(run, tries)
     if found is not MISSING:
@@ -100,6 +103,8 @@ def _as_int(value: Value) -> Value:
 
 
 def _arithmetic(run: Run, name: str, a: Value, b: Value) -> Value:
+    if run.attempts and name in _DIVISIONS and numbers.compare("ne", b, 0) is not True:
+        paths.may_raise(run)
     try:
         return numbers.arithmetic(name, a, b)
     except ZeroDivisionError:
@@ -266,5 +271,7 @@ def set_item(run: Run, owner: Value, index: Value, value: Value) -> None:
     method = MISSING if isinstance(owner, Unknown) else special(run, owner, name)
     if method is MISSING or isinstance(method, Unknown):
         escape(run, [owner, containers.present(value, None)])
+        unknown_code_runs(run)
+        paths.may_raise(run)
     else:
         run.call(method, [index, *arguments], {})

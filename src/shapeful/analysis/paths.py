@@ -16,11 +16,12 @@ from functools import partial, reduce
 from typing import NoReturn
 
 from shapeful.algebra.facts import Facts
+from shapeful.algebra.size import UNKNOWN, Size, symbols_of
 from shapeful.analysis import findings
-from shapeful.analysis.escapes import escape
+from shapeful.analysis.escapes import drop, store
 from shapeful.analysis.heap import Slot, Version, changes, common_ancestor, history
 from shapeful.analysis.joining import Joiner
-from shapeful.analysis.run import DOUBT, FACTS, FAILURE, Attempt, Dead, Doubt, Run
+from shapeful.analysis.run import AT_RISK, DOUBT, FACTS, FAILURE, Attempt, Dead, Doubt, Run
 from shapeful.analysis.values import (
     ALIVE,
     MISSING,
@@ -89,8 +90,8 @@ def join_with(
         if (owner, ALIVE) in slots and ((owner, ALIVE) in ours) != ((owner, ALIVE) in theirs):
             continue
         a, b = read_left(owner, key), read_right(owner, key)
-        if owner is run.path and key is not RESULT:
-            slots[slot] = _path_slot(run, key, a, b)
+        if owner is run.path:
+            slots[slot] = joiner.join(a, b) if key is RESULT else _path_slot(run, key, a, b)
         elif isinstance(owner, Scope) and (a is MISSING or b is MISSING):
             slots[slot] = b if a is MISSING else a
         else:
@@ -98,14 +99,15 @@ def join_with(
     for (owner, key), value in slots.items():
         run.heap.write(owner, key, value)
     restore(run, run.heap.head)
-    if joiner.dropped:
-        escape(run, joiner.dropped)
+    drop(run, joiner.dropped)
     return joiner.grew
 
 
 def _path_slot(run: Run, key: object, a: Value, b: Value) -> Value:
     if key is DOUBT:
         return max(each for each in (a, b, Doubt.CERTAIN) if each is not MISSING)
+    if key is AT_RISK:
+        return b if a is MISSING else a if b is MISSING else a | b
     if key is FAILURE:
         return MISSING if b is MISSING else a
     return a if a == b else run.path.slots.get(key, MISSING)
@@ -115,30 +117,43 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
     """Go on from what held at every moment between `base` and the states."""
     written = history(base, states)
     restore(run, base)
-    before = {(owner, key): owner.slots.get(key, MISSING) for owner, key in written}
+    for places in written.get((run.path, AT_RISK), ()):
+        run.heap.write(run.path, AT_RISK, run.path.slots.get(AT_RISK, {}) | places)
+    written = {slot: values for slot, values in written.items() if slot[0] is not run.path}
+    for (owner, key), values in written.items():
+        old = owner.slots.get(key, MISSING)
+        if old is not MISSING or not isinstance(owner, Scope):
+            values.append(old)
+        run.heap.write(owner, key, values[0])
     joiner = Joiner()
     for (owner, key), values in written.items():
-        if owner is not run.path:
-            run.heap.write(owner, key, values[0])
-    for (owner, key), values in written.items():
-        old = before[owner, key]
-        if old is not MISSING or not (isinstance(owner, Scope) or (owner, ALIVE) in written):
-            values.append(old)
-        if owner is not run.path:
-            run.heap.write(owner, key, reduce(partial(joiner.slot, key), values))
-    if joiner.dropped:
-        escape(run, joiner.dropped)
+        if values[-1] is MISSING and (owner, ALIVE) in written:
+            values = values[:-1] or values
+        # It may have been merged already, into an object that must get the same values.
+        store(run, owner, key, reduce(partial(joiner.slot, key), values))
+    drop(run, joiner.dropped)
 
 
 def doubt_of(run: Run, condition: Unknown) -> Doubt:
     """How far a branch on this condition can be believed.
 
-    The code being checked was written for its own branches. A callee has some for other callers.
+    The code being checked was written for its own branches. A callee has some for other callers,
+    and a loop for other turns.
     """
-    if type(condition) is Test or (run.frame.is_root and condition.origin != "lost"):
+    frame = run.frame
+    if type(condition) is Test:
+        sizes = (size for _, *pair in (*condition.yes, *condition.no) for size in pair)
+        shared = not frame.is_root or frame.turns
+        return Doubt.DOUBTFUL if shared and any(map(may_be_lost, sizes)) else Doubt.POSSIBLE
+    if frame.is_root and condition.origin != "lost":
         return Doubt.POSSIBLE
     run.guesses += condition.origin == "given"
     return Doubt.DOUBTFUL
+
+
+def may_be_lost(size: Size) -> bool:
+    """Whether it may have one value only, which was not worked out. A parameter has any."""
+    return size is UNKNOWN or any(n[0] == "?" and "{" not in n for n in symbols_of(size))
 
 
 def fork(run: Run, level: Doubt) -> Version:
@@ -230,7 +245,8 @@ def catching(
     run: Run, body: Callable[[], Value], exception: str, handler: Callable[[], Value]
 ) -> Value:
     """`try: body() except exception: handler()`, for a `raise` that the analysis sees."""
-    attempt, results, wanted = Attempt(False, probing=True), [], run.named(f"builtins.{exception}")
+    attempt, results = Attempt(False, (exception,), probing=True), []
+    wanted = run.named(f"builtins.{exception}")
     with converging(run):
         end = attempted(run, attempt, lambda: results.append(body()))
         if run.attempts:
@@ -239,6 +255,8 @@ def catching(
             return results[0]
         ways: list[tuple[Version | None, Callable[[], Value]]] = [(end, lambda: results[0])]
         for state, raised in attempt.raised:
-            caught = not isinstance(raised, Obj) or wanted in raised.cls.mro
-            ways.append((state, handler if caught else partial(throw, run, raised)))
+            if not isinstance(raised, Obj) or wanted in raised.cls.mro:
+                ways.append((state, handler))
+            if not isinstance(raised, Obj) or wanted not in raised.cls.mro:
+                ways.append((state, partial(throw, run, raised)))
         return outcomes(run, ways)

@@ -41,6 +41,8 @@ class Site:
     """`x`, `self.x` or `return`."""
     types: list[Seen] = field(default_factory=list)
     """Each distinct type with which it was reached."""
+    also_unknown: bool = False
+    """Whether it was also reached with a value that may be anything, which `types` leaves out."""
 
 
 class Other(NamedTuple):

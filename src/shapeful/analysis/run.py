@@ -44,6 +44,8 @@ MAX_GUESSES: Final = 40
 
 DOUBT: Final = Key("doubt")
 FACTS: Final = Key("facts")
+AT_RISK: Final = Key("at risk")
+"""The objects and variables that are known again, although unknown code can reach them."""
 FAILURE: Final = Key("failure")
 """A finding on a doubtful path. It is reported if all the other paths turn out to fail too."""
 
@@ -126,6 +128,8 @@ class Attempt:
 
     forgives: bool
     """Whether it would swallow the error of a wrong shape."""
+    catches: tuple[str, ...] = ()
+    """The names of the exceptions after which it goes on."""
     depth: int = 0
     """That of its frame."""
     probing: bool = False

@@ -28,6 +28,7 @@ from shapeful.analysis.run import Dead, Doubt, Run
 from shapeful.analysis.syntax import is_main_guard, is_overload
 from shapeful.analysis.values import (
     MISSING,
+    OPEN,
     RESULT,
     Annotation,
     Class,
@@ -157,13 +158,14 @@ def _if(run: Run, node: ast.If) -> None:
             return
         paths.merge(run, [each for each in (yes, no) if each is not None])
         taken = node.orelse if yes is None else node.body
-        if taken and type(taken[-1]) is ast.Raise and _compares_numbers(node.test):
+        if taken and type(raising := taken[-1]) is ast.Raise and _compares_numbers(node.test):
             # What comes before the `raise` may well return.
             exits = frame.exits
             execute(run, taken[:-1])
             taken, frame.node = taken[-1:], taken[-1]
             if frame.exits == exits:
-                _refused(run, node.test, "holds" if yes is not None else "does not hold")
+                verdict = "holds" if yes is not None else "does not hold"
+                _refused(run, node.test, verdict, _raised(run, raising))
         execute(run, taken)
 
 
@@ -182,10 +184,10 @@ def _compares_numbers(test: ast.expr) -> bool:
     )
 
 
-def _refused(run: Run, test: ast.expr, verdict: str) -> None:
+def _refused(run: Run, test: ast.expr, verdict: str, raised: Value) -> None:
     """Report a check on shapes that the code makes itself, and that is sure to fail."""
     measured = any(each.measured for each in list(run.frame.chain())[:2])
-    if measured and run.doubt is Doubt.CERTAIN:
+    if measured and run.doubt is Doubt.CERTAIN and not handlers.is_caught(run, raised):
         visible = findings.visible_frame(run)
         text = ast.unparse(test if visible is run.frame else visible.node)[:_MAX_QUOTED]
         arrays = findings.arrays_in(run, visible)
@@ -194,24 +196,29 @@ def _refused(run: Run, test: ast.expr, verdict: str) -> None:
 
 def _assert(run: Run, node: ast.Assert) -> None:
     level = run.doubt
-    yes, _ = split(run, node.test)
+    yes, no = split(run, node.test)
     if yes is None:
         run.frame.node = node
         if not isinstance(node.test, ast.Constant):
-            _refused(run, node.test, "does not hold")
+            _refused(run, node.test, "does not hold", None)
         paths.throw(run, "AssertionError")
+    if no is not None and run.attempts:
+        paths.restore(run, no)
+        paths.may_raise(run)
     paths.restore(run, yes)
     paths.settle(run, level)
-    paths.may_raise(run)
 
 
-def _raise(run: Run, node: ast.Raise) -> None:
-    raised: Value = run.frame.handling or Unknown()
-    if node.exc is not None and run.attempts:
-        # Only its class matters, and a message may take long to work out.
-        kind = evaluate(run, node.exc.func if type(node.exc) is ast.Call else node.exc)
-        raised = run.new(kind) if type(kind) is Class else kind if type(kind) is Obj else Unknown()
-    paths.throw(run, raised)
+def _raised(run: Run, node: ast.Raise) -> Value:
+    """Only its class matters, and a message may take long to work out."""
+    if node.exc is None or not run.attempts:
+        return run.frame.handling or Unknown()
+    kind = evaluate(run, node.exc.func if type(node.exc) is ast.Call else node.exc)
+    if type(kind) is not Class:
+        return kind if type(kind) is Obj and type(node.exc) is not ast.Call else Unknown()
+    raised = run.new(kind)
+    raised.slots[OPEN] = run.unknown("the attributes of exceptions are not followed", "outside")
+    return raised
 
 
 def _loop(run: Run, node: ast.For | ast.AsyncFor | ast.While, turns: Callable[[], None]) -> None:
@@ -272,7 +279,7 @@ def _while(run: Run, node: ast.While) -> None:
     def turns() -> None:
         steps, exits = run.steps, run.frame.exits
         with suppress(Dead):
-            for _ in range(loops.MAX_UNROLLED):
+            for _ in range(0 if run.spent else loops.MAX_UNROLLED):
                 turn()
                 if len(ends) + run.frame.exits - exits >= 2 or not loops.may_unroll(run, steps):
                     break
@@ -332,7 +339,7 @@ def _outer(run: Run, node: ast.Global | ast.Nonlocal) -> None:
     for name in node.names if scope.parent else ():
         home = scope.parent if type(node) is ast.Nonlocal else None
         while home and name not in home.slots:
-            home = home.parent
+            home = home.parent if home.parent is not scope.module else None
         fallback = scope.parent if type(node) is ast.Nonlocal else None
         scope.outer = {**(scope.outer or {}), name: home or fallback or scope.module}
 
@@ -351,7 +358,7 @@ _HANDLERS: Final[dict[type | None, Callable[[Run, Any], object]]] = {
     ast.Return: _return,
     ast.If: _if,
     ast.Assert: _assert,
-    ast.Raise: _raise,
+    ast.Raise: lambda run, node: paths.throw(run, _raised(run, node)),
     ast.For: _for,
     ast.AsyncFor: _for,
     ast.While: _while,

@@ -45,7 +45,11 @@ MISSING: Final = Key("missing")
 ALIVE: Final = Key("alive")
 """Written when an object is made, so that a join can tell that one path alone has it."""
 ITEMS: Final = Key("items")
-"""A tuple or `Many` for a list or an iterator, and `Entries` for a dict or a set."""
+"""A tuple or `Many` for a list, and `Entries` for a dict or a set. See also `iteration`."""
+POSITION: Final = Key("position")
+"""How many items an iterator has given, or None once it has ended."""
+EXPOSED: Final = Key("exposed")
+"""An unknown value may be this object, or hold it."""
 TYPE: Final = Key("type")
 """An array's `TensorType`."""
 OPEN: Final = Key("open")
@@ -120,6 +124,8 @@ class Entries:
     known: Mapping[Value, Value]
     rest: Value = MISSING
     """The value under any other key, if there may be others."""
+    ordered: bool = True
+    """False if paths have added the keys in different orders."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +140,15 @@ class Pending:
     """The contents of a generator that has not started. `run` calls its argument for each item."""
 
     run: Callable[[Callable[[Value], None]], None]
+    holds: tuple[Value, ...] = ()
+    """Its function and its arguments: what it can change or yield."""
+
+
+@dataclass(frozen=True, slots=True)
+class Live:
+    """Contents that follow a list or a dict as it changes. `read` gives a tuple or `Many`."""
+
+    read: Callable[[], Value]
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,12 +165,14 @@ UNKNOWN_KEYWORDS: Final = "**"
 
 
 class Obj:
-    __slots__ = ("cls", "slots", "summary", "twins")
+    __slots__ = ("cls", "parts", "slots", "summary", "twins")
 
     def __init__(self, cls: Class, slots: dict[Any, Value]) -> None:
         self.cls, self.slots = cls, slots
         self.twins: tuple[Obj, ...] = ()
         """Objects that this one may really be, since a join has merged them."""
+        self.parts: tuple[Obj, ...] = ()
+        """Those of its twins that it was merged from."""
         self.summary = False
         """It stands for several objects at once, such as all the rows of a long list."""
 
@@ -167,7 +184,7 @@ class Array(Obj):
 
     def __init__(self, cls: Class, type: TensorType, loss: Loss | None = None) -> None:
         self.cls, self.slots, self.twins, self.summary = cls, {TYPE: type}, (), False
-        self.loss = loss
+        self.parts, self.loss = (), loss
         """Where the unknown part of its type was lost."""
 
     @property

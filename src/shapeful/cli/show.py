@@ -79,9 +79,10 @@ def _as_json(path: str, report: Report, errors: list[Problem]) -> dict[str, obje
     # Two statements on one line may assign the same name.
     types: dict[tuple[str, int, str], list[dict[str, object]]] = defaultdict(list)
     for site in report.values:
-        for seen in site.types:
+        anything = [TensorType()] if site.also_unknown and site.types else []
+        for tensor in [*(seen.type for seen in site.types), *anything]:
             known = types[site.span.file, site.line, site.name]
-            if (entry := _type_as_json(seen.type)) not in known:
+            if (entry := _type_as_json(tensor)) not in known:
                 known.append(entry)
     return {
         "values": [

@@ -109,6 +109,7 @@ def _extreme(
     if items == ():
         return paths.throw(run, "ValueError") if default is MISSING else default
     if type(items) is Many or Variadic in map(type, items):
+        paths.may_raise(run)
         item = containers.one_of(containers.summarised(run, items))
         return item if default is MISSING else containers.joined(run, [item, default])
     if key is None and all(map(is_size, items)):
@@ -147,7 +148,7 @@ LIBRARY.function("math.prod")(partial(_folded, "mul", 1))
 
 
 def _quantified(every: bool, run: Run, values: Value) -> Value:
-    items = iteration.items_of(run, values)
+    items = iteration.read_ahead(run, values)
     combine = numbers.conjunction if every else numbers.disjunction
     if type(items) is tuple and Variadic not in map(type, items):
         return combine([operators.truth(run, each) for each in items])
@@ -155,7 +156,7 @@ def _quantified(every: bool, run: Run, values: Value) -> Value:
     each = operators.truth(run, many.item)
     if each is every or (isinstance(each, bool) and at_least(many.count, 1)):
         return each
-    return Unknown(each.origin if isinstance(each, Unknown) else "lost", None, BOOL)
+    return Unknown(each.origin if type(each) is Unknown else "lost", None, BOOL)
 
 
 LIBRARY.function("builtins.all")(partial(_quantified, True))

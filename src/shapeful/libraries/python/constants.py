@@ -31,6 +31,7 @@ from shapeful.analysis.values import (
     Class,
     Entries,
     External,
+    Live,
     Obj,
     Unknown,
     Value,
@@ -92,9 +93,9 @@ def to_host(run: Run, value: Value, depth: int = 0) -> object:
     if type(value) is slice:
         return slice(*(to_host(run, each) for each in (value.start, value.stop, value.step)))
     items = value.slots.get(ITEMS) if type(value) is Obj and depth < 16 else value
-    if type(value) is Obj and value.cls is ITERATOR:
+    if type(value) is Obj and (value.cls is ITERATOR or type(items) is Live):
         items = iteration.items_of(run, value)
-    if type(items) is Entries and items.rest is MISSING:
+    if type(items) is Entries and items.rest is MISSING and items.ordered:
         found = {k: to_host(run, each, depth + 1) for k, each in items.known.items()}
         return found if DICT in value.cls.mro else list(found)
     if type(items) is tuple:

@@ -1,24 +1,24 @@
 """`iter`, `next`, `zip` and the like. Those that are easier said in Python are polyfills."""
 
 import itertools
-from contextlib import suppress
 from functools import partial, reduce
 from typing import Final
 
 from shapeful.algebra.facts import at_least, smaller
-from shapeful.algebra.size import UNKNOWN, Variadic
+from shapeful.algebra.size import UNKNOWN, CannotTell, Variadic
 from shapeful.analysis import containers, iteration, paths
 from shapeful.analysis.attributes import special
 from shapeful.analysis.containers import as_index
-from shapeful.analysis.escapes import store
-from shapeful.analysis.heap import Version
+from shapeful.analysis.escapes import drop, store
 from shapeful.analysis.plain import Many
-from shapeful.analysis.run import Dead, Run
+from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
     ITEMS,
     ITERATOR,
+    LIST,
     MISSING,
-    RESULT,
+    POSITION,
+    Bound,
     Obj,
     Pending,
     Range,
@@ -32,100 +32,84 @@ _ENDLESS: Final = 2**62
 LIBRARY.methods(ITERATOR, "__iter__")(lambda run, owner: owner)
 
 
-@LIBRARY.function("builtins.iter")
+@LIBRARY.function("builtins.iter builtins.aiter")
 def _iter(run: Run, values: Value) -> Value:
-    if type(values) is Obj and values.cls is ITERATOR:
-        return values
-    return iteration.iterator(run, iteration.items_of(run, values))
+    return iteration.started(run, values)
 
 
-@LIBRARY.function("builtins.next")
+@LIBRARY.function("builtins.next builtins.anext")
 @LIBRARY.methods(ITERATOR, "__next__")
 def _next(run: Run, owner: Value, default: Value = MISSING) -> Value:
-    if type(owner) is not Obj or owner.cls is not ITERATOR:
-        method = special(run, owner, "__next__") if type(owner) is Obj else MISSING
-        return Unknown("lost") if method is MISSING else run.call(method, [], {})
-    items = owner.slots[ITEMS]
-    if type(items) is Pending:
-        return _first(run, owner, default)
-    if type(items) is Range:
-        store(run, owner, ITEMS, Range(items.start + items.step, items.stop, items.step))
-        sure = at_least(iteration.range_length(items), 1) or default is MISSING
-        return items.start if sure else containers.joined(run, [items.start, default])
-    if items == ():
+    def otherwise() -> Value:
         return paths.throw(run, "StopIteration") if default is MISSING else default
-    if type(items) is tuple and type(items[0]) is not Variadic:
-        store(run, owner, ITEMS, items[1:])
-        return items[0]
-    many = containers.summarised(run, items)
-    sure = bool(at_least(many.count, 1))
-    store(run, owner, ITEMS, Many(many.item, many.count - 1 if sure else UNKNOWN))
-    paths.may_raise(run)
-    item = containers.one_of(many)
-    return item if sure or default is MISSING else containers.joined(run, [item, default])
 
-
-def _first(run: Run, generator: Obj, default: Value) -> Value:
-    """It runs only as far as its first item. What it yields later is not known."""
-    ends: list[Version] = []
-
-    def stop(item: Value) -> None:
-        run.heap.write(run.path, RESULT, item)
-        paths.leave(run, ends)
-
-    with paths.converging(run):
-        with suppress(Dead):
-            iteration.iterate(run, generator, stop)
-            stop(paths.throw(run, "StopIteration") if default is MISSING else default)
-        paths.merge(run, ends)
-    return run.path.slots[RESULT]
+    if type(owner) is Obj and owner.cls is not ITERATOR:
+        method = partial(run.method, owner, "__next__")
+        return paths.catching(run, method, "StopIteration", otherwise)
+    return iteration.next_of(run, owner, otherwise)
 
 
 @LIBRARY.function("builtins.zip")
 def _zip(run: Run, *sources: Value, strict: Value = False) -> Value:
-    if any(
-        type(each) is Obj and each.cls is ITERATOR and sources.count(each) > 1 for each in sources
-    ):
-        return iteration.iterator(run, Many(Unknown("lost")))
+    """Lists are read as the loop goes. Other iterators are read ahead, once the loop starts."""
+    if any(map(_is_lazy, sources)):
+        rows = partial(_zipped, run, sources, strict is True)
+        return iteration.iterator(
+            run, Pending(lambda t: iteration.iterate(run, rows(), t), sources)
+        )
+    return _zipped(run, sources, strict is True)
+
+
+def _is_lazy(source: Value) -> bool:
+    return type(source) is Obj and (source.cls is ITERATOR or source.cls.node is not None)
+
+
+def _zipped(run: Run, sources: tuple[Value, ...], strict: bool) -> Value:
+    iterators = [each for each in sources if type(each) is Obj and each.cls is ITERATOR]
+    if len(set(iterators)) < len(iterators):
+        drop(run, sources)
+        return Unknown("lost")
     columns = [_column(run, each) for each in sources]
-    counts = [
-        iteration.range_length(c) if type(c) is Range else containers.length(c) for c in columns
-    ]
+    lists = [each for each in columns if type(each) is Obj]
+
+    def rows() -> Value:
+        return _rows(run, [e.slots[ITEMS] if type(e) is Obj else e for e in columns], strict)
+
+    return iteration.iterator(run, iteration.live(lists, rows))
+
+
+def _rows(run: Run, columns: list[Value], strict: bool) -> Value:
+    counts = [iteration.count_of(each) for each in columns]
     finite = [each for each in counts if not isinstance(each, int) or each < _ENDLESS // 2]
     count = reduce(smaller, finite or counts or [0])
-    if strict is True:
-        count = next((each for each in counts if isinstance(each, int)), counts[0])
-    if (
-        isinstance(count, int)
-        and count <= containers.MAX_ITEMS
-        and any(type(c) is not Many for c in columns)
-    ):
-        rows = tuple(tuple(_at(run, column, at) for column in columns) for at in range(count))
-        return iteration.iterator(run, rows)
-    if () in columns or not columns:
-        return iteration.iterator(run, ())
-    return iteration.iterator(run, Many(tuple(_at(run, c, UNKNOWN) for c in columns), count))
+    if strict and counts:
+        count = min((each for each in counts if isinstance(each, int)), default=counts[0])
+    if 0 in counts:
+        return ()
+    listed = any(type(each) is not Many for each in columns)
+    if isinstance(count, int) and count <= containers.MAX_ITEMS and (listed or not columns):
+        return tuple(tuple(iteration.item_of(run, c, at) for c in columns) for at in range(count))
+    return Many(tuple(iteration.item_of(run, each, UNKNOWN) for each in columns), count)
 
 
 def _column(run: Run, source: Value) -> Value:
-    inner = source.slots[ITEMS] if type(source) is Obj and source.cls is ITERATOR else source
-    if type(inner) is not Range:
-        return iteration.items_of(run, source)
-    if inner is not source:
-        store(run, source, ITEMS, Many(UNKNOWN))
-    return inner
-
-
-def _at(run: Run, column: Value, at: Value) -> Value:
-    return (
-        column.start + at * column.step
-        if type(column) is Range
-        else containers.item_at(run, column, at)
-    )
+    """A list, a range, or contents."""
+    if type(source) is Range or (type(source) is Obj and source.cls is LIST):
+        return source
+    if type(source) is Obj and source.cls is ITERATOR and type(source.slots[ITEMS]) is Range:
+        rest = iteration.remaining(run, source)
+        store(run, source, POSITION, UNKNOWN)
+        return rest
+    return iteration.read_ahead(run, source)
 
 
 @LIBRARY.function("builtins.reversed")
 def _reversed(run: Run, values: Value) -> Value:
+    if type(values) is Obj and type(method := special(run, values, "__reversed__")) is Bound:
+        return run.call(method, [], {})
+    if type(values) is Range and isinstance(values.step, int):
+        last = values.start + (iteration.range_length(values) - 1) * values.step
+        return iteration.iterator(run, Range(last, values.start - values.step, -values.step))
     items = iteration.items_of(run, values)
     exact = type(items) is tuple and Variadic not in map(type, items)
     return iteration.iterator(run, items[::-1] if exact else containers.summarised(run, items))
@@ -145,12 +129,23 @@ def _count(run: Run, start: Value = 0, step: Value = 1) -> Value:
 
 @LIBRARY.function("itertools.islice")
 def _islice(run: Run, values: Value, *bounds: Value) -> Value:
-    items = iteration.items_of(run, values)
-    if type(values) is Obj and values.cls is ITERATOR:
-        store(
-            run, values, ITEMS, Many(containers.summarised(run, items).item) if items != () else ()
+    def part() -> Value:
+        column = _column(run, values)
+        where = as_index(slice(*bounds))
+        if type(column) is Range and where.stop is not None:
+            end = column.start + where.stop * column.step
+            stop = smaller(column.stop, end) if at_least(column.step, 1) else column.stop
+            column = Range(column.start, stop, column.step)
+        return containers.item_at(run, iteration.items_of(run, column), where)
+
+    if not 1 <= len(bounds) <= 3:
+        raise CannotTell
+    if _is_lazy(values):
+        return iteration.iterator(
+            run, Pending(lambda t: iteration.iterate(run, part(), t), (values,))
         )
-    return iteration.iterator(run, containers.item_at(run, items, as_index(slice(*bounds))))
+    listed = type(values) is Obj and values.cls is LIST
+    return iteration.iterator(run, iteration.live([values], part) if listed else part())
 
 
 def _combinatoric(name: str, run: Run, *sources: Value, **options: Value) -> Value:

@@ -13,6 +13,7 @@ from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
     BOOL,
     DICT,
+    FROZEN,
     FROZENSET,
     ITEMS,
     MISSING,
@@ -21,6 +22,7 @@ from shapeful.analysis.values import (
     Class,
     Either,
     Entries,
+    Key,
     Obj,
     Sentinel,
     Unknown,
@@ -30,7 +32,10 @@ from shapeful.analysis.values import (
 from shapeful.libraries.python.registry import LIBRARY
 
 _SETS: Final = (SET, FROZENSET)
-KEYS: Final = LIBRARY.define("builtins.dict_keys", FROZENSET, complete=True)
+_KEYS, _VALUES, _ITEMS = _VIEWS = tuple(
+    LIBRARY.define(f"builtins.dict_{word}", complete=True) for word in ("keys", "values", "items")
+)
+_VIEWED: Final = Key("viewed")
 LIBRARY.define("collections.OrderedDict", DICT, complete=True)
 
 
@@ -99,6 +104,8 @@ def _pop(run: Run, owner: Obj, key: Value, default: Value = MISSING) -> Value:
     found = present(entry(run, owner, key), default)
     if found is MISSING:
         paths.throw(run, "KeyError")
+    if default is MISSING and containers.has_entry(run, owner, key) is not True:
+        paths.may_raise(run)
     set_entry(run, owner, key, MISSING)
     return found
 
@@ -114,9 +121,31 @@ def _pairs(run: Run, owner: Obj) -> Value:
     return containers.pairs(run, entries(owner))
 
 
-LIBRARY.methods(DICT, "items")(_pairs)
-LIBRARY.methods(DICT, "values")(lambda run, owner: containers.column(_pairs(run, owner), 1))
-LIBRARY.methods(DICT, "keys")(lambda run, owner: run.new(KEYS, _as_set(entries(owner))))
+def _view(cls: Class, run: Run, owner: Obj) -> Obj:
+    def read() -> Value:
+        pairs = _pairs(run, owner)
+        return pairs if cls is _ITEMS else containers.column(pairs, int(cls is _VALUES))
+
+    # Code that is given a view cannot change the dict, so the dict is kept out of its reach.
+    slots = {ITEMS: iteration.live([owner], read), _VIEWED: lambda: owner, FROZEN: True}
+    return Obj(cls, slots)
+
+
+def _of_viewed(name: str, run: Run, view: Obj, *others: Value) -> Value:
+    """Call a method of the set that a dict's keys are."""
+    owner = view.slots.get(_VIEWED)
+    if not callable(owner):
+        raise CannotTell
+    return run.method(run.new(FROZENSET, _as_set(entries(owner()))), name, *others)
+
+
+for _cls in _VIEWS:
+    LIBRARY.methods(DICT, _cls.name.rpartition("_")[2])(partial(_view, _cls))
+for _name in "eq contains or ror and rand sub le ge".split():  # noqa: SIM905
+    LIBRARY.methods(_KEYS, f"__{_name}__")(partial(_of_viewed, f"__{_name}__"))
+LIBRARY.methods(_KEYS, "isdisjoint")(partial(_of_viewed, "isdisjoint"))
+LIBRARY.methods(_VIEWS, "__len__")(partial(_of_viewed, "__len__"))
+LIBRARY.methods(_VIEWS, "__iter__")(lambda run, view: iteration.iterator(run, view.slots[ITEMS]))
 
 
 def _as_set(found: Entries) -> Entries:
@@ -124,7 +153,7 @@ def _as_set(found: Entries) -> Entries:
         absent = [each is MISSING for each in options_of(value)]
         return MISSING if all(absent) else Either((None, MISSING)) if any(absent) else None
 
-    return Entries({k: mark(v) for k, v in found.known.items()}, mark(found.rest))
+    return Entries({k: mark(v) for k, v in found.known.items()}, mark(found.rest), found.ordered)
 
 
 @LIBRARY.methods(DICT, "__iter__")
@@ -238,7 +267,7 @@ def _filtered(keep: bool, run: Run, owner: Obj, other: Value) -> Obj:
     return run.new(SET, Entries(known, ours.rest))
 
 
-LIBRARY.methods(_SETS, "intersection __and__")(partial(_filtered, True))
+LIBRARY.methods(_SETS, "intersection __and__ __rand__")(partial(_filtered, True))
 LIBRARY.methods(_SETS, "difference __sub__")(partial(_filtered, False))
 
 

@@ -350,8 +350,8 @@ def _copied(run: Run, value: Value, copies: dict[Obj, Obj] | None) -> Value:
                 {k: inner(v) if type(k) is str or k is ITEMS else v for k, v in shallow.items()}
             )
             return made
-        case Entries(known, rest):
-            return Entries({key: inner(each) for key, each in known.items()}, inner(rest))
+        case Entries(known, rest, ordered):
+            return Entries({key: inner(each) for key, each in known.items()}, inner(rest), ordered)
         case Bound(function, receiver):
             return Bound(function, inner(receiver))
         case Many(item, count):

@@ -20,6 +20,7 @@ from shapeful.analysis.values import (
     TUPLE,
     Array,
     Class,
+    Live,
     Obj,
     Range,
     Sentinel,
@@ -79,6 +80,8 @@ def length(run: Run, value: Value) -> Value:
     method = MISSING if isinstance(value, Unknown) else special(run, value, "__len__")
     if method is MISSING and class_of(value) and not isinstance(value, Unknown):
         paths.throw(run, "TypeError")
+    if method is MISSING:
+        paths.may_raise(run)
     found = UNKNOWN if method is MISSING else run.call(method, [], {})
     return found if is_size(found) and found is not UNKNOWN else run.found()
 
@@ -93,7 +96,7 @@ def _length(run: Run, value: Value) -> Value:
 
 @LIBRARY.methods(_BOTH, "__iter__")
 def _iterate(run: Run, value: Value) -> Value:
-    return iteration.iterator(run, contents(value))
+    return iteration.iterator(run, Live(partial(contents, value)))
 
 
 @LIBRARY.methods(_BOTH, "__getitem__")
@@ -180,8 +183,12 @@ def _index(run: Run, value: Value, item: Value) -> Value:
     if is_exact(items := contents(value)):
         for at, each in enumerate(items):
             if (same := operators.equals(run, each, item)) is not False:
-                return at if same is True else run.found()
-        paths.throw(run, "ValueError")
+                if same is True:
+                    return at
+                break
+        else:
+            paths.throw(run, "ValueError")
+    paths.may_raise(run)
     return run.found()
 
 
@@ -297,6 +304,8 @@ def _sort(run: Run, owner: Obj, *, key: Value = None, reverse: Value = False) ->
         if len(order) == len(items):
             store(run, owner, ITEMS, tuple(items[at] for at in order))
             return
+    elif key is not None and items != ():
+        iteration.iterate(run, items, lambda item: run.call(key, [item], {}))
     if items != ():
         store(run, owner, ITEMS, containers.summarised(run, items))
 

@@ -22,3 +22,24 @@ def sorted(iterable: Iterable[Any], *, key: Any = None, reverse: bool = False) -
     items = list(iterable)
     items.sort(key=key, reverse=reverse)
     return items
+
+
+def _by_next(source: Any) -> Iterator[Any]:
+    advance = source.__next__ if hasattr(source, "__next__") else source.__anext__
+    while True:
+        try:
+            item = advance()
+        except (StopIteration, StopAsyncIteration):
+            return
+        yield item
+
+
+def _by_index(source: Any) -> Iterator[Any]:
+    at = 0
+    while True:
+        try:
+            item = source[at]
+        except IndexError:
+            return
+        yield item
+        at += 1

@@ -35,3 +35,14 @@ class ContextDecorator:
 class _GeneratorContextManager_methods:
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return function
+
+
+class suppress:
+    def __init__(self, *exceptions: type[BaseException]) -> None:
+        self.exceptions = exceptions
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: Any, *_: object) -> bool:
+        return kind is not None and issubclass(kind, self.exceptions)
