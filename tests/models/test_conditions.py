@@ -173,6 +173,7 @@ def test_an_exports_requirements_hold_for_every_call(tmp_path):
     sf.export(head, path := tmp_path / "head.onnx")
     for model in (sf.Model(path), import_stub(write_stub(path, tmp_path / "net.py"))(path)):
         assert model(ones(3), ones(3), np.array(2)).tolist() == [2, 2]
+        assert [each for each in model.conditions if "equal" in each] == ["n must equal m"]
         for m, k in ((1, 2), (3, 4), (3, -1)):
             with pytest.raises(sf.ShapeError, match="needed by the exported function"):
                 model(ones(3), ones(m), np.array(k))

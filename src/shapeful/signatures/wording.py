@@ -65,6 +65,8 @@ class _Cycle(NamedTuple):
 
 def sentences(conditions: Iterable[Condition]) -> list[Sentence]:
     """One sentence for all the conditions on the remainders of a size, and one for each other."""
+    conditions = list(conditions)
+    strict = {_either_way(each.options[0]): each for each in conditions if len(each.options) == 1}
     groups: dict[object, list[Condition]] = {}
     for each in conditions:
         merges = len(_meant(each)) == 1 and _cycle(each.options[0]) is not None
@@ -73,7 +75,10 @@ def sentences(conditions: Iterable[Condition]) -> list[Sentence]:
     for group in groups.values():
         merged = _merged([each.options[0] for each in group]) if len(group) > 1 else None
         for each in group:
-            found.setdefault(merged or _sentence(each), []).append(each)
+            # Where another condition needs the same equation, a broadcast does not get round it.
+            strictest = strict.get(_either_way(each.options[0]), each)
+            said = strictest if len(_meant(each)) == 1 else each
+            found.setdefault(merged or _sentence(said), []).append(each)
     return [Sentence(shown(text), group) for text, group in found.items()]
 
 
@@ -103,6 +108,11 @@ def allowed_values(comparison: Comparison) -> str | None:
     if max(edges) - min(edges) >= period or max(edges) < 0 or (slope > 0 >= min(edges)):
         return None
     return f"at least {min(edges)}" if slope > 0 else f"at most {max(edges)}"
+
+
+def _either_way(comparison: Comparison) -> object:
+    left, relation, right = comparison
+    return frozenset((left, right)) if relation == "==" else comparison
 
 
 def _meant(condition: Condition) -> Sequence[Comparison]:
