@@ -5,11 +5,22 @@ import sys
 from collections.abc import Iterator
 from importlib.metadata import distributions
 
+from huggingface_hub import hf_hub_download
+
 from benchmarks.commands import cost_of, folder_with
 from benchmarks.harness import Row, report
 from benchmarks.programs import numpy_code, project, torch_code
 
 _FILES = 500
+_PIPELINE = """
+import numpy as np
+import onnxruntime
+
+session = onnxruntime.InferenceSession({!r})
+ids = np.zeros((2, 16), np.int64)
+feed = dict(input_ids=ids, attention_mask=np.ones_like(ids), token_type_ids=ids)
+pooled = session.run(None, feed)[0].mean(axis=1)
+"""
 
 
 def _one_file(library: str, source: str) -> Row:
@@ -42,10 +53,24 @@ def _large_project() -> Iterator[Row]:
         yield Row("The same after one edit", "the first check", min(again), first, 0.1)
 
 
+def _pipeline() -> Row:
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    files = {"with.py": _PIPELINE.format(model), "without.py": _PIPELINE.format("missing.onnx")}
+    with folder_with(files) as folder:
+        times = [
+            [cost_of(folder, "shapeful", "check", "--no-cache", name).cpu_seconds for name in files]
+            for _ in range(6)
+        ]
+    # The first round has cached the model's signature.
+    ours, peer = map(min, zip(*times[1:], strict=True))
+    return Row("Checking a call of MiniLM", "the same with no model", ours, peer, 1.2)
+
+
 def measure() -> Iterator[Row]:
     for parts in (3, 30):
         yield _one_file("torch", torch_code(parts))
         yield _one_file("NumPy", numpy_code(parts))
+    yield _pipeline()
     yield from _large_project()
 
 

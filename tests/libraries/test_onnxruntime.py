@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -53,7 +54,7 @@ def analyse(folder, source, **models):
     """The errors, and the types that `y` has."""
     path = folder / "program.py"
     path.write_text(HEADER + textwrap.dedent(source))
-    report = Project([folder], root=folder, models=models).analyse(path)
+    report = Project([*map(Path, sys.path)], root=folder, models=models).analyse(path)
     errors = [f"{e.message} [{e.code}]" for e in report.findings if e.code != "unknown-shape"]
     return errors, [seen.type for site in report.values if site.name == "y" for seen in site.types]
 

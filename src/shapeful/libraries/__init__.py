@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Final
 if TYPE_CHECKING:
     from shapeful.analysis.library import Library
 
-_PARSERS: Final = ("omegaconf", "ruamel", "toml", "tomli", "tomlkit", "yaml")
-"""Following one through text that is not known takes seconds, and tells nothing."""
+_PARSERS: Final = ("omegaconf", "onnx", "ruamel", "toml", "tomli", "tomlkit", "yaml")
+"""Following one through data that is not known takes seconds, and tells nothing."""
 _FOLDERS: Final = {
     **dict.fromkeys((*sys.stdlib_module_names, "typing_extensions", *_PARSERS), "python"),
     "jaxtyping": "shapeful",
