@@ -1,6 +1,5 @@
 """mypy's own errors, for those who ask to see them beside ours. mypy runs as a command."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -9,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from shapeful.caching import digest, user_cache_folder
 from shapeful.lsp.text import Range, Text
 from shapeful.lsp.view import Problem
 
@@ -20,7 +20,7 @@ class MypyError(Exception):
 def mypy_errors(path: str, text: Text, root: Path, python: str | None) -> list[Problem]:
     """What mypy says of the file with this text, when it is run in the project's root."""
     command = [sys.executable, "-P", "-m", "mypy", "--output=json", "--show-absolute-path"]
-    command += ["--cache-dir", _cache_folder(root, python)]
+    command += ["--cache-dir", str(user_cache_folder() / "mypy" / digest((root, python)))]
     if python:
         inside = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
         interpreter = os.path.join(python, inside) if os.path.isdir(python) else python
@@ -50,8 +50,3 @@ def _problem(said: dict[str, Any], text: Text) -> Problem:
         place = text.whole_line(max(said["line"], 1))
     is_note = said["severity"] == "note"
     return Problem(place, said["message"], "" if is_note else said["code"] or "", is_note, "mypy")
-
-
-def _cache_folder(root: Path, python: str | None) -> str:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return str(home / "shapeful" / hashlib.sha1(os.fsencode(f"{root}\0{python}")).hexdigest()[:16])

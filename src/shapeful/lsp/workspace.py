@@ -4,7 +4,6 @@ An analysis stays good until a file that it read changes, in the editor or on di
 does not parse, its last text that did stands in for it, also for the files that import it.
 """
 
-import os
 import sysconfig
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Final
 
 from shapeful.analysis.report import Abandoned, Contents, Finding, Report
+from shapeful.caching import stamp_of
 from shapeful.lsp.preview import Preview
 from shapeful.lsp.text import Text
 from shapeful.lsp.view import Problem, View, moved
@@ -57,28 +57,19 @@ class Watch:
     """Notices changes by looking, since many editors report none, and none report all."""
 
     def __init__(self) -> None:
-        self._stamps: dict[str, object] = {}
+        self._stamps: dict[str, int | None] = {}
 
     def add(self, paths: Iterable[str], read_since: int) -> None:
         for path in paths:
             if path not in self._stamps:
-                stamp = _stamp(path)
-                # It may have changed just after it was read, so it will be read once more.
-                is_unsure = stamp and stamp[0] - read_since + _CLOCK_TICK_NS >= 0
-                self._stamps[path] = "unsure" if is_unsure else stamp
+                stamp = stamp_of(path)
+                # If it may have changed just after it was read, it will be read once more.
+                self._stamps[path] = stamp if stamp < read_since - _CLOCK_TICK_NS else None
 
     def changes(self) -> list[str]:
         """Since this was last asked."""
-        before, self._stamps = self._stamps, {path: _stamp(path) for path in self._stamps}
+        before, self._stamps = self._stamps, {path: stamp_of(path) for path in self._stamps}
         return [path for path in before if before[path] != self._stamps[path]]
-
-
-def _stamp(path: str) -> tuple[int, ...] | None:
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
 
 
 def is_library(path: str) -> bool:
