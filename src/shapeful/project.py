@@ -68,5 +68,6 @@ class Project:
         if any(map(self._sources.is_installed, files)):
             self._runs.clear()
         self._sources.forget(files)
+        self._runs = {folder: run for folder, run in self._runs.items() if run.is_reusable}
         for run in self._runs.values():
             run.forget_own_modules()

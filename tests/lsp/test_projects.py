@@ -4,6 +4,7 @@ import os
 import sys
 
 import onnx
+import pytest
 
 from tests.lsp.helpers import HEAD, MODEL, Session
 
@@ -151,6 +152,17 @@ def test_each_folder_has_its_own_environment(tmp_path):
 
         (packages / "installed.py").write_text("WIDTH = 6\n")
         wait_for_width(editor, names[0], 6)
+
+
+@pytest.mark.parametrize("change", ["it.WIDTH = 2", "it.SIZES.append(0)", "it.Config.width = 2"])
+def test_what_a_deleted_line_did_to_a_package_is_forgotten(editor, tmp_path, change):
+    make_environment(tmp_path / ".venv", "1\nSIZES = [0]\nclass Config: width = 1")
+    name = str(tmp_path / MODEL)
+    use = "x = sf.ones((it.WIDTH * len(it.SIZES) * it.Config.width,))\n"
+    for line, size in ((change, 2), (change + "\n", 2), ("", 1)):
+        text = f"{HEAD}import installed as it\n{line}\n{use}"
+        assert list(editor.hints(text, name).values()) == [f'Float32 "{size}"']
+    editor.close(name)
 
 
 def test_a_folder_that_is_added_becomes_a_root(editor, tmp_path):

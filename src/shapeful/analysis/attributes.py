@@ -231,6 +231,9 @@ def assign(run: Run, owner: Value, name: str, value: Value) -> None:
     if type(owner) is Either:
         paths.for_each_option(run, owner, lambda each: assign(run, each, name, value))
     elif isinstance(owner, Module | Function | Class):
+        if type(owner) is Module:
+            # This runs its top level, which would otherwise come later and undo the write.
+            run.attribute(owner, "__name__")
         store(run, owner, name, value)
     elif isinstance(owner, Obj):
         run.call(special(run, owner, "__setattr__"), [name, value], {})

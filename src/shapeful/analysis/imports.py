@@ -16,11 +16,13 @@ from typing import Final
 
 from shapeful.analysis import instances, paths
 from shapeful.analysis.attributes import forced
+from shapeful.analysis.heap import Version, history
 from shapeful.analysis.log import Log
 from shapeful.analysis.run import Dead, Frame, Run
 from shapeful.analysis.sources import Source
 from shapeful.analysis.syntax import changes_in
 from shapeful.analysis.values import (
+    ALIVE,
     ITEMS,
     MISSING,
     Class,
@@ -100,10 +102,24 @@ def load(run: Run, module: Module) -> Log:
         package = absolute(module, 1, None)
         module.slots.update(__name__=module.name, __file__=source.path, __package__=package)
         with run.detached(Frame(module, None), log):
+            start = run.heap.head
             for statement in source.tree.body:
                 _at_top_level(run, statement)
             _finish(run, module)
+            if not source.installed and _has_changed_installed_state(run, start):
+                run.is_reusable = False
     return run.logs[module]
+
+
+def _has_changed_installed_state(run: Run, start: Version) -> bool:
+    """Whether the top level that has just run did, as `library.LIMIT = 3` does."""
+    written = history(start, [run.heap.head])
+    return any(
+        (type(owner) is Module and owner.source.installed)
+        or (type(owner) is Class and owner.installed)
+        or (type(owner) is Obj and (owner, ALIVE) not in written)
+        for owner, _ in written
+    )
 
 
 def _at_top_level(run: Run, statement: ast.stmt) -> None:

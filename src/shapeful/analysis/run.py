@@ -165,6 +165,8 @@ class Run(ABC):
         """The dicts that a module's top level made empty, for others to fill."""
         self.written: set[str] = set()
         """Paths that the program may write, so that what is there now says nothing."""
+        self.is_reusable = True
+        """False once the project's code has changed what is installed, which cannot be undone."""
         self.heap = Heap()
         self.facts = Facts()
         """In force throughout. `paths.save` and `paths.restore` keep it with the heap."""
