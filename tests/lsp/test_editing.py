@@ -120,6 +120,12 @@ def test_an_edit_to_one_function_shows_in_another(editor):
     assert editor.problems(text.replace("3, 4]", "3]")) == [("shape", "return sf.ones(sizes())")]
 
 
+def test_torchs_default_dtype_follows_the_text(editor):
+    for line, dtype in (("", 32), ("torch.set_default_dtype(torch.float64)", 64), ("", 32)):
+        text = f"import torch\n{line}\nx = torch.ones(2)\n"
+        assert editor.hints(text) == {"x = torch.ones(2)": f'Float{dtype} "2"'}
+
+
 LONG = SOUND + (
     "def step(x):\n    return x + sf.ones((4,))\n"
     "def many():\n    for _ in range(150):\n        step(sf.ones((4,)))\n"

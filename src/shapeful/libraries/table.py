@@ -71,12 +71,16 @@ class Table(dict[str, Handler]):
         """The result's type, or OPAQUE. A method has its array as the first argument."""
         try:
             handler = self[name]
-            call = (handler, _key(args), _key([*kwargs.items()]))
+            call = (handler, self.state(), _key(args), _key([*kwargs.items()]))
             return remembered(call, lambda: handler(args, kwargs))
         except CannotTell:
             return OPAQUE
         except TensorTypeError as error:
             raise type(error)(f"{self.spoken(name)}: {error}") from None
+
+    def state(self) -> Hashable:
+        """What the results depend on besides the arguments."""
+        return None
 
     def spoken(self, name: str) -> str:
         """What messages call it."""

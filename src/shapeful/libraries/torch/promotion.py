@@ -51,6 +51,10 @@ _STANDARD: Final = Settings()
 _settings: ContextVar[Settings] = ContextVar("settings", default=_STANDARD)
 
 
+def current_settings() -> Settings:
+    return _settings.get()
+
+
 def default_float(*_: TensorType) -> DType:
     return _settings.get().default_float
 

@@ -19,7 +19,13 @@ from shapeful.libraries.arguments import (
     some_axes,
 )
 from shapeful.libraries.table import AnyRank, Table
-from shapeful.libraries.torch.promotion import default_float, joined, own_dtype
+from shapeful.libraries.torch.promotion import (
+    Settings,
+    current_settings,
+    default_float,
+    joined,
+    own_dtype,
+)
 
 _F = TypeVar("_F", bound=Callable[..., Value])
 
@@ -31,6 +37,9 @@ class _TorchTable(Table):
     harmless = frozenset(
         "device requires_grad layout pin_memory memory_format generator non_blocking copy".split()  # noqa: SIM905
     )
+
+    def state(self) -> Settings:
+        return current_settings()
 
     def call(self, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         if not kwargs:
