@@ -11,6 +11,7 @@ from typing import Final
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Variadic
 from shapeful.analysis import (
+    abandoning,
     annotations,
     callbacks,
     containers,
@@ -202,12 +203,15 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     if function.overloads and not _fits_an_overload(run, function, args, kwargs):
         return findings.after_error(run)
     reason = _why_not_followed(run, frame, values)
-    if reason or ("return" in hints and is_placeholder(function.node)):
-        result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
-        return _declared_result(run, frame, result) if "return" in hints else result
-    if is_generator(function.node, frame.source):
-        return iterator(run, Pending(partial(_generate, run, frame), (function, *values)))
-    return repeats.follow(run, frame, run_body)
+    if not reason and not ("return" in hints and is_placeholder(function.node)):
+        if is_generator(function.node, frame.source):
+            return iterator(run, Pending(partial(_generate, run, frame), (function, *values)))
+        result = abandoning.result_of(run, frame, lambda: repeats.follow(run, frame, run_body))
+        if result is not MISSING:
+            return result
+        reason = f"`{function.name}` is not followed: {abandoning.REASON}"
+    result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
+    return _declared_result(run, frame, result) if "return" in hints else result
 
 
 def _fits_an_overload(run: Run, function: Function, args: Args, kwargs: Keywords) -> bool:

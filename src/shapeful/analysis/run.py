@@ -98,6 +98,8 @@ class Frame:
         """How many undecided branches the run had met when it began."""
         self.turns = 0
         """How many loops of its own it is in."""
+        self.expendable = self.useful = False
+        """Whether it may be abandoned, and whether it has computed an array."""
         self.measured = False
         """Whether it has read an array's shape."""
 
@@ -180,7 +182,7 @@ class Run(ABC):
         self.attempts: list[Attempt] = []
         self.at_yield: list[Attempt] = []
         """Those around the `yield` that was reached last."""
-        self.steps = self.forks = self.guesses = self.loops = 0
+        self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
         self._serials = count()
 
     @abstractmethod
@@ -279,7 +281,7 @@ class Run(ABC):
         self.frame, self.log, self.attempts = frame, log, []
         self.path, self.facts = PathState(), Facts()
         self.heap.effects += 1
-        self.steps = self.forks = self.guesses = self.loops = 0
+        self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
         try:
             with self.facts.in_force():
                 yield
@@ -299,4 +301,5 @@ _PER_TASK: Final = (
     "forks",
     "guesses",
     "loops",
+    "idle_since",
 )

@@ -26,7 +26,7 @@ from shapeful.algebra.size import (
     variadic,
 )
 from shapeful.algebra.types import TensorType, ValueType, join
-from shapeful.analysis import containers, findings, iteration, paths
+from shapeful.analysis import abandoning, containers, findings, iteration, paths
 from shapeful.analysis.plain import OPAQUE, DTypeOf, Many, Ratio
 from shapeful.analysis.report import Loss
 from shapeful.analysis.run import Run
@@ -135,6 +135,8 @@ def lifted(run: Run, result: Value, kind: Kind, loss: Callable[[], Loss]) -> Val
     """A table's result as the interpreter's value."""
     if type(result) is TensorType:
         known = findings.is_known(result)
+        if result.shape != (ANY_AXES,):
+            abandoning.note_progress(run)
         return Array(
             kind(result),
             result._replace(name="") if result.name else result,

@@ -1,0 +1,64 @@
+"""Giving up on calls that take many undecided branches and compute no array.
+
+    settings = yaml.safe_load(file)     # thousands of branches on unknown text, and no shape
+
+After `MAX_IDLE_FORKS` such branches, the innermost call that took half of them is abandoned, if
+its module imports no library of arrays. The state is put back, and the call counts as one that was
+not followed.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Final
+
+from shapeful.analysis import paths
+from shapeful.analysis.run import Frame, Run
+from shapeful.analysis.values import MISSING, Value
+
+MAX_IDLE_FORKS: Final = 200
+REASON: Final = "it branches too often on values that are not known, and computes no array"
+_IMPORT: Final = re.compile(r"^\s*(?:import|from) (\w+)", re.MULTILINE)
+
+
+class _Abandoned(BaseException):
+    """It is no `Exception`, which would count as a fault of the analysis."""
+
+
+def note_progress(run: Run) -> None:
+    """An array has been computed, so every call that is running is worth finishing."""
+    run.idle_since = run.forks
+    for frame in run.frame.chain():
+        if frame.useful:
+            break
+        frame.useful = True
+
+
+def _uses_a_library(run: Run, frame: Frame) -> bool:
+    """Such a module may be building a network, whose arrays are yet to come."""
+    others = (None, run.libraries("builtins"))
+    return any(run.libraries(name) not in others for name in _IMPORT.findall(frame.source.text))
+
+
+def result_of(run: Run, frame: Frame, body: Callable[[], Value]) -> Value:
+    """What the body of a call gives, or `MISSING` if the call is abandoned."""
+    if (idle := run.forks - run.idle_since) >= MAX_IDLE_FORKS:
+        run.idle_since = run.forks
+        for caller in run.frame.chain():
+            if caller.expendable and not caller.useful and run.forks - caller.forks >= idle // 2:
+                caller.useful = _uses_a_library(run, caller)
+                if not caller.useful:
+                    raise _Abandoned(caller)
+    frame.expendable = not frame.source.polyfill and frame.source.path != run.log.file
+    if not frame.expendable:
+        return body()
+    state, muted, attempts = paths.save(run), run.log.muted, run.attempts
+    try:
+        return body()
+    except _Abandoned as abandoned:
+        if abandoned.args[0] is not frame:
+            raise
+        run.log.muted, run.attempts = muted, attempts
+        paths.restore(run, state)
+        return MISSING
+    finally:
+        frame.expendable = False
