@@ -58,7 +58,7 @@ def in_place(x: Float32[np.ndarray, "n d"], ids: Int64[np.ndarray, "n"]) -> None
     reveal_shape(x)  # N: Float32[np.ndarray, "n d"]
     y = x.copy()
     y.resize((2, 2, 2))
-    reveal_shape(y)  # N: Float32[np.ndarray, "..."]
+    reveal_shape(y)  # N: Float32[np.ndarray, "2 2 2"]
 
 
 def branches(x: Float32[np.ndarray, "n 1"], wide: bool) -> None:
@@ -70,10 +70,10 @@ def branches(x: Float32[np.ndarray, "n 1"], wide: bool) -> None:
 
 def no_rule(x: Float32[np.ndarray, "n d"], anything: Any) -> Float32[np.ndarray, "d 7"]:
     reveal_shape(np.lib.stride_tricks.sliding_window_view(x, 2, 0))  # N: Float32[np.ndarray, "n-1 d 2"]
-    reveal_shape(np.unwrap(x))  # N: Float32[np.ndarray, "..."]
+    reveal_shape(np.unwrap(x))  # N: Float32[np.ndarray, "n d"]
     reveal_shape(np.asarray(anything, np.float32))  # N: Float32[np.ndarray, "..."]
     model(np.asarray(anything))
-    return legacy(x)
+    return legacy(x)  # E: shape has 2 on axis 0
 
 
 def scalars(x: Float32[np.ndarray, "n"], names: list[str]) -> float:
@@ -83,7 +83,7 @@ def scalars(x: Float32[np.ndarray, "n"], names: list[str]) -> float:
 
 def lists(x: Float64[np.ndarray, "n d"]) -> Float64[np.ndarray, "2*n+1 d"]:
     mixed = [x, x[0], np.zeros((2, 3)), x.T]
-    reveal_shape(mixed[0])  # N: Float64[np.ndarray, "..."]
+    reveal_shape(mixed[0])  # N: Float64[np.ndarray, "n d"]
     sized = [np.zeros((3, 2)), np.zeros((4, 5)), x, x[:5]]
     reveal_shape(sized[0])  # N: Float64[np.ndarray, "3 2"]
     parts = [x, x, x[:1]]

@@ -173,3 +173,20 @@ def nested_comprehensions(x: Float32[np.ndarray, "2*h 2*w c"], n: int) -> None:
 def counted_by_anything(x: Float32[np.ndarray, "n d"], count: Any) -> None:
     for i in range(count):
         reveal_shape(x[i : i + 2])  # N: Float32[np.ndarray, "_ d"]
+
+
+def sizes_that_numpy_computes(x: Float32[np.ndarray, "n 3 h w"]) -> None:
+    n, _, h, w = x.shape
+    reveal_shape(np.zeros(int(np.ceil(h / 32) * 32)))  # N: Float64[np.ndarray, "32*((h+31)//32)"]
+    reveal_shape(np.zeros(np.floor(w / 2).astype(int) + 1))  # N: Float64[np.ndarray, "w//2+1"]
+    reveal_shape(x.reshape(-1, np.prod(x.shape[1:])))  # N: Float32[np.ndarray, "n 3*h*w"]
+    reveal_shape(np.zeros(np.maximum(np.int64(3), 5) * 2))  # N: Float64[np.ndarray, "10"]
+    reveal_shape(np.zeros(np.uint8(200) + np.uint8(100)))  # N: Float64[np.ndarray, "_"]
+
+
+def limits(x: Float32[np.ndarray, "n"]) -> None:
+    reveal_shape(x + np.finfo(x.dtype).eps)  # N: Float32[np.ndarray, "n"]
+    reveal_shape(x + np.finfo(float).eps)  # N: Float64[np.ndarray, "n"]
+    reveal_shape(np.zeros(np.iinfo(np.uint8).max, np.result_type(x, 1.0)))  # N: Float32[np.ndarray, "255"]
+    reveal_shape(np.zeros(2) if np.isscalar(x[0]) else x)  # N: Float64[np.ndarray, "2"]
+    reveal_shape(np.zeros(3, np.dtype((np.float32, 2))))  # N: Its shape is not known

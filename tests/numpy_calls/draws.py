@@ -72,7 +72,7 @@ class Draw(Random):
         return np.arange(self.choice((*self.shape, 3))).astype(self.new_dtype())
 
     def scalar(self):
-        return self.choice((1, 2, 2, 0.5, 0.5, True, 1j, 300, -1, np.float32(2), np.int64(1)))
+        return self.choice((1, 2, 2, 2.0, 0.5, 0.5, True, 1j, 300, -1, np.float32(2), np.int64(1)))
 
     def operand(self):
         return self.one_of(*[self.other] * 5, self.scalar, self.scalar, self.nested)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from shapeful.algebra import dtypes
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Variadic, substitute, symbol, variadic
+from shapeful.algebra.size import ANY_AXES, SIGNED, UNKNOWN, Variadic, substitute, symbol, variadic
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, DTypeOf, Many
 from shapeful.errors import TensorTypeError
@@ -106,7 +106,8 @@ class Hidden(View):
         if chance < 0.08:
             return OPAQUE
         if chance < 0.25 and type(value) in (int, Length):
-            name = f"?k{len(self.numbers)}"
+            sign = SIGNED if value < 0 or chance < 0.16 else "?"
+            name = f"{sign}k{len(self.numbers)}"
             self.numbers[name] = int(value)
             return symbol(name)
         if chance < 0.5 and type(value) is float:

@@ -17,6 +17,8 @@ class DTypeOf:
     """`np.float32`, `float`, `x.dtype`: something that names a dtype."""
 
     dtype: DType
+    adds_axes: bool = False
+    """Each element is itself an array, as with `np.dtype((np.float32, 2))`."""
 
 
 @dataclass(frozen=True)

@@ -104,12 +104,16 @@ def number(value: Value) -> int:
 
 def size(value: Value) -> Size:
     """An int that the library refuses if it is negative."""
+    if isinstance(value, TensorType) and value.value and not value.shape:
+        value = value.value[0] if value.dtype <= dtypes.INTEGER else UNKNOWN
     return value if is_size(value) else UNKNOWN
 
 
 def signed(value: Value) -> Size:
-    """An int that may be negative. The algebra takes a vague symbol to be at least 0."""
-    return UNKNOWN if is_vague(size(value)) else size(value)
+    """An int whose sign changes what it means. One that may have either sign is unknown."""
+    found = size(value)
+    decided = not is_vague(found) or at_least(found, 0) or at_least(0, found)
+    return found if decided else UNKNOWN
 
 
 def listed(value: Value) -> Sequence[Value]:
@@ -121,7 +125,7 @@ def listed(value: Value) -> Sequence[Value]:
     if isinstance(value, TensorType) and value.rank <= 1:
         count = value.shape[0] if value.rank else 1
         if isinstance(count, int) and count <= MAX_RANK:
-            return [UNKNOWN] * count
+            return [size(value)] * count
     raise CannotTell
 
 

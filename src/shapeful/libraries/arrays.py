@@ -78,7 +78,7 @@ def _number(run: Run, tensor: TensorType, at: int | None) -> Value:
     if tensor.dtype <= dtypes.INTEGER:
         return known if isinstance(known, int | Expr) else UNKNOWN
     if tensor.dtype <= dtypes.FLOAT:
-        return math.nan
+        return known if tensor.literal and isinstance(known, float) else math.nan
     return Test() if tensor.dtype == dtypes.BOOL else Unknown("given")
 
 
@@ -93,11 +93,14 @@ def item(run: Run, x: Array) -> Value:
 
 def _as_int(run: Run, x: Array) -> Value:
     number = item(run, x)
+    if isinstance(number, float):
+        return run.call(run.named("builtins.int"), [number], {})
     return number if is_size(number) else run.found(signed=True)
 
 
 def _as_float(run: Run, x: Array) -> Value:
-    number = item(run, x)
+    if isinstance(number := item(run, x), float):
+        return number
     return (
         float(number)
         if type(number) is int

@@ -19,9 +19,18 @@ from shapeful.libraries.numpy import (  # noqa: F401
     structure,
 )
 from shapeful.libraries.numpy.table import TABLE
-from shapeful.libraries.numpy.ufuncs import BROADCASTING
+from shapeful.libraries.numpy.ufuncs import BROADCASTING, ELEMENTWISE
 
-__all__ = ["BROADCASTING", "NAMES", "RESHAPING", "TABLE", "call", "public_name", "spoken"]
+__all__ = [
+    "BROADCASTING",
+    "ELEMENTWISE",
+    "NAMES",
+    "RESHAPING",
+    "TABLE",
+    "call",
+    "public_name",
+    "spoken",
+]
 
 NAMES: Final = TABLE.names
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""

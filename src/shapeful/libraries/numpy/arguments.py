@@ -31,3 +31,10 @@ def dtype_named(value: Value) -> DType:
     if isinstance(value, str) and (name := _SPELLINGS.get(re.sub("^[<>=|]", "", value))):
         return dtypes.BY_NAME[name]
     return dtypes.ANY
+
+
+def adds_axes(dtype: Value) -> bool:
+    """As `(np.float32, 2)` and "2f4" do."""
+    if isinstance(dtype, str):
+        return bool(re.match(r"\W*[(\d]", dtype))
+    return dtype.adds_axes if isinstance(dtype, DTypeOf) else type(dtype) is tuple

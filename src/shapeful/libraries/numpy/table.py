@@ -1,6 +1,5 @@
 """NumPy's table. `libraries.table` says how an entry is written."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Final, TypeVar
 
@@ -10,9 +9,9 @@ from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import Many, Value
 from shapeful.errors import DTypeError
 from shapeful.libraries.arguments import is_sequence
-from shapeful.libraries.numpy.arguments import as_array, dtype_named
+from shapeful.libraries.numpy.arguments import adds_axes, as_array, dtype_named
 from shapeful.libraries.numpy.promotion import may_be_written
-from shapeful.libraries.table import Call, Table
+from shapeful.libraries.table import Call, Table, finished
 from shapeful.rules.guards import broadcast_to
 
 _F = TypeVar("_F", bound=Callable[..., Value])
@@ -43,8 +42,7 @@ class _NumPyTable(Table):
         chosen = call.arguments.get("dtype")
         if chosen is None or dtype_named(chosen) != dtypes.ANY:
             return False
-        # `(np.float32, 2)` and "2f4" add axes.
-        if type(chosen) is tuple or (isinstance(chosen, str) and re.match(r"\W*[(\d]", chosen)):
+        if adds_axes(chosen):
             return True
         # The rows of an array of objects may differ in length, and are then its elements.
         for name, value in call.arguments.items():
@@ -53,6 +51,10 @@ class _NumPyTable(Table):
                 if is_sequence(items) and any(is_sequence(x) or as_array(x).rank for x in items):
                     return True
         return False
+
+    def finish(self, result: Value, *, scalar: bool) -> Value:
+        """A call that never gives a scalar gives an array, even if nothing is known of it."""
+        return result if result == TensorType() and not scalar else finished(result, scalar=scalar)
 
     def check_out(
         self,

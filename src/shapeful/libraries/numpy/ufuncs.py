@@ -238,7 +238,7 @@ def _operator(ufunc: str, step: int, args: Sequence[Value], kwargs: Mapping[str,
     match args:
         case TensorType(literal=True), other if ufunc == "multiply" and type(other) in _SEQUENCES:
             return OPAQUE
-        case TensorType(literal=False) as base, 2 if ufunc == "power" and step == 1:
+        case TensorType(literal=False) as base, int(2) if ufunc == "power" and step == 1:
             return TABLE["square"]([base], kwargs)
     return TABLE[ufunc](args[::step], kwargs)
 
@@ -291,6 +291,13 @@ BROADCASTING: Final = _PAIRWISE | {
     name for name, ufunc in TABLE.wording.items() if ufunc in _PAIRWISE or ufunc == "divmod"
 } | {"allclose", "divmod", "isclose", "ldexp"}  # fmt: skip
 """The calls that broadcast their first two arguments against each other."""
+
+
+ELEMENTWISE: Final = frozenset(
+    [*(name for name in BROADCASTING if not name.endswith(("allclose", "divmod", "divmod__"))),
+     *" ".join(_UNARY).split(), "ndarray.__neg__", "ndarray.__abs__", "clip", "ndarray.clip"]
+)  # fmt: skip
+"""The calls that make one array of the arrays that they are given."""
 
 
 def _clipped(a: TensorType, *bounds: TensorType) -> DType:
