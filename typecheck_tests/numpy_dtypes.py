@@ -1,4 +1,4 @@
-"""`Float` in gives the caller's dtype out, but only where the body makes that sure."""
+"""A function that is declared on `Float` gives each caller the dtype that its body computes."""
 
 import math
 
@@ -78,14 +78,14 @@ class Layer:
 def callers(x: Float32[np.ndarray, "3"], ids: Int32[np.ndarray, "3"], t: Float32[Tensor, "3"]) -> None:
     reveal_shape(softmax(x))  # N: Float32[np.ndarray, "3"]
     reveal_shape(normalised(x)[0])  # N: Float32[np.ndarray, "3"]
-    reveal_shape(masked(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(scaled(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(listed(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(counted(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(looked_up(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(late(x))  # N: Float[np.ndarray, "3"]
-    reveal_shape(gathered(x))  # N: Float[np.ndarray, "_"]
+    reveal_shape(masked(x))  # N: Float64[np.ndarray, "3"]
+    reveal_shape(scaled(x))  # N: Float64[np.ndarray, "3"]
+    reveal_shape(listed(x))  # N: Float64[np.ndarray, "3"]
+    reveal_shape(counted(x))  # N: Float64[np.ndarray, "3"]
+    reveal_shape(looked_up(x))  # N: Float64[np.ndarray, "3"]
+    reveal_shape(late(x))  # N: Float16[np.ndarray, "3"]
+    reveal_shape(gathered(x))  # N: Float64[np.ndarray, "6"]
     reveal_shape(halved(ids))  # N: Int32[np.ndarray, "3"]
-    reveal_shape(running(ids))  # N: Int[np.ndarray, "3"]
+    reveal_shape(running(ids))  # N: Int64[np.ndarray, "3"]
     reveal_shape(Layer().biased(t))  # N: Float32[Tensor, "3"]
     reveal_shape(Layer().own(t))  # N: Float[Tensor, "3"]

@@ -64,7 +64,7 @@ def names(x: Float64[np.ndarray, "h w"], points: Float64[np.ndarray, "n 3"]) -> 
     reveal_shape(np.c_[points, np.ones(len(points))])  # N: Float64[np.ndarray, "n 4"]
     reveal_shape(np.r_[0, x[0], 1])  # N: Float64[np.ndarray, "w+2"]
     reveal_shape(np.cov(points, rowvar=False))  # N: Float64[np.ndarray, "3 3"]
-    reveal_shape(np.emath.sqrt(x).astype(np.float32))  # N: Float32[np.ndarray, "..."]
+    reveal_shape(np.emath.sqrt(x))  # N: Its shape is not known
 
 
 def dead_branch(image: UInt8[np.ndarray, "h w 3"]) -> None:
@@ -146,10 +146,10 @@ def python_values(x: Float32[np.ndarray, "n 4"], keep: list[int], bits: int, fla
     reveal_shape(x / 2 ** (bits - 1) * flag)  # N: Float32[np.ndarray, "n 4"]
     handed_on = [1, 2]
     python_values(x, handed_on, bits, flag)
-    reveal_shape(np.array(handed_on))  # N: Int64[np.ndarray, "_"]
+    reveal_shape(np.array(handed_on))  # N: Int64[np.ndarray, "2"]
     rows = [[0.5]]
     rows[0].append(1.5)
-    reveal_shape(np.array(rows))  # N: Float64[np.ndarray, "_ _"]
+    reveal_shape(np.array(rows))  # N: Float64[np.ndarray, "1 2"]
 
 
 def were_any(x: Float32[np.ndarray, "n d"], offset: npt.ArrayLike) -> None:
@@ -163,11 +163,11 @@ def were_any(x: Float32[np.ndarray, "n d"], offset: npt.ArrayLike) -> None:
 def nested_comprehensions(x: Float32[np.ndarray, "2*h 2*w c"], n: int) -> None:
     corners = [x[i::2, j::2] for i in range(2) for j in range(2)]
     reveal_shape(np.stack(corners))  # N: Float32[np.ndarray, "4 h w c"]
-    reveal_shape(np.stack([x[i::2] for i in range(3)]))  # N: Float32[np.ndarray, "3 _ 2*w c"]
+    np.stack([x[i::2] for i in range(3)])  # E: shape has h-1 on axis 0
     reveal_shape(np.float32([[1, 2, 3]]))  # N: Float32[np.ndarray, "1 3"]
     reveal_shape(np.zeros([i + j for i in (1, 3) for j in range(i)]))  # N: Float64[np.ndarray, "1 3 4 5"]
     reveal_shape(np.stack([x for _ in range(2) for _ in x]))  # N: Float32[np.ndarray, "4*h 2*h 2*w c"]
-    reveal_shape(np.stack([x for _ in x for _ in range(2)]))  # N: Float32[np.ndarray, "_ 2*h 2*w c"]
+    reveal_shape(np.stack([x for _ in x for _ in range(2)]))  # N: Float32[np.ndarray, "4*h 2*h 2*w c"]
 
 
 def counted_by_anything(x: Float32[np.ndarray, "n d"], count: Any) -> None:

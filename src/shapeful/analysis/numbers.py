@@ -15,7 +15,7 @@ from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.parser import ARITHMETIC
 from shapeful.algebra.size import UNKNOWN, Expr, Size
 from shapeful.analysis.plain import Ratio
-from shapeful.analysis.values import BOOL, Fact, Test, Unknown, Value
+from shapeful.analysis.values import BOOL, Either, Fact, Test, Unknown, Value
 
 NUMBERS: Final = frozenset((bool, int, float, complex, Expr, Ratio))
 _EXACT: Final = frozenset((bool, int, float, complex))
@@ -52,7 +52,7 @@ def _is_huge(name: str, a: int, b: int) -> bool:
 
 def _of_sizes(name: str, a: Size, b: Size) -> Value:
     if name == "pow" and not at_least(b, 0):
-        return math.nan if isinstance(b, int) else Unknown("lost")
+        return math.nan if isinstance(b, int) else Either((UNKNOWN, math.nan))
     if name in _SIGNS:
         return ARITHMETIC[_SIGNS[name]](a, b)
     if isinstance(b, int) and 0 <= b < 64 and name in ("lshift", "rshift"):

@@ -59,7 +59,7 @@ def _operator(name: str, run: Run, x: Array, other: Value) -> Value:
     if not name.startswith("ndarray.__i") or x.cls is SCALAR:
         return _call(name, run, x, other)
     # An array that is written into stays what it is, even after an error.
-    result = function(name).handler(run, x, other)
+    result = run.call(function(name), [x, other], {})
     replaced = x.type.shape == (ANY_AXES,) and getattr(result, "type", None) != x.type
     return result if replaced else x
 
