@@ -238,6 +238,9 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
     blind = (type(each) is Unknown and each.origin == "given" for each in values)
     if frame.depth > _MAX_BLIND_DEPTH and values and all(blind) and not frame.source.installed:
         return "too much depends on parameters that have no annotation"
+    # Packages parse docstrings and the like there, which is slow to follow and decides no shape.
+    if run.loops and not run.log.file and not frame.source.polyfill:
+        return "it is called in a loop of unknown length while its package is imported"
     if run.spent:
         return "the analysis of this function has used up its steps"
     if run.guesses > MAX_GUESSES and not frame.source.polyfill:

@@ -15,7 +15,7 @@
 * With `out=`, the result is that array. A call that does not fit the parameters gives OPAQUE.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -139,7 +139,7 @@ class Table(dict[str, Handler]):
         """Raise if an entry's function has a result that cannot be written into `out`."""
 
 
-def _key(value: Value) -> Hashable:
+def _key(value: Value) -> object:
     """Unlike `==`, it tells 1 from 1.0 and from True."""
     if type(value) is tuple or type(value) is list:
         return type(value), *map(_key, value)
