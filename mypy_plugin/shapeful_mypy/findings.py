@@ -30,7 +30,8 @@ class Findings:
         self._checkers = Checkers(
             ResultCache(absolute(options.cache_dir) / "shapeful" if is_cached else None),
             options.python_executable,
-            [*map(absolute, mypy_path() + options.mypy_path)],
+            # mypy also looks for imports in the working folder.
+            [*map(absolute, [*mypy_path(), *options.mypy_path, os.curdir])],
             {
                 os.path.abspath(source): decode_source(Path(shadow).read_bytes())
                 for source, shadow in options.shadow_file or ()
