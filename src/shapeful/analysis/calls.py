@@ -66,6 +66,7 @@ from shapeful.errors import TensorTypeError
 MAX_DEPTH: Final = 120
 _MAX_BLIND_DEPTH: Final = 6
 """For a call of the user's code with no argument known. That function is checked alone anyway."""
+_MAX_DOUBTFUL_IMPORT_STEPS: Final = 2000
 _MAX_UNDECIDED_RECURSION: Final = 1
 _WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
 _INSTALL_IT: Final = "Install its package, or state the shape with an annotation or `sf.expect`"
@@ -243,6 +244,9 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
         return "it is called in a loop of unknown length while its package is imported"
     if run.spent:
         return "the analysis of this function has used up its steps"
+    importing = not run.log.file and not frame.source.polyfill
+    if importing and run.doubt is Doubt.DOUBTFUL and run.steps > _MAX_DOUBTFUL_IMPORT_STEPS:
+        return "an import does much work that it may not do at all"
     if run.guesses > MAX_GUESSES and not frame.source.polyfill:
         vague = (o for each in values for o in options_of(each) if isinstance(o, Unknown))
         if any(each.origin == "given" for each in vague) or run.guesses > 4 * MAX_GUESSES:

@@ -38,6 +38,8 @@ from shapeful.analysis.values import (
 
 _STAR: Final = re.compile(r"^[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]+\*", re.MULTILINE)
 _MAX_REGISTRARS: Final = 8
+_STEPS_OF_AN_IMPORT: Final = 500
+"""What parsing a module costs whoever needed it."""
 _MANY_STARS: Final = 20
 
 
@@ -99,6 +101,7 @@ def load(run: Run, module: Module) -> Log:
         log = run.logs[module] = Log("" if source.installed else source.path)
         log.muted = int(source.installed)
         log.read.add(source.path)
+        run.steps += _STEPS_OF_AN_IMPORT
         package = absolute(module, 1, None)
         module.slots.update(__name__=module.name, __file__=source.path, __package__=package)
         with run.detached(Frame(module, None), log):

@@ -21,6 +21,7 @@ from shapeful.analysis.values import (
     BOOL,
     CLASSES,
     ITEMS,
+    ITERATOR,
     MISSING,
     STR,
     TYPE,
@@ -110,7 +111,8 @@ class Joiner:
         if kind is Array:
             return self._arrays(a, b)
         if kind is Obj:
-            mergeable = a.cls is b.cls and (self.widening or a.cls.name in CLASSES)
+            container = a.cls.name in CLASSES and a.cls is not ITERATOR
+            mergeable = a.cls is b.cls and (self.widening or container)
             return (self._objects(a, b),) if mergeable else None
         if kind is Entries:
             return (self._entries(a, b),)

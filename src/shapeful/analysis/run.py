@@ -74,7 +74,9 @@ class Frame:
         self.outermost: Frame | None = caller and (caller.outermost or caller)
         self.entry: str = caller.entry if caller else self.name
         """The name of the outermost frame."""
-        self.is_root: bool = caller is None or (caller.is_root and self.source.polyfill)
+        self.is_root: bool = (
+            caller.is_root and self.source.polyfill if caller else not self.source.installed
+        )
         """Whether it is the code being checked, and not something that this calls."""
         self.node: ast.AST = function.node if function else self.source.tree
         """What is being evaluated."""
