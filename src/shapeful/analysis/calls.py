@@ -441,6 +441,7 @@ def generator_frame(
     outer, attempts = run.frame, run.attempts
     frame = Frame(scope, outer, made.function)
     frame.receiver, frame.binding, frame.promise = made.receiver, made.binding, made.promise
+    frame.instances = made.instances
     frame.is_generator = True
 
     def on_yield(item: Value) -> None:

@@ -43,6 +43,7 @@ from shapeful.rules.families.slicing import sliced_size
 
 MAX_ITEMS: Final = 4096
 """A longer list or dict is known only by what its items have in common."""
+_MANY_NUMBERS: Final = 16
 _KEYS: Final = (str, int, bool, bytes, type(None), Class, Function, Builtin, External, type(...))
 
 
@@ -227,6 +228,10 @@ def present(value: Value, default: Value = MISSING) -> Value:
 
 def set_entry(run: Run, owner: Obj, key: Value, value: Value) -> None:
     """`MISSING` deletes it."""
+    if type(key) is Either and all(type(each) is str for each in key.options):
+        for each in key.options:
+            set_entry(run, owner, each, joined(run, [entry(run, owner, each), value]))
+        return
     key = key_of(key)
     if type(owner) is Namespace:
         if key is MISSING:
@@ -235,6 +240,9 @@ def set_entry(run: Run, owner: Obj, key: Value, value: Value) -> None:
             store(run, owner.owner, key, value)
         return
     old = entries(owner)
+    if key is MISSING and len(old.known) > _MANY_NUMBERS and all(map(is_size, old.known.values())):
+        # Each number may now be another, and keeping all their keys would slow every write.
+        old = Entries({}, present(joined(run, [old.rest, UNKNOWN])))
     if key is MISSING or len(old.known) > MAX_ITEMS:
         joiner = joining.Joiner()
         known = {each: joiner.join(before, value) for each, before in old.known.items()}

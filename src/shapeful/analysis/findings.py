@@ -49,6 +49,10 @@ def fail(run: Run, code: str, message: str) -> None:
 def suspect(run: Run, code: str, message: str) -> None:
     """Report legal code that is almost surely wrong, in a module that has asked for it."""
     frame = visible_frame(run)
+    library = run.libraries(frame.scope.module.name.partition(".")[0])
+    if code == "outer-broadcast" and library is not None and frame.caller is not None:
+        # A library's own Python, such as a loss layer, only passes on what it was given.
+        frame = frame.caller
     if frame.source.path == run.log.file and frame.source.mentions_shapes:
         fail(run, code, message)
 

@@ -263,16 +263,21 @@ def unsettle(run: Run, start: Value, outside: Changes | None, unknown: Unknown) 
         for owner in options_of(stack.pop()):
             if type(owner) in (tuple, Many, Entries):
                 stack += _contents(owner)
+            elif type(owner) is Array:
+                _tell_library(run, owner)
             elif type(owner) in (Obj, Class) and owner not in seen:
                 seen.add(owner)
                 cls = owner if type(owner) is Class else owner.cls
                 if cls.node is not None and not (cls is owner and cls is not start):
                     _forget_attributes(run, owner, _changes_to(cls, owner, outside), unknown)
-                    # A library's base class knows what else other code does to its instances.
-                    hook = lookup(run, cls, "__unsettle__")[0]
-                    if type(hook) is Builtin and cls is not owner:
-                        hook.handler(run, owner)
+                    _tell_library(run, owner)
                 stack += [v for key, v in owner.slots.items() if type(key) is str or key is ITEMS]
+
+
+def _tell_library(run: Run, owner: Obj) -> None:
+    """A library's class knows what else other code does to its instances."""
+    if type(hook := lookup(run, owner.cls, "__unsettle__")[0]) is Builtin:
+        hook.handler(run, owner)
 
 
 def _contents(value: Value) -> list[Value]:

@@ -216,6 +216,8 @@ def _advance(run: Run, owner: Obj, turn: Callable[[Value], None]) -> None:
         most = _FEW if type(items) is Many else loops.MAX_UNROLLED if type(items) is Range else None
         if (most and count > most) or not loops.may_unroll(run, steps) or turns > MAX_ITEMS:
             break
+        if loops.is_hopeless(run, steps, turns, count):
+            break
         store(run, owner, POSITION, at + 1)
         run.steps, turns = run.steps + 1, turns + 1
         _take(run, items, at, turn)

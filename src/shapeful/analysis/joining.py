@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Final, TypeAlias
 
-from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Variadic
+from shapeful.algebra.facts import Facts
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic
 from shapeful.algebra.types import TensorType, join
 from shapeful.analysis.plain import Many, Ratio
 from shapeful.analysis.values import (
@@ -68,6 +69,8 @@ class Joiner:
         self.dropped: list[Value] = []
         """Objects that became part of an unknown value, through which anything may change them."""
         self.keys: Callable[[Obj], Iterable[object]] = lambda owner: owner.slots
+        self.facts: tuple[Facts, Facts] | None = None
+        """What is known on the left and on the right, if that differs."""
 
     def join(self, a: Value, b: Value) -> Value:
         if a is b:
@@ -117,14 +120,14 @@ class Joiner:
         if kind is Entries:
             return (self._entries(a, b),)
         if kind is TensorType:
-            return (self._changed(a, _joined_types(a, b)),)
+            return (self._changed(a, self._types(a, b)),)
         if kind is float:
             same = a == b or (type(a) is float and math.isnan(a))
             return (a if same else self._changed(a, math.nan),)
         if a == b:
             return (a,)
         if kind is int:
-            return (self._changed(a, UNKNOWN),)
+            return (self._changed(a, self._size(a, b)),)
         if kind is Variadic:
             return (self._changed(a, ANY_AXES),)
         if kind is bool:
@@ -133,6 +136,26 @@ class Joiner:
             parts = (self.join(getattr(a, n), getattr(b, n)) for n in ("start", "stop", "step"))
             return (kind(*parts),)
         return None
+
+    def _size(self, a: Size, b: Size) -> Size:
+        """After `if h % 2: h += h % 2`, the new size is right on the other path too."""
+        if self.facts is not None and Variadic not in (type(a), type(b)):
+            if self.facts[1].equal(a, b):
+                return a
+            if self.facts[0].equal(a, b):
+                return b
+        return UNKNOWN
+
+    def _types(self, a: TensorType, b: TensorType) -> TensorType:
+        if a == b:
+            return a
+        both = join([a, b])._replace(literal=a.literal and b.literal)
+        if self.facts is None or a.rank != b.rank or {a.variadic_at, b.variadic_at} != {None}:
+            return both
+        sizes = zip(both.shape, a.shape, b.shape, strict=True)
+        return both._replace(
+            shape=tuple(self._size(x, y) if e is UNKNOWN else e for e, x, y in sizes)
+        )
 
     def _changed(self, old: Value, new: Value) -> Value:
         self.grew = self.grew or old != new
@@ -156,7 +179,7 @@ class Joiner:
             return None
         if (a, b) not in self._merged:
             left = self._left(a, TYPE)
-            both = self._changed(left, _joined_types(left, self._right(b, TYPE)))
+            both = self._changed(left, self._types(left, self._right(b, TYPE)))
             self._merged[a, b] = Array(a.cls, both, a.loss or b.loss)
             _make_twins(self._merged[a, b], a, b)
         return (self._merged[a, b],)
@@ -240,10 +263,6 @@ def _pairs_up(a: tuple[Value, ...], b: tuple[Value, ...]) -> bool:
     return len(a) == len(b) and all(
         (type(x) is Variadic) == (type(y) is Variadic) for x, y in zip(a, b, strict=True)
     )
-
-
-def _joined_types(a: TensorType, b: TensorType) -> TensorType:
-    return a if a == b else join([a, b])._replace(literal=a.literal and b.literal)
 
 
 def _make_twins(merged: Obj, a: Obj, b: Obj) -> None:

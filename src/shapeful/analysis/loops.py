@@ -24,6 +24,7 @@ from shapeful.analysis.values import ALIVE, ITEMS, LIST, Class, Function, Lazy, 
 MAX_UNROLLED: Final = 200
 MAX_LOOP_STEPS: Final = 50_000
 """A loop that has taken this many statements is not unrolled any further."""
+_LONG: Final = 100
 _MAX_ROUNDS: Final = 12
 _MAX_NESTED: Final = 2
 """Deeper in loops of unknown length, only the first turn is run apart."""
@@ -97,6 +98,12 @@ def repeat(
 
 def may_unroll(run: Run, steps_at_start: int) -> bool:
     return run.steps - steps_at_start < MAX_LOOP_STEPS and not run.spent
+
+
+def is_hopeless(run: Run, steps_at_start: int, done: int, count: int) -> bool:
+    """Whether the first turns of a long loop show that it cannot be unrolled to its end."""
+    taken = run.steps - steps_at_start
+    return count > _LONG and done >= 2 and taken * count > MAX_LOOP_STEPS * done
 
 
 def _turns(

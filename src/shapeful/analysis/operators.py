@@ -6,7 +6,9 @@ Numbers are worked out here. Everything else goes to its class's special methods
 import math
 from typing import Final
 
+from shapeful.algebra.facts import equal
 from shapeful.algebra.size import UNKNOWN, Expr, Variadic
+from shapeful.algebra.types import TensorType
 from shapeful.analysis import containers, numbers, paths
 from shapeful.analysis.attributes import lookup, special
 from shapeful.analysis.escapes import escape, unknown_code_runs
@@ -215,7 +217,7 @@ def identical(a: Value, b: Value) -> bool | Unknown:
         if a is b:
             return undecided() if a.summary else True
         # An operation may give back the very array that it was given.
-        arrays = type(a) is type(b) is Array
+        arrays = type(a) is Array and type(b) is Array and _may_be_alike(a.type, b.type)
         unsure = arrays or (a.twins and b.twins) or INEXACT in a.slots or INEXACT in b.slots
         return undecided() if unsure and a.cls is b.cls else False
     if class_of(a) is not class_of(b):
@@ -223,6 +225,12 @@ def identical(a: Value, b: Value) -> bool | Unknown:
     if type(a) in (Expr, float, Many, tuple) or type(b) in (Expr, float, Many):
         return undecided()
     return bool(a == b)
+
+
+def _may_be_alike(a: TensorType, b: TensorType) -> bool:
+    if a.variadic_at is not None or b.variadic_at is not None:
+        return True
+    return a.rank == b.rank and False not in map(equal, a.shape, b.shape)
 
 
 def contains(run: Run, container: Value, item: Value) -> Value:

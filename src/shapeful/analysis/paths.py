@@ -34,6 +34,8 @@ from shapeful.analysis.values import (
     Value,
 )
 
+_MISUSE = frozenset(("TypeError", "AttributeError", "ImportError", "NameError"))
+"""What a call raises if it was not written for its callee."""
 _NO_FACTS = vars(Facts())
 
 
@@ -78,6 +80,9 @@ def join_with(
     read_left, read_right = reader(ours), reader(theirs)
     joiner = Joiner(read_left, read_right)
     joiner.widening = widening
+    known = read_left(run.path, FACTS), read_right(run.path, FACTS)
+    if not widening and known[0] is not known[1]:
+        joiner.facts = _as_facts(known[0]), _as_facts(known[1])
     slots = {**ours, **theirs}
     if ended:
         slots = {at: x for at, x in slots.items() if at[0] is not ended or type(at[1]) is not str}
@@ -101,6 +106,12 @@ def join_with(
     restore(run, run.heap.head)
     drop(run, joiner.dropped)
     return joiner.grew
+
+
+def _as_facts(saved: Value) -> Facts:
+    facts = Facts()
+    vars(facts).update(_NO_FACTS if saved is MISSING else saved)
+    return facts
 
 
 def _path_slot(run: Run, key: object, a: Value, b: Value) -> Value:
@@ -220,10 +231,13 @@ def throw(run: Run, exception: Value) -> NoReturn:
     raise Dead
 
 
-def may_raise(run: Run) -> None:
-    """What comes next could raise anything."""
-    if run.attempts:
-        risks, state = run.attempts[-1].risks, save(run)
+def may_raise(run: Run, *, understood: bool = False) -> None:
+    """What comes next could raise anything. If it is `understood`, only data can be at fault."""
+    attempts = run.attempts
+    if understood and attempts:
+        attempts = [e for e in attempts if not e.catches or not _MISUSE.issuperset(e.catches)]
+    if attempts:
+        risks, state = attempts[-1].risks, save(run)
         if not risks or risks[-1] is not state:
             risks.append(state)
 

@@ -34,6 +34,7 @@ _FOLDERS: Final = {
     "einops": "einops",
     "tokenizers": "tokenizers",
     "torch": "torch",
+    "torchvision": "torch",
 }
 """By the name that is imported. A folder is loaded only when a program uses its library."""
 ARRAY_PACKAGES: Final = frozenset(name for name, folder in _FOLDERS.items() if folder != "python")

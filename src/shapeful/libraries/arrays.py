@@ -78,7 +78,9 @@ def _number(run: Run, tensor: TensorType, at: int | None) -> Value:
     if tensor.dtype <= dtypes.INTEGER:
         return known if isinstance(known, int | Expr) else UNKNOWN
     if tensor.dtype <= dtypes.FLOAT:
-        return known if tensor.literal and isinstance(known, float) else math.nan
+        # A small whole number is the same in every dtype.
+        whole = type(known) is float and abs(known) <= 256 and not known % 1
+        return known if whole or (tensor.literal and isinstance(known, float)) else math.nan
     return Test() if tensor.dtype == dtypes.BOOL else Unknown("given")
 
 

@@ -194,7 +194,7 @@ def apply(
     reshapes: bool = False,
     broadcasts: bool = False,
 ) -> Value:
-    paths.may_raise(run)
+    paths.may_raise(run, understood=True)
     if UNKNOWN_KEYWORDS in kwargs:
         raise CannotTell
     plains = [_spread(run, each) if type(each) is Spread else plain(run, each) for each in args]
@@ -210,6 +210,8 @@ def apply(
     value = lifted(
         run, result, kind, lambda: inherited_loss(given) or run.loss(_reason(word, result))
     )
+    if isinstance(value, Unknown) or (type(value) is Array and value.loss):
+        paths.may_raise(run)
     if type(value) is Array and value.loss and not _declared_open(given):
         findings.lose(run, value.loss, f"{word} gives {value.type}, which is not known in full")
     return value

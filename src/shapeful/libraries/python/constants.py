@@ -162,6 +162,8 @@ def _resolve(name: str) -> Value:
     module, _, last = name.rpartition(".")
     host, listed = _LISTED.get(module, (_MODULES.get(module), last))
     found = getattr(host, last, None) if last in listed.split() else None
+    if isinstance(host, type) and not any(last in vars(each) for each in host.__mro__):
+        return MISSING
     if host is None or found is None or last in _BUILT_ELSEWHERE:
         return MISSING
     if isinstance(found, _SCALARS):

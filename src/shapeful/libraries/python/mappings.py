@@ -169,9 +169,10 @@ def _keys(run: Run, owner: Obj) -> Value:
 @LIBRARY.methods(DICT, "__len__")
 @LIBRARY.methods(_SETS, "__len__")
 def _length(run: Run, owner: Obj) -> Value:
-    items = _pairs(run, owner)
-    sure = sum(type(v) is not Either and v is not MISSING for v in entries(owner).known.values())
-    return len(items) if type(items) is tuple else run.found() + sure
+    found = entries(owner)
+    values = [each for each in found.known.values() if each is not MISSING]
+    sure = sum(type(v) is not Either or all(e is not MISSING for e in v.options) for v in values)
+    return sure if sure == len(values) and found.rest is MISSING else run.found() + sure
 
 
 @LIBRARY.methods(DICT, "copy __copy__")

@@ -210,7 +210,7 @@ def is_subclass(run: Run, cls: Class, target: Value) -> bool | Unknown:
     opaque = [
         each
         for each in cls.mro
-        if each.node is None and each.name not in run.names and not each.complete
+        if each.node is None and each.name not in run.names and not (each.complete or each.display)
     ]
     if type(target) is Class:
         return target in cls.mro or (
@@ -226,6 +226,8 @@ def is_subclass(run: Run, cls: Class, target: Value) -> bool | Unknown:
         return True
     if module in _ABSTRACT and name in _BY_METHOD:
         found = lookup(run, cls, _BY_METHOD[name])[0]
+        if type(found) is External and found.name.partition(".")[0] != "builtins":
+            return False if cls.display else operators.undecided()
         callable_kind = name == "Callable" and cls in (CLASS_OF[Builtin], METHOD, TYPE_CLASS)
         return callable_kind or (found is not MISSING and found is not None)
     if module in _ABSTRACT and name in _BY_CLASS:

@@ -29,6 +29,7 @@ from shapeful.analysis.values import (
     Class,
     External,
     Function,
+    Module,
     Obj,
     Unknown,
     Value,
@@ -99,6 +100,8 @@ def _code(run: Run, function: Function) -> Value:
 def _dir(run: Run, value: Value) -> Value:
     """Of a class or an instance, less the special names that every object has."""
     cls = value if type(value) is Class else class_of(value)
+    if type(value) is Module:
+        return run.call(run.named("builtins._ModuleNames"), [value], {})
     if type(value) not in (Class, Obj) or cls is None or OPEN in value.slots:
         raise CannotTell
     if any(each.node is None for each in cls.mro[:-1]):

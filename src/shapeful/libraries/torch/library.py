@@ -12,7 +12,7 @@ from shapeful.algebra.size import UNKNOWN
 from shapeful.analysis import iteration
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import MISSING, Builtin, Unknown, Value, is_size
-from shapeful.libraries.torch import exporting, modules, tensors  # noqa: F401
+from shapeful.libraries.torch import contents, exporting, modules, tensors  # noqa: F401
 from shapeful.libraries.torch.registry import LIBRARY
 
 __all__ = ["LIBRARY"]
@@ -63,6 +63,7 @@ def _in_torch(names: str) -> list[str]:
 
 for _name, _others in _POLYFILLED.items():
     LIBRARY.aliases.update(dict.fromkeys(_in_torch(_others), f"torch.{_name}"))
+LIBRARY.aliases["torchvision.utils._Image_fromarray"] = "PIL.Image.fromarray"
 LIBRARY.function(*_in_torch(_NEVER), whole=True, spreads=True)(lambda run, *_: False)
 LIBRARY.function("torch._not_followed")(lambda run: run.unknown("it is not followed", "outside"))
 LIBRARY.function("torch.jit.annotate", whole=True)(lambda run, _, value: value)
@@ -77,11 +78,16 @@ def _unwrapped(run: Run, wrapped: Value = MISSING, /, *_: Value, **options: Valu
     return Builtin("torch.compile", _unwrapped, whole=True) if wrapped is MISSING else wrapped
 
 
+def _filled(run: Run, tensor: Value, *_: Value, **__: Value) -> Value:
+    contents.forget(run, tensor)
+    return tensor
+
+
 @LIBRARY.resolver
 def _initialiser(name: str) -> Value:
     """`torch.nn.init.normal_` and its like change no shape."""
     if name.startswith("torch.nn.init.") and name.endswith("_") and not name.endswith("__"):
-        return Builtin(name, lambda run, tensor, *_, **__: tensor, whole=True)
+        return Builtin(name, _filled, whole=True)
     return MISSING
 
 

@@ -32,6 +32,7 @@ from shapeful.analysis.values import (
     primitive,
 )
 from shapeful.libraries import bridge
+from shapeful.libraries.torch import contents
 from shapeful.libraries.torch.creation import target_dtype
 from shapeful.libraries.torch.registry import LIBRARY, PARAMETER, TENSOR
 from shapeful.libraries.torch.tensors import as_place
@@ -97,6 +98,8 @@ def _delete_attribute(run: Run, module: Obj, name: Value) -> None:
 
 
 def _set(run: Run, module: Obj, name: Value, value: Value) -> None:
+    # Loading a checkpoint may replace the elements.
+    contents.forget(run, value)
     if type(name := primitive(name)) is str:
         store(run, module, name, value)
     elif not _is_container(module):
@@ -187,7 +190,7 @@ def _known(module: Value) -> Iterator[Obj]:
 
 @LIBRARY.methods(BASE, "named_children")
 def _named_children(run: Run, module: Obj) -> Obj:
-    """Each layer once. One that may be absent, or no layer at all, is taken on a path of its own."""
+    """Each layer once. One that may be absent, or no layer at all, gets a path of its own."""
     pairs: dict[int, tuple[Value, Value]] = {}
     for name, layer in _layers(module):
         pairs.setdefault(id(layer), (name, layer))
@@ -294,6 +297,7 @@ def _unsettle(run: Run, module: Obj) -> None:
 
 @LIBRARY.methods(_BUFFER, "__new__")
 def _buffer(run: Run, cls: Class, data: Value, *, persistent: Value = True) -> Value:
+    contents.forget(run, data)
     return Array(cls, data.type, data.loss) if type(data) is Array else data
 
 

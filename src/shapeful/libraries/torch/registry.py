@@ -12,8 +12,10 @@ _REBUILDING: Final = ("torch.ao.", "torch.quantization.", "torch.distributed.", 
 
 
 def _follows(module: str) -> bool:
-    """The layers are Python over `torch.nn.functional`, so the installed ones are interpreted."""
+    """The layers, and torchvision, are Python over the table's calls, and so are interpreted."""
     is_layers = ".".join(module.split(".")[:3]) == "torch.nn.modules" and module.count(".") <= 3
+    if module.partition(".")[0] == "torchvision":
+        return True
     return module in _FOLLOWED or (is_layers and module not in _REPLACED)
 
 

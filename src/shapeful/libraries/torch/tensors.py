@@ -33,6 +33,7 @@ from shapeful.analysis.values import (
 )
 from shapeful.libraries import arrays, bridge
 from shapeful.libraries.python.registry import LIBRARY as PYTHON
+from shapeful.libraries.torch import contents
 from shapeful.libraries.torch.calls import BROADCASTING, FIELDS, RESHAPING, TABLE
 from shapeful.libraries.torch.creation import CASTS, TYPED_CLASSES
 from shapeful.libraries.torch.promotion import Settings, widest
@@ -85,7 +86,7 @@ def _settings(run: Run) -> Settings:
 def call(run: Run, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """The table's entry of that name."""
     with _settings(run).in_force():
-        return bridge.apply(
+        result = bridge.apply(
             run,
             f"torch.{TABLE.spoken(name)}",
             partial(TABLE.call, name),
@@ -95,6 +96,8 @@ def call(run: Run, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]
             reshapes=name in RESHAPING,
             broadcasts=name in BROADCASTING,
         )
+    contents.follow(run, name, args, kwargs, result)
+    return result
 
 
 def as_place(value: Value) -> Value:
@@ -185,9 +188,9 @@ for _name, _dtype in TYPED_CLASSES.items():
 
 @LIBRARY.methods(TENSOR, "__isinstance__")
 def _is_typed(run: Run, x: Array, cls: Class) -> Value:
-    """Whether it is a FloatTensor also depends on its device."""
+    """Devices are not followed, so the dtype alone says whether it is a FloatTensor."""
     dtype = cls.slots.get(bridge.DTYPE)
-    return MISSING if dtype is None or x.cls is cls else bool(dtype & x.type.dtype) and Test()
+    return MISSING if dtype is None or x.cls is cls else _is_within(dtype, run, x)
 
 
 def _tensor(run: Run, value: Value) -> Array:
@@ -202,12 +205,14 @@ def _parameter(run: Run, cls: Class, data: Value = None, requires_grad: Value = 
     if cls.node is not None:
         raise CannotTell
     given = _tensor(run, call(run, "empty", [0], {}) if data is None else data)
+    contents.forget(run, given)
     return Array(cls, given.type, given.loss)
 
 
 @LIBRARY.methods(TENSOR, "__setattr__")
 def _set_attribute(run: Run, x: Array, name: Value, value: Value) -> None:
     if name == "data":
+        contents.forget(run, value)
         arrays.reshape_in_place(run, x, _tensor(run, value).type)
     else:
         plain_assign(run, x, name, value)
@@ -219,6 +224,7 @@ def _set_storage(run: Run, x: Array, *_: Value, **__: Value) -> Value:
 
 
 arrays.add_basics(LIBRARY, TENSOR)
+LIBRARY.methods(TENSOR, "__unsettle__")(contents.forget)
 LIBRARY.methods(TENSOR, "dim ndimension")(arrays.rank_of)
 LIBRARY.function("torch.numel torch.Tensor.numel torch.Tensor.nelement")(
     lambda run, x: arrays.count_of(run, _tensor(run, x))
@@ -250,6 +256,7 @@ def _count(run: Run, shape: Value) -> Size:
 
 @LIBRARY.methods(TENSOR, "numpy __array__")
 def _to_numpy(run: Run, x: Array, **_: Value) -> Value:
+    contents.forget(run, x)
     return Array(run.named("numpy.ndarray"), x.type, x.loss)
 
 

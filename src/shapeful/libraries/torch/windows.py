@@ -10,7 +10,7 @@ from math import floor, isfinite
 from typing import Final
 
 from shapeful.algebra.facts import at_least, current_facts
-from shapeful.algebra.size import UNKNOWN, Size, product
+from shapeful.algebra.size import ANY_AXES, UNKNOWN, Size, product
 from shapeful.algebra.types import TensorType, size_text
 from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.errors import ShapeError
@@ -39,7 +39,17 @@ def _sizes(value: Value, count: int) -> tuple[Size, ...]:
     return tuple(map(size, each_axis(value, count)))
 
 
+def _starts_open(operands: Sequence[TensorType]) -> bool:
+    """Whether only the input lacks a rank, and its unknown axes come first."""
+    return operands[0].variadic_at == 0 and all(each.variadic_at is None for each in operands[1:])
+
+
 def _batched(x: TensorType, count: int, rule: Callable[[TensorType], TensorType]) -> TensorType:
+    if (at := x.variadic_at) is not None:
+        # The last axes are the channels and the spatial ones, whether or not a batch comes first.
+        last = (*[UNKNOWN] * (count + 1), *x.shape[at + 1 :])[-count - 1 :]
+        batch = x.shape[: -count - 1] if x.rank - at > count + 1 else (ANY_AXES,)
+        return reshaped(x, (*batch, *rule(reshaped(x, (1, *last))).shape[1:]))
     require_rank(x, count + 1, count + 2)
     if x.rank == count + 2:
         return rule(x)
@@ -54,7 +64,7 @@ def _named(pattern: str, count: int) -> str:
 
 
 def _add_convolutions(count: int) -> None:
-    @maps(_named("conv{}d", count), dtype=weighted)
+    @maps(_named("conv{}d", count), dtype=weighted, any_rank=_starts_open)
     def convolution(
         input: TensorType,
         weight: TensorType,
@@ -73,7 +83,7 @@ def _add_convolutions(count: int) -> None:
             input, count, lambda x: apply("Conv", x, weight, bias, group=size(groups), **attributes)
         )
 
-    @maps(_named("conv_transpose{}d", count), dtype=weighted)
+    @maps(_named("conv_transpose{}d", count), dtype=weighted, any_rank=_starts_open)
     def transposed(
         input: TensorType,
         weight: TensorType,
@@ -131,7 +141,7 @@ def _adapted(x: TensorType, count: int, output_size: Value) -> TensorType:
 
 
 def _add_pools(count: int) -> None:
-    @maps(_named("max_pool{}d", count), dtype=None)
+    @maps(_named("max_pool{}d", count), dtype=None, any_rank=_starts_open)
     def max_pool(
         input: TensorType,
         kernel_size: Value,
@@ -144,7 +154,7 @@ def _add_pools(count: int) -> None:
         result = _pooled(input, count, kernel_size, stride, padding, dilation, ceil_mode)
         return with_indices(result) if flag(return_indices) else result
 
-    @maps(_named("avg_pool{}d", count))
+    @maps(_named("avg_pool{}d", count), any_rank=_starts_open)
     def avg_pool(
         input: TensorType,
         kernel_size: Value,

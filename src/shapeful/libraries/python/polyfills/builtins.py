@@ -43,3 +43,16 @@ def _by_index(source: Any) -> Iterator[Any]:
             return
         yield item
         at += 1
+
+
+class _ModuleNames:
+    """`dir(module)`, which programs ask whether it has a name."""
+
+    def __init__(self, module: object) -> None:
+        self.module = module
+
+    def __contains__(self, name: str) -> bool:
+        return hasattr(self.module, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self.module))

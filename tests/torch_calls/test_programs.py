@@ -1,0 +1,52 @@
+"""What the analysis says that each function of `programs.py` returns, against a real run."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from shapeful.algebra.size import substitute
+from shapeful.project import Project
+from tests.torch_calls import programs
+
+PATH = Path(programs.__file__)
+CASES = {
+    node.name: node
+    for node in ast.parse(PATH.read_text()).body
+    if isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
+}
+SIZES = [{"n": 2, "t": 5, "h": 21, "w": 34}, {"n": 3, "t": 4, "h": 50, "w": 16}]
+
+
+@pytest.fixture(scope="module")
+def report():
+    return Project([Path(each) for each in sys.path], root=PATH.parent).analyse(PATH)
+
+
+def example(hint, sizes):
+    shape = [sizes.get(each) or int(each) for each in hint.dim_str.split()]
+    tensor = torch.ones(shape, dtype=getattr(torch, hint.dtypes[0]))
+    return tensor if hint.array_type is torch.Tensor else tensor.numpy()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", CASES)
+def test_the_result_is_known_exactly(name, report):
+    function, node = getattr(programs, name), CASES[name]
+    (site,) = (
+        each
+        for each in report.values
+        if (each.span.file, each.name) == (str(PATH), "return")
+        and node.lineno < each.line <= node.end_lineno
+    )
+    (seen,) = site.types
+    for sizes in SIZES:
+        real = function(*(example(each, sizes) for each in function.__annotations__.values()))
+        assert seen.type.dtype == {str(real.dtype).removeprefix("torch.")}
+        assert tuple(substitute(each, sizes) for each in seen.type.shape) == tuple(real.shape)
+
+
+def test_nothing_is_reported(report):
+    assert [each for each in report.findings if each.code != "unknown-shape"] == []
