@@ -15,7 +15,7 @@
 * With `out=`, the result is that array. A call that does not fit the parameters gives OPAQUE.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
