@@ -232,7 +232,7 @@ _SPECIAL_PARAMETERS = {
     "std var nanstd nanvar": {"mean": None},
     # On a list, NumPy takes the first axis's length for that of any axis.
     "split array_split hsplit dsplit": {"ary": Draw.array},
-    "unwrap": {"p": Draw.array},
+    "unwrap": {"p": Draw.array, "period": _choose(4, 2.5)},
     "polyval": {"p": _choose([1, 2], np.ones(3))},
     "trapezoid": {"x": Draw.vector},
     "matrix_power": {"n": _choose(0, 2, -1)},

@@ -33,7 +33,7 @@ GENERATOR: Final = Key("generator")
 """Of a context manager that `contextlib.contextmanager` has made."""
 _SHAPE_ERRORS: Final = (
     "BaseException", "Exception", "ValueError", "TypeError", "RuntimeError", "IndexError",
-    "LookupError", "AssertionError", "AxisError", "LinAlgError", "error",
+    "LookupError", "AssertionError", "AxisError", "LinAlgError", "error", "EinopsError",
     "TensorTypeError", "ShapeError", "DTypeError", "DenotationError", "InvalidArgument", "Fail",
 )  # fmt: skip
 _EXITS: Final = ("returns", "breaks", "continues")

@@ -99,6 +99,7 @@ for _cls in (NDARRAY, SCALAR):
     arrays.add_basics(LIBRARY, _cls)
     LIBRARY.methods(_cls, "size", is_property=True)(arrays.count_of)
     LIBRARY.methods(_cls, "dtype", is_property=True)(lambda run, x: DTypeOf(x.type.dtype))
+LIBRARY.methods(SCALAR, "__bool__")(scalars.truth)
 LIBRARY.values["numpy.generic.__iter__"] = LIBRARY.values["numpy.generic.__len__"] = None
 for _name, _read in (
     ("shape", arrays.shape_of),

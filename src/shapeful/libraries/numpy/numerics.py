@@ -9,8 +9,17 @@ from shapeful.algebra.size import UNKNOWN, CannotTell
 from shapeful.algebra.types import TensorType
 from shapeful.analysis.plain import OPAQUE, Value
 from shapeful.libraries.arguments import Arrays, flag, one_axis, resized, shaped, signed, size
+from shapeful.libraries.numpy.arguments import as_array
 from shapeful.libraries.numpy.linear import eigenvalues, inverse, matmul, svd
-from shapeful.libraries.numpy.promotion import INEXACT, floated, promoted, promoting, unknown
+from shapeful.libraries.numpy.promotion import (
+    INEXACT,
+    INTEGERS,
+    floated,
+    promoted,
+    promoted_weakly,
+    promoting,
+    unknown,
+)
 from shapeful.libraries.numpy.reductions import flat, magnitude
 from shapeful.libraries.numpy.table import maps
 from shapeful.rules.guards import require_rank, same_dim
@@ -29,7 +38,11 @@ def special_function(x: TensorType) -> TensorType:
     return x
 
 
-@maps("unwrap", dtype=_if_inexact)
+def _unwrapped(p: TensorType, *period: TensorType) -> DType:
+    return promoted_weakly(p._replace(literal=False), *period or [as_array(0.0)])
+
+
+@maps("unwrap", dtype=_unwrapped)
 def unwrap(
     p: TensorType, discont: Value = None, axis: Value = -1, *, period: TensorType | None = None
 ) -> TensorType:
@@ -51,7 +64,11 @@ def differences(ary: TensorType) -> TensorType:
     return shaped(larger(flat(ary).shape[0] - 1, 0))
 
 
-@maps("sort_complex", dtype=dtypes.COMPLEX)
+def _sorted_as(name: str) -> str:
+    return "complex64" if name in (*INTEGERS[:4], "complex64") else "complex128"
+
+
+@maps("sort_complex", dtype=promoting(_sorted_as))
 def sort_complex(a: TensorType) -> TensorType:
     return a
 

@@ -11,7 +11,7 @@ from shapeful.analysis.run import Run
 from shapeful.analysis.values import MISSING, STR, TYPE, Array, Builtin, Class, Obj, Unknown, Value
 from shapeful.libraries import arrays, bridge
 from shapeful.libraries.pillow.calls import IN_PLACE, TABLE, TRANSPOSITIONS
-from shapeful.libraries.pillow.pictures import MODES, picture, with_mode
+from shapeful.libraries.pillow.pictures import MODES, as_picture, picture, with_mode
 
 LIBRARY: Final = Library()
 IMAGE: Final = LIBRARY.define("PIL.Image.Image", display="Image.Image")
@@ -55,6 +55,7 @@ def _size(run: Run, image: Array) -> tuple[Size, Size]:
     if image.type.variadic_at in (0, 1):
         # A join of a grey image with a colour one has kept none of their axes.
         run.heap.write(image, TYPE, picture(None).with_dtype(image.type.dtype))
+    run.heap.write(image, TYPE, as_picture(image.type))
     height, width, *_ = arrays.shape_of(run, image)
     return width, height
 
@@ -81,7 +82,7 @@ def _bands(run: Run, image: Array) -> Many:
 @LIBRARY.methods(IMAGE, "__assume__")
 def _assume(run: Run, image: Array, name: str, value: Value) -> None:
     if name == "mode" and not image.summary:
-        run.heap.write(image, TYPE, with_mode(image.type, value))
+        run.heap.write(image, TYPE, with_mode(as_picture(image.type), value))
 
 
 def _enhancer(run: Run, cls: Class, image: Value) -> Obj:

@@ -196,7 +196,9 @@ LIBRARY.methods(TYPE_CLASS, "__init__", whole=True, spreads=True)(lambda *_, **_
 LIBRARY.methods(TYPE_CLASS, "__call__", whole=True, spreads=True)(
     lambda run, cls, /, *args, **kwargs: calls.construct(run, cls, args, kwargs)
 )
-LIBRARY.methods(TYPE_CLASS, "mro")(lambda run, cls: run.list_of(cls.mro))
+LIBRARY.methods(TYPE_CLASS, "mro")(
+    lambda run, cls: run.list_of(cls.mro) if type(cls) is Class else cls.derived()
+)
 LIBRARY.methods(METHOD, "__new__")(lambda run, cls, function, receiver: Bound(function, receiver))
 LIBRARY.values["abc.ABCMeta"] = TYPE_CLASS
 
