@@ -42,6 +42,7 @@ RESULTS = [
     ("array", [Many(array(h, w), n)], {}, "Float32[n h w]"),
     ("array", [Many(array(h, w))], {}, "Float[_ ...]"),
     ("array", [Many(k, k), "int64"], {}, "Int64[_]"),
+    ("zeros", [3, (DTypeOf(dtypes.FLOAT32), 2)], {}, "Float32[3 2]"),
     ("zeros", [3, ("f4", 2)], {}, "opaque"),
     ("zeros", [3, "(2,)f4"], {}, "opaque"),
     ("divide", [array(batch, d), array(batch, 1)], {}, "Float32[*batch d]"),

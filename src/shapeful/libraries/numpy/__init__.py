@@ -28,26 +28,11 @@ __all__ = [
     "RESHAPING",
     "TABLE",
     "call",
-    "public_name",
-    "spoken",
 ]
 
 NAMES: Final = TABLE.names
 """Public names without `numpy.`: "zeros", "add.reduce", "ndarray.__add__", "ndarray.T"."""
 RESHAPING: Final = frozenset(("reshape", "ndarray.reshape"))
-
-_NAMESAKES: Final = ("_scimath_impl", "defchararray", "strings", "records", "recfunctions")
-"""Modules whose `sqrt`, `add` or `array` is not NumPy's own."""
-
-
-def public_name(fullname: str) -> str:
-    """`numpy._core.fromnumeric.sum` is "sum", and `numpy.linalg._linalg.norm` is "linalg.norm"."""
-    _, *path, name = fullname.split(".") if "." in fullname else ("", "")
-    if name == "sliding_window_view":
-        return f"lib.stride_tricks.{name}"
-    if path[:1] in (["_core"], ["lib"]):
-        return ".".join([*(part for part in path if part in _NAMESAKES), name])
-    return ".".join([*(part for part in path if part[:1] != "_" and part != "mtrand"), name])
 
 
 def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
@@ -57,8 +42,3 @@ def call(name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value
     only where NumPy would raise, or where two different names meet.
     """
     return TABLE.call(name, args, kwargs)
-
-
-def spoken(name: str) -> str:
-    """What messages call it."""
-    return TABLE.spoken(name)

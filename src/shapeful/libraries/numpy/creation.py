@@ -27,6 +27,7 @@ from shapeful.libraries.numpy.arguments import as_array, dtype_named
 from shapeful.libraries.numpy.promotion import NATIVE, floated, promoted, promoting, unknown
 from shapeful.libraries.numpy.reductions import flat
 from shapeful.libraries.numpy.table import TABLE, entry, maps, store
+from shapeful.libraries.table import Handler
 from shapeful.rules.guards import broadcast, require_rank
 
 
@@ -85,6 +86,22 @@ def view(a: TensorType, dtype: Value = None) -> Value:
 @maps("zeros ones empty", dtype=dtypes.FLOAT64)
 def zeros(shape: Value, dtype: Value = None, order: Value = None) -> TensorType:
     return shaped(*new_shape(shape))
+
+
+def _with_element_axes(entry: Handler, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    """The axes of a dtype such as `(np.float32, 2)` go after the array's."""
+    given = dict(zip(("shape", "dtype"), args, strict=False)) | dict(kwargs)
+    match given:
+        case {"shape": shape, "dtype": (DTypeOf() as element, axes)} if (
+            dtype_named(element) <= dtypes.NUMBER
+        ):
+            return entry([(*listed(shape), *listed(axes)), element], {})
+    return entry(args, kwargs)
+
+
+TABLE.update(
+    (name, partial(_with_element_axes, TABLE[name])) for name in ("zeros", "ones", "empty")
+)
 
 
 def _filled(fill: TensorType, result: TensorType) -> TensorType:
