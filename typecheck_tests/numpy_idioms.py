@@ -190,3 +190,12 @@ def limits(x: Float32[np.ndarray, "n"]) -> None:
     reveal_shape(np.zeros(np.iinfo(np.uint8).max, np.result_type(x, 1.0)))  # N: Float32[np.ndarray, "255"]
     reveal_shape(np.zeros(2) if np.isscalar(x[0]) else x)  # N: Float64[np.ndarray, "2"]
     reveal_shape(np.zeros(3, np.dtype((np.float32, 2))))  # N: Its shape is not known
+
+
+def list_that_may_be_empty(images: list[UInt8[np.ndarray, "8 6 3"]]) -> None:
+    batch = np.array(images)
+    reveal_shape(batch)  # N: Real[np.ndarray, "_ ..."]
+    reveal_shape(batch[::2].astype(np.float32) / 255)  # N: Float32[np.ndarray, "_ ..."]
+    reveal_shape((batch[::2].astype(np.float32) / 255).transpose(0, 3, 1, 2))  # N: Float32[np.ndarray, "_ 3 8 6"]
+    reveal_shape(batch[:, 0])  # N: UInt8[np.ndarray, "_ 6 3"]
+    batch.transpose(2, 0, 1)  # E: shape has 4 axes

@@ -25,6 +25,7 @@ from shapeful.analysis.values import (
 )
 from shapeful.errors import TensorTypeError
 from shapeful.libraries import arrays, bridge
+from shapeful.libraries.numpy.empty_lists import if_filled
 from shapeful.libraries.numpy.library import NDARRAY
 from shapeful.libraries.onnxruntime.finding import KnownModel
 from shapeful.rules.suspicions import misplaced_channels
@@ -42,7 +43,7 @@ def entries_of(feed: Value) -> Entries:
 
 def array_type(run: Run, value: Value) -> TensorType | None:
     """Of an array, or of several that a value may be."""
-    if type(value) is Array:
+    if type(value := if_filled(value)) is Array:
         # Its unknown axes get names, so that the outputs can share them.
         arrays.shape_of(run, value)
     found = bridge.plain(run, value)
