@@ -60,7 +60,7 @@ _STATE = {
         "([<I>] * <I>)", "<L>[1:]", "<L>[:<I>]", "<L>[::-1]", "<L>.copy()", "[*<G>, <I>]",
         "[x + <I> for x in <G>]", "[x for x in <G> if x > <I>]", "[<I> for _ in <G> for _ in <L>]",
         "(<L> if <C> else <L>)", "(<L> or <L>)", "pick(<C>, <L>, <L>)", "<O>.items", "<N>[<X>]",
-        "<N>[<X>]", "same(<L>)",
+        "<N>[<X>]", "same(<L>)", "SHARED",
     ],
     "N": [
         *["rows"] * 6, "[<L>, <L>]", "([<L>] * 2)", "[<L> for _ in <G>]", "copy.deepcopy(rows)",

@@ -6,6 +6,8 @@ import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 import shapeful as sf
 from shapeful import Float32, Reverse, Tensor, op
 
@@ -214,3 +216,8 @@ def widen(x: Float32[Tensor, "*lead m"], by: int = 1) -> Float32[Tensor, "*lead 
 
 def flip(x: Tensor) -> Reverse[Tensor, "x"]:
     return x.T
+
+
+def sized(*sizes):
+    """An empty array with an axis for each of the numbers or bools."""
+    return np.empty((0, *(int(size) for size in sizes)))

@@ -64,7 +64,7 @@ def special(run: Run, value: Value, name: str) -> Value:
 def _bound(run: Run, found: Value, home: Class, instance: Value, cls: Class) -> Value:
     """What a class's attribute gives when it is read. Without an instance that is `MISSING`."""
     kind = type(found)
-    if kind is Function or (kind is Builtin and home.node is None):
+    if kind is Function or (kind is Builtin and (home.node is None or found.name[-2:] == "__")):
         if instance is MISSING:
             return found
         if kind is Builtin and found.is_property:

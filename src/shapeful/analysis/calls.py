@@ -67,6 +67,7 @@ MAX_DEPTH: Final = 120
 _MAX_BLIND_DEPTH: Final = 6
 """For a call of the user's code with no argument known. That function is checked alone anyway."""
 _MAX_DOUBTFUL_IMPORT_STEPS: Final = 2000
+_MAX_UNINFORMED: Final = 8
 _MAX_UNDECIDED_RECURSION: Final = 1
 _WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
 _INSTALL_IT: Final = "Install its package, or state the shape with an annotation or `sf.expect`"
@@ -242,6 +243,11 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
     # Packages parse docstrings and the like there, which is slow to follow and decides no shape.
     if run.loops and not run.log.file and not frame.source.polyfill:
         return "it is called in a loop of unknown length while its package is imported"
+    if values and not frame.source.installed and all(map(_is_given, values)):
+        # It is checked alone on just as much, and so are all the others in a long chain.
+        frame.uninformed = frame.caller.uninformed + 1 if frame.caller else 1
+        if frame.uninformed > _MAX_UNINFORMED:
+            return "too much depends on parameters that have no annotation"
     if run.spent:
         return "the analysis of this function has used up its steps"
     importing = not run.log.file and not frame.source.polyfill
@@ -261,6 +267,10 @@ def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
     if rounds > _MAX_UNDECIDED_RECURSION and not frame.source.polyfill:
         return f"`{function.name}` calls itself an unknown number of times"
     return ""
+
+
+def _is_given(value: Value) -> bool:
+    return type(value) is Unknown and value.origin == "given"
 
 
 def bind(run: Run, function: Function, args: Args, kwargs: Keywords) -> dict[str, Value] | None:

@@ -9,17 +9,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Final
 
 from shapeful.algebra.size import Expr, symbol
 from shapeful.analysis import annotations, calls, contracts, findings, imports, instances, paths
 from shapeful.analysis.classes import class_of_method
 from shapeful.analysis.heap import Version
+from shapeful.analysis.lasting import Lasting, forget
 from shapeful.analysis.log import Log
 from shapeful.analysis.report import Finding, Listener, Report, Site, Span
 from shapeful.analysis.run import Dead, Frame, Run
 from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
 from shapeful.analysis.values import (
     INEXACT,
+    MISSING,
     TYPE_CLASS,
     Class,
     Function,
@@ -33,6 +36,9 @@ from shapeful.analysis.values import (
 from shapeful.analysis.verdicts import settle
 from shapeful.errors import TensorTypeError
 
+_MAX_ROUNDS: Final = 4
+"""How often a file is checked, while that shows more state that its functions change."""
+
 
 def check_module(
     run: Run, module: Module, lines: Sequence[int] | None = None, listener: Listener | None = None
@@ -45,33 +51,54 @@ def check_module(
         functions = [each for line in lines for each in functions if _spans(each.node, line)]
     if listener:
         listener(top.findings.values())
-    log = Log(module.source.path, listener=listener)
-    with run.detached(Frame(module, None), log):
+    lasting = Lasting()
+    with run.detached(Frame(module, None), top):
         start = paths.save(run)
         try:
-            for annotation in top.annotations:
-                run.guarded(partial(annotations.read, run, annotation, report=True))
-            for block in mains:
-                run.frame, run.steps = Frame(module, None), 0
-                run.guarded(partial(run.execute, block.body))
-                _check_definitions(run, module, module.source.tree, log.definitions)
+            for _ in range(_MAX_ROUNDS):
+                log = run.log = Log(module.source.path, stores=[], listener=listener)
+                lasting.grew = False
+                for annotation in top.annotations:
+                    run.guarded(partial(annotations.read, run, annotation, report=True))
+                for block in mains:
+                    _check_main(run, module, block, lasting)
+                run.frame = Frame(module, None)
+                forget(run, lasting.stores)
+                _check_definitions(run, module, module.source.tree, list(functions), lasting)
                 paths.restore(run, start)
-            _check_definitions(run, module, module.source.tree, list(functions))
+                if not lasting.grew:
+                    break
         finally:
             paths.restore(run, start)
     return _report(run, module, [top, log])
+
+
+def _check_main(run: Run, module: Module, block: ast.If, lasting: Lasting) -> None:
+    """It runs before any function, so it finds the module's state as the top level left it."""
+    start, grew = paths.save(run), lasting.grew
+    frame = run.frame = Frame(module, None)
+    run.steps = 0
+    run.guarded(partial(run.execute, block.body))
+    _check_definitions(run, module, module.source.tree, run.log.definitions)
+    run.frame = frame
+    lasting.learn(run, start)
+    lasting.grew = grew
+    paths.restore(run, start)
 
 
 def _spans(node: ast.stmt | ast.expr, line: int) -> bool:
     return node.lineno <= line <= (node.end_lineno or line)
 
 
-def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Function]) -> None:
+def _check_definitions(
+    run: Run, scope: Scope, node: Value, functions: list[Function], lasting: Lasting | None = None
+) -> None:
     """They may be called at any time, so variables that are assigned again are not known."""
     functions, run.log.definitions = list({each.node: each for each in functions}.values()), []
     if not functions:
         return
     if scope.parent is not None:
+        forget(run, [each for each in run.log.stores or () if each.old is not MISSING])
         for value in list(scope.slots.values()):
             instances.forget_contents(run, value, Unknown())
     rebound = rebound_names(node) | (changes_in(node).rebound if scope.parent else set())
@@ -80,20 +107,24 @@ def _check_definitions(run: Run, scope: Scope, node: Value, functions: list[Func
             run.heap.write(
                 scope, name, run.unknown(f"`{name}` is assigned more than once", "outside")
             )
-    receivers: dict[Class, tuple[Version, Value]] = {}
+    receivers = lasting.receivers if lasting else {}
     start = paths.save(run)
     for function in functions:
-        paths.restore(run, start)
         run.frame = Frame(function.scope, None, function)
         run.steps = run.guesses = run.loops = 0
-        run.guarded(partial(_check_function, run, function, receivers))
+        run.guarded(partial(_check_function, run, function, start, receivers))
+        if lasting:
+            lasting.learn(run, start)
     paths.restore(run, start)
 
 
 def _check_function(
-    run: Run, function: Function, receivers: dict[Class, tuple[Version, Value]]
+    run: Run, function: Function, start: Version, receivers: dict[Class, tuple[Version, Value]]
 ) -> None:
     cls = class_of_method(function) if function.in_class else None
+    # Going back to the start would undo a whole constructor, for each method.
+    again = cls in receivers and function.name != "__init__" and not _decorators(function)
+    paths.restore(run, receivers[cls][0] if cls and again else start)
     own = {name: symbol(name) for name in annotations.size_parameters(cls)} | contracts.sizes_of(
         cls
     )
@@ -136,6 +167,10 @@ def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]
         calls.fix_result(run, frame, hints)
 
 
+def _decorators(function: Function) -> set[str]:
+    return {getattr(each, "id", "") for each in getattr(function.node, "decorator_list", ())}
+
+
 def _receiver(
     run: Run,
     function: Function,
@@ -144,7 +179,7 @@ def _receiver(
     made: dict[Class, tuple[Version, Value]],
 ) -> Value:
     """What a method's first parameter is, or None if it is an ordinary one."""
-    written = {getattr(each, "id", "") for each in getattr(function.node, "decorator_list", ())}
+    written = _decorators(function)
     if "staticmethod" in written or TYPE_CLASS in cls.mro:
         return None
     if "classmethod" in written or function.name in ("__new__", "__init_subclass__"):

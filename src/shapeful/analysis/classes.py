@@ -145,6 +145,7 @@ def create(
     cls.cls, cls.annotations = metaclass, body.declared or {}
     cls.installed = body.module.source.installed
     cls.slots.update(members)
+    run.born(cls)
     cls.size_names = _size_names(cls.node, body, members.get("__parameters__", ()))
     body.slots[CLASS] = cls
     for base in bases:

@@ -44,6 +44,7 @@ from shapeful.rules.families.slicing import sliced_size
 MAX_ITEMS: Final = 4096
 """A longer list or dict is known only by what its items have in common."""
 _MANY_NUMBERS: Final = 16
+_MAX_NESTED_ITEMS: Final = 4 * MAX_ITEMS
 _KEYS: Final = (str, int, bool, bytes, type(None), Class, Function, Builtin, External, type(...))
 
 
@@ -106,6 +107,18 @@ def concatenated(run: Run, parts: Iterable[Value]) -> Value:
     each = [summarised(run, part) for part in parts]
     item = summarised(run, tuple(part.item for part in each)).item
     return Many(item, sum(part.count for part in each))
+
+
+def bounded(run: Run, items: Value) -> Value:
+    """The contents, unless tuples in tuples make them too large to walk through."""
+    level = [each for each in items if type(each) is tuple] if type(items) is tuple else []
+    count = 0
+    while level and (count := count + sum(map(len, level))) <= _MAX_NESTED_ITEMS:
+        level = [each for part in level for each in part if type(each) is tuple]
+    if count <= _MAX_NESTED_ITEMS:
+        return items
+    drop(run, items)
+    return Many(run.unknown("it holds too many items"), length(items))
 
 
 def repeated(run: Run, items: Value, times: Size) -> Value:

@@ -11,8 +11,10 @@ An array keeps its shape: only calls that the analysis sees reshape one in place
 
 from collections.abc import Iterable, Sequence
 
+from shapeful.analysis.findings import visible_frame
 from shapeful.analysis.heap import Slot
 from shapeful.analysis.joining import Joiner
+from shapeful.analysis.log import Store
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import AT_RISK, Run
 from shapeful.analysis.syntax import changes_in
@@ -57,6 +59,9 @@ def store(run: Run, owner: Obj, key: object, value: Value) -> None:
 
 
 def _write(run: Run, owner: Obj, key: object, value: Value) -> None:
+    log = run.log
+    if log.stores is not None and not log.muted and not visible_frame(run).source.installed:
+        log.stores.append(Store(owner, key, owner.slots.get(key, MISSING), value))
     run.heap.write(owner, key, value)
     if EXPOSED in owner.slots:
         _put_at_risk(run, owner)
@@ -111,12 +116,23 @@ def escape(
         kind = type(value)
         if kind is not Obj and kind is not Function:
             stack += parts_of(value)
-        elif value not in seen:
+        elif value not in seen and value not in run.log.harmless:
             seen.add(value)
             if kind is Obj:
                 stack += _object(run, value, unknown, kept)
             else:
                 stack += _closure(run, value, unknown)
+    if all(map(_is_harmless, seen)):
+        run.log.harmless |= seen
+
+
+def _is_harmless(value: Obj) -> bool:
+    if type(value) is not Function or value.scope.parent is not None:
+        return False
+    if value.scope.module.source.installed:
+        return True
+    found = changes_in(value.node)
+    return not (found.rebound or found.mutated or found.attributes or found.mutated_attributes)
 
 
 def parts_of(value: Value) -> Iterable[Value]:

@@ -178,7 +178,8 @@ def _walrus(run: Run, node: ast.NamedExpr) -> Value:
 
 def _items(run: Run, nodes: Sequence[ast.expr]) -> Value:
     if ast.Starred not in map(type, nodes):
-        return containers.concatenated(run, [tuple([evaluate(run, each) for each in nodes])])
+        items = tuple([evaluate(run, each) for each in nodes])
+        return containers.bounded(run, containers.concatenated(run, [items]))
     parts = [
         iteration.items_of(run, evaluate(run, each.value))
         if type(each) is ast.Starred

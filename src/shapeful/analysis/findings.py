@@ -61,6 +61,14 @@ def add(run: Run, finding: Finding) -> None:
     run.log.findings.setdefault((finding.span.line, finding.code), finding)
 
 
+def give_up(run: Run, frame: Frame, code: str, message: str) -> None:
+    """The frame's function or statement is left half way, so its lines may have other types too."""
+    span = frame.span
+    add(run, Finding(span, code, message, "error" if code else "note"))
+    for site in run.log.values.values():
+        site.also_unknown |= site.span.file == span.file and span.line <= site.line <= span.end_line
+
+
 def visible_frame(run: Run) -> Frame:
     return next((each for each in run.frame.chain() if not each.source.polyfill), run.frame)
 

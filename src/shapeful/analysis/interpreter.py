@@ -14,7 +14,6 @@ from shapeful.analysis import (
     paths,
     statements,
 )
-from shapeful.analysis.report import Finding
 from shapeful.analysis.run import Dead, Run
 from shapeful.analysis.values import MISSING, Either, External, Module, Obj, Value, options_of
 
@@ -85,11 +84,14 @@ class Interpreter(Run):
             task()
         except Dead:
             return False
+        except RecursionError:
+            findings.give_up(self, frame, "unknown-shape", "this nests too deeply to be followed")
+            return False
         except Exception as error:
             if self.raise_faults:
                 raise
             text = f"shapeful could not follow this ({type(error).__name__}: {error})"
-            findings.add(self, Finding(frame.span, "", text, "note"))
+            findings.give_up(self, frame, "", text)
             return False
         finally:
             self.frame, self.attempts, self.log.muted, frame.scope = frame, attempts, muted, scope

@@ -2,10 +2,20 @@
 
 import ast
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from shapeful.analysis.report import Contents, Finding, Listener, Loss, Seen, Site, Span
-from shapeful.analysis.values import Annotation, Function, Module, Obj
+from shapeful.analysis.values import Annotation, Function, Module, Obj, Value
 from shapeful.analysis.verdicts import Subject, Visit
+
+
+class Store(NamedTuple):
+    """A write to an object's slot."""
+
+    owner: Obj
+    key: object
+    old: Value
+    new: Value
 
 
 @dataclass
@@ -34,6 +44,10 @@ class Log:
     """Its `if __name__ == "__main__"` blocks."""
     dicts: list[Obj] = field(default_factory=list)
     """Those that its top level made empty, which may be registries."""
+    stores: list[Store] | None = None
+    """What the project's own code has written, while a function of the file is checked."""
+    harmless: set[Obj] = field(default_factory=set)
+    """Functions that, with all that they call, are known to change no variable."""
     listener: Listener | None = None
     """A module's top level has none, since it must not be left half run."""
     muted: int = 0

@@ -26,14 +26,16 @@ MAX_LOOP_STEPS: Final = 50_000
 """A loop that has taken this many statements is not unrolled any further."""
 _LONG: Final = 100
 _MAX_ROUNDS: Final = 12
-_MAX_NESTED: Final = 2
-"""Deeper in loops of unknown length, only the first turn is run apart."""
+_MAX_NESTED: Final = 4
+"""This deep in loops of unknown length no turn is run apart, and one level up only the first."""
+_MAX_WIDENED: Final = 7
+"""Any deeper, all variables are forgotten, since each level doubles the work."""
 
 
 def fixed_point(run: Run, turn: Callable[[], None]) -> None:
     """Run turns until the state covers them all. The state is then that after the last."""
     for number in range(_MAX_ROUNDS):
-        if run.spent:
+        if run.spent or run.loops > _MAX_WIDENED:
             break
         before = paths.save(run)
         turn()
@@ -121,14 +123,16 @@ def _turns(
             ends.append(paths.fork(run, level))
         if more is False:
             raise Dead
-        run.facts.assume_at_least(count, index + 1)
+        if run.loops <= _MAX_NESTED:
+            run.facts.assume_at_least(count, index + 1)
 
     def later_turn() -> None:
         index = run.found() + done
-        run.facts.assume_at_least(count, index + 1)
+        if run.loops <= _MAX_NESTED:
+            run.facts.assume_at_least(count, index + 1)
         growth.measure(lambda: turn(index))
 
-    for _ in range(0 if run.spent else 1 if run.loops > _MAX_NESTED else 2):
+    for _ in range(0 if run.spent else min(2, _MAX_NESTED - run.loops)):
         begin(done)
         growth.measure(lambda: turn(done))  # noqa: B023
         done += 1

@@ -75,7 +75,7 @@ def truth(run: Run, value: Value) -> bool | Unknown:
 
 def binary(run: Run, name: str, a: Value, b: Value, *, in_place: bool = False) -> Value:
     """`a + b` for the name `add`, and so on."""
-    a, b = primitive(a), primitive(b)
+    a, b = _operand(run, a, name), _operand(run, b, f"r{name}")
     if type(a) in NUMBERS and type(b) in NUMBERS:
         return _arithmetic(run, name, a, b)
     if type(a) is Either:
@@ -91,13 +91,21 @@ def binary(run: Run, name: str, a: Value, b: Value, *, in_place: bool = False) -
         return _arithmetic(run, name, a, b)
     if in_place and isinstance(a, Unknown) and a.cls is None:
         unknown_code_runs(run)
-    tries = [(a, f"__i{name}__", b)] * in_place + [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
-    found = _first_to_answer(run, tries)
+    tries = [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
+    if type(a) is type(b) is Obj and a.cls in b.cls.mro[1:] and f"__r{name}__" in b.cls.slots:
+        tries.reverse()
+    found = _first_to_answer(run, [(a, f"__i{name}__", b)] * in_place + tries)
     if found is not MISSING:
         return found
     if a is None or b is None:
         paths.throw(run, "TypeError")
     return _unknown_operand(run, a, b)
+
+
+def _operand(run: Run, value: Value, name: str) -> Value:
+    """The int or string that an instance is, unless its class has an operator of its own."""
+    plain = primitive(value)
+    return plain if plain is value or not lookup(run, value.cls, f"__{name}__")[1].node else value
 
 
 def _as_int(value: Value) -> Value:
@@ -157,7 +165,7 @@ def unary(run: Run, name: str, value: Value) -> Value:
 
 def compare(run: Run, name: str, a: Value, b: Value) -> Value:
     """`a < b` for the name `lt`, and so on."""
-    a, b = primitive(a), primitive(b)
+    a, b = _operand(run, a, name), _operand(run, b, _MIRRORED[name])
     kinds = type(a), type(b)
     if kinds[0] in NUMBERS and kinds[1] in NUMBERS:
         return numbers.compare(name, a, b)
@@ -191,6 +199,8 @@ def _surely_equal(a: Value, b: Value) -> bool | None:
 
 def equals(run: Run, a: Value, b: Value) -> bool | Unknown:
     """As containers compare their items."""
+    if type(a) is Obj and not run.step():
+        return Unknown("lost", None, BOOL)
     return True if a is b and isinstance(a, Obj) else truth(run, compare(run, "eq", a, b))
 
 

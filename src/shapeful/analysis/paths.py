@@ -36,6 +36,8 @@ from shapeful.analysis.values import (
 
 _MISUSE = frozenset(("TypeError", "AttributeError", "ImportError", "NameError"))
 """What a call raises if it was not written for its callee."""
+_SLOTS_IN_A_STEP = 8
+"""Joining this many takes about as long as a statement."""
 _NO_FACTS = vars(Facts())
 
 
@@ -84,6 +86,7 @@ def join_with(
     if not widening and known[0] is not known[1]:
         joiner.facts = _as_facts(known[0]), _as_facts(known[1])
     slots = {**ours, **theirs}
+    run.steps += len(slots) // _SLOTS_IN_A_STEP
     if ended:
         slots = {at: x for at, x in slots.items() if at[0] is not ended or type(at[1]) is not str}
     added: dict[Obj, list[object]] = {}

@@ -2,12 +2,25 @@
 
 import ast
 from functools import partial
+from typing import Final
 
 from shapeful.analysis import containers, iteration, names, numbers, operators, paths
 from shapeful.analysis.conditions import split, split_on
 from shapeful.analysis.heap import Version
 from shapeful.analysis.run import Run
-from shapeful.analysis.values import DICT, LIST, TUPLE, Either, Obj, Unknown, Value, class_of
+from shapeful.analysis.values import (
+    CLASS_OF,
+    DICT,
+    MISSING,
+    STR,
+    Either,
+    Obj,
+    Unknown,
+    Value,
+    class_of,
+)
+
+_SEQUENCE: Final = "collections.abc.Sequence"
 
 
 def match_statement(run: Run, node: ast.Match) -> None:
@@ -67,12 +80,15 @@ def _match(run: Run, pattern: ast.pattern, value: Value, failed: list[Version]) 
         case ast.MatchSequence(parts):
             _sequence(run, parts, value, failed)
         case ast.MatchMapping(keys, parts, rest):
-            _require(run, _is_instance(run, value, DICT), failed)
-            for key, part in zip(map(run.evaluate, keys), parts, strict=True):
+            _require(run, _is_instance(run, value, run.named("collections.abc.Mapping")), failed)
+            taken = [run.evaluate(each) for each in keys]
+            for key, part in zip(taken, parts, strict=True):
                 _require(run, operators.contains(run, value, key), failed)
                 _match(run, part, operators.subscript(run, value, key), failed)
             if rest is not None:
-                names.store(run, rest, Unknown("lost"))
+                names.store(run, rest, others := run.call(DICT, [value], {}))
+                for key in taken:
+                    containers.set_entry(run, others, key, MISSING)
         case ast.MatchClass():
             _instance(run, pattern, value, failed)
 
@@ -99,7 +115,8 @@ def _sequence(run: Run, parts: list[ast.pattern], value: Value, failed: list[Ver
     if isinstance(value, Unknown) or not (cls := class_of(value)):
         _require(run, operators.undecided(value), failed)
     else:
-        _require(run, TUPLE in cls.mro or LIST in cls.mro, failed)
+        text = STR in cls.mro or cls is CLASS_OF[bytes]
+        _require(run, not text and _is_instance(run, value, run.named(_SEQUENCE)), failed)
         count = containers.length(iteration.items_of(run, value))
         wanted = ("eq", len(parts)) if star is None else ("ge", len(parts) - 1)
         _require(run, numbers.compare(wanted[0], count, wanted[1]), failed)

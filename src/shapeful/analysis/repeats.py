@@ -39,9 +39,11 @@ def follow(run: Run, frame: Frame, body: Callable[[Run, Frame], Value]) -> Value
         return body(run, frame)
     arguments = tuple(frame.scope.slots.values())
     arrays = list(_arrays_in(arguments))
+    # What a function with shapes loses does not count against its callers.
+    entry = "" if frame.binding and not run.with_contents else frame.entry
     try:
         aliases = tuple(map(arrays.index, arrays))
-        key = (frame.function, frame.entry, run.log.muted, _key(arguments), aliases)
+        key = (frame.function, entry, run.log.muted, _key(arguments), aliases)
     except _Unsuitable:
         return body(run, frame)
     paths.save(run)
@@ -95,7 +97,8 @@ def _stand_for(first: _Call, second: _Call, arrays: list[Array]) -> bool:
 def _pattern(call: _Call) -> object:
     """The result's key, and which of its arrays are an argument or one another."""
     returned = list(_arrays_in(call.result))
-    return _key(call.result), tuple(map([*call.arrays, *returned].index, returned))
+    key = call.result.cls if type(call.result) is Unknown else _key(call.result)
+    return key, tuple(map([*call.arrays, *returned].index, returned))
 
 
 def _again(first: Value, second: Value, taken: list[Array], given: list[Array]) -> Value:

@@ -102,6 +102,8 @@ class Frame:
         """How many loops of its own it is in."""
         self.expendable = self.useful = False
         """Whether it may be abandoned, and whether it has computed an array."""
+        self.uninformed = 0
+        """How many calls in a row, up to it, had only unknown parameters as their arguments."""
         self.measured = False
         """Whether it has read an array's shape."""
 
@@ -236,6 +238,11 @@ class Run(ABC):
     @property
     def spent(self) -> bool:
         return self.steps > MAX_STEPS
+
+    def step(self) -> bool:
+        """Count one more in a walk through nested data. Returns whether it may go on."""
+        self.steps += 1
+        return not self.spent
 
     def new(self, cls: Class, items: Value = None) -> Obj:
         """An instance, with these contents if it is a container."""

@@ -100,7 +100,7 @@ def plain(run: Run, value: Value, depth: int = 0) -> Value:
         return _simplified(run, value)
     if kind in _AS_THEY_ARE or isinstance(value, DTypeOf):
         return value
-    if depth > _MAX_DEPTH:
+    if depth > _MAX_DEPTH or (depth > 1 and kind is Obj and not run.step()):
         return OPAQUE
     if kind is tuple:
         return tuple([plain(run, each, depth + 1) for each in containers.expanded(value)])

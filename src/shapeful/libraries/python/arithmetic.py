@@ -110,6 +110,8 @@ def _extreme(
         return paths.throw(run, "ValueError") if default is MISSING else default
     if type(items) is Many or Variadic in map(type, items):
         paths.may_raise(run)
+        if key is not None:
+            iteration.iterate(run, items, lambda each: run.call(key, [each], {}))
         item = containers.one_of(containers.summarised(run, items))
         return item if default is MISSING else containers.joined(run, [item, default])
     if key is None and all(map(is_size, items)):

@@ -9,7 +9,7 @@ import os.path
 import re
 import string
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial
 from pathlib import PurePath
 from typing import Final
@@ -26,6 +26,7 @@ from shapeful.analysis.values import (
     MISSING,
     PRIMITIVE,
     STR,
+    TUPLE,
     Array,
     Builtin,
     Class,
@@ -40,6 +41,8 @@ from shapeful.analysis.values import (
 from shapeful.libraries.python.registry import LIBRARY
 
 MAX_TEXT: Final = 1 << 20
+_MAX_WORK: Final = 10**8
+_SEARCHES: Final = ("match", "fullmatch", "search", "findall", "finditer", "split", "sub", "subn")
 PATH: Final = LIBRARY.define("pathlib.Path")
 _PATH_TYPE: Final = type(PurePath())
 CLASS_OF[_PATH_TYPE] = PATH
@@ -92,7 +95,7 @@ def to_host(run: Run, value: Value, depth: int = 0) -> object:
         return type(value.name, (), {"__module__": str(value.slots.get("__module__"))})
     if type(value) is slice:
         return slice(*(to_host(run, each) for each in (value.start, value.stop, value.step)))
-    items = value.slots.get(ITEMS) if type(value) is Obj and depth < 16 else value
+    items = value.slots.get(ITEMS) if type(value) is Obj and depth < 16 and run.step() else value
     if type(value) is Obj and (value.cls is ITERATOR or type(items) is Live):
         items = iteration.items_of(run, value)
     if type(items) is Entries and items.rest is MISSING and items.ordered:
@@ -132,7 +135,7 @@ def run_on_host(
         paths.may_raise(run)
         cause = error.cause if isinstance(error.cause, Unknown) else Unknown("lost")
         return math.nan if gives is CLASS_OF[float] else cause.derived(gives)
-    if _may_be_huge(function, given):
+    if _may_be_huge(function, [*given, *keywords.values()]):
         return Unknown("lost", None, gives)
     try:
         result = function(*given, **keywords)
@@ -147,14 +150,35 @@ def run_on_host(
 
 
 def _may_be_huge(function: Callable[..., object], args: list[object]) -> bool:
+    """Whether the call could take long, or give a huge result."""
     name = getattr(function, "__name__", "")
-    if name in ("format", "__mod__"):
-        return any(
-            isinstance(each, str) and re.search(r"\d{7}|\*|\{[^}]*[{.\[]\D", each)
-            for each in args[:2]
-        )
+    texts = [each for each in args if isinstance(each, str | bytes)]
+    if name in _SEARCHES and isinstance(args[0] if args else None, str | bytes | re.Pattern):
+        is_regex = isinstance(args[0], re.Pattern) or getattr(function, "__module__", "") == "re"
+        if is_regex and _backtracking(args[0], max(map(len, texts[-2:]), default=0)) > _MAX_WORK:
+            return True
+    if name in ("replace", "sub", "join", "translate"):
+        sizes = sorted(len(each) for each in args if isinstance(each, Sized))
+        return math.prod(sizes[-2:]) > _MAX_WORK
+    if name in ("format", "__mod__", "__format__"):
+        return any(re.search(r"\d{7}|\*|\{[^}]*[{.\[]\D", str(each)) for each in texts[:2])
     grows = ("mul", "just", "center", "zfill", "tabs", "factorial", "comb", "perm", "to_bytes")
-    return any(word in name for word in grows) and any(type(e) is int and e > 10_000 for e in args)
+    numbers = [abs(each) for each in args if type(each) is int]
+    return any(word in name for word in (*grows, "round", "pow", "shift")) and (
+        max(numbers, default=0) * max(map(len, texts), default=100) > MAX_TEXT
+    )
+
+
+def _backtracking(pattern: object, length: int) -> float:
+    """A bound on the ways in which a regular expression can try a text of that length."""
+    text = re.sub(r"\\.|\[[^]]*\]|\(\?", "(", str(getattr(pattern, "pattern", pattern)))
+    repeats = len(re.findall(r"[*+{]", text))
+    choices = text.count("?") + min(text.count("|"), text.count(")"))
+    if re.search(r"\{\d{4}", text) or repeats + choices > 64:
+        return math.inf
+    if re.search(r"\)[*+{]", text):
+        return float(repeats + choices + 1) ** min(length, 64)
+    return float(math.comb(length + repeats + 1, repeats + 1) * 2**choices)
 
 
 @LIBRARY.resolver
@@ -264,10 +288,23 @@ def as_instance(run: Run, cls: Class, base: Class, value: Value) -> Value:
 
 
 LIBRARY.function("builtins.ord")(partial(run_on_host, ord, None))
-LIBRARY.function("builtins.chr")(partial(run_on_host, chr, STR))
+for _function in (chr, bin, hex):
+    LIBRARY.function(f"builtins.{_function.__name__}")(partial(run_on_host, _function, STR))
+LIBRARY.function("builtins.slice.indices")(partial(run_on_host, slice.indices, None))
 LIBRARY.function("builtins.print warnings.warn", whole=True, spreads=True)(lambda *_, **__: None)
 LIBRARY.function("logging.getLogger")(lambda run, *_, **__: External("logging.Logger"))
 LIBRARY.function("sys.exit builtins.exit builtins.quit os._exit os.abort", whole=True)(
     lambda run, *_: paths.throw(run, "SystemExit")
 )
-LIBRARY.values["sys.version_info"] = tuple(sys.version_info)
+_VERSION: Final = LIBRARY.define("sys._version_info", TUPLE, complete=True)
+_VERSION_FIELDS: Final = dict(zip(("major", "minor", "micro"), sys.version_info, strict=False))
+LIBRARY.values["sys.version_info"] = Obj(
+    _VERSION, {ITEMS: tuple(sys.version_info), **_VERSION_FIELDS}
+)
+
+
+@LIBRARY.function("os.environ.get os.environ.__getitem__ os.getenv", whole=True)
+def _from_environment(run: Run, key: Value = None, default: Value = None) -> Value:
+    """Its default is no more likely than any other text."""
+    paths.may_raise(run)
+    return run.unknown("it comes from the environment", "outside")

@@ -171,3 +171,11 @@ def _combinatoric(name: str, run: Run, *sources: Value, **options: Value) -> Val
 
 for _name in ("product", "permutations", "combinations", "combinations_with_replacement"):
     LIBRARY.function(f"itertools.{_name}")(partial(_combinatoric, _name))
+
+
+@LIBRARY.function("itertools.cycle")
+def _cycle(run: Run, values: Value) -> Value:
+    items = iteration.items_of(run, values)
+    count = _ENDLESS if at_least(containers.length(items), 1) else UNKNOWN
+    endless = () if items == () else Many(containers.summarised(run, items).item, count)
+    return iteration.iterator(run, endless)

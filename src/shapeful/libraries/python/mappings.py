@@ -244,7 +244,7 @@ def _new_set(run: Run, cls: Class, keys: Value = ()) -> Obj:
 
 
 LIBRARY.methods(SET, "add")(lambda run, owner, key: set_entry(run, owner, key, None))
-LIBRARY.methods(SET, "discard remove")(lambda run, owner, key: set_entry(run, owner, key, MISSING))
+LIBRARY.methods(SET, "discard")(lambda run, owner, key: set_entry(run, owner, key, MISSING))
 
 
 @LIBRARY.methods(SET, "update __ior__")

@@ -14,7 +14,7 @@ from shapeful.analysis import (
     paths,
 )
 from shapeful.analysis.attributes import lookup, special
-from shapeful.analysis.escapes import escape, store
+from shapeful.analysis.escapes import drop, escape, store, unknown_code_runs
 from shapeful.analysis.handlers import GENERATOR
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
@@ -182,7 +182,7 @@ def _super(run: Run, cls: Value = MISSING, receiver: Value = MISSING) -> Value:
 @LIBRARY.methods(TYPE_CLASS, "__new__")
 def _type(run: Run, metaclass: Class, first: Value, *rest: Value, **keywords: Value) -> Value:
     if rest:
-        bases, namespace = rest
+        bases, namespace = rest if len(rest) == 2 else paths.throw(run, "TypeError")
         if type(first) is not str or type(bases) is not tuple or type(namespace) is not Obj:
             raise CannotTell
         return classes.from_namespace(run, metaclass, first, bases, namespace, keywords)
@@ -294,7 +294,7 @@ LIBRARY.methods(STATICMETHOD, "__call__", whole=True, spreads=True)(
 _MANAGER: Final = LIBRARY.define("contextlib._GeneratorContextManager", complete=True)
 
 
-@LIBRARY.function("contextlib.contextmanager")
+@LIBRARY.function("contextlib.contextmanager contextlib.asynccontextmanager")
 def _context_manager(run: Run, function: Value) -> Value:
     """`with` runs the generator itself. See `analysis/handlers.py`."""
     wrapper = run.named("contextlib._managed")
@@ -302,7 +302,17 @@ def _context_manager(run: Run, function: Value) -> Value:
 
 
 def _manager(run: Run, generator: Value) -> Value:
-    return Obj(_MANAGER, {GENERATOR: generator})
+    made = run.new(_MANAGER)
+    made.slots[GENERATOR] = generator
+    return made
+
+
+@LIBRARY.methods(_MANAGER, "__enter__ __exit__")
+def _by_hand(run: Run, manager: Obj, *_: Value) -> Value:
+    """Outside `with`, its two halves cannot be run apart."""
+    drop(run, [manager.slots[GENERATOR]])
+    unknown_code_runs(run)
+    return run.unknown("a context manager is followed only in `with`")
 
 
 @LIBRARY.function("importlib.import_module")
@@ -329,6 +339,12 @@ def _deep_copy(run: Run, value: Value, memo: Value = None) -> Value:
     return _copied(run, value, {})
 
 
+def _own_copier(run: Run, value: Obj, deep: bool) -> Value:
+    """Installed classes are taken to copy faithfully."""
+    hook, home = lookup(run, value.cls, "__deepcopy__" if deep else "__copy__")
+    return None if home.installed else hook
+
+
 def _copied(run: Run, value: Value, copies: dict[Obj, Obj] | None) -> Value:
     """Deeply, if `copies` is given."""
 
@@ -346,6 +362,10 @@ def _copied(run: Run, value: Value, copies: dict[Obj, Obj] | None) -> Value:
             return value
         case Obj() if copies is not None and value in copies:
             return copies[value]
+        case Obj() if (hook := _own_copier(run, value, copies is not None)) is not None:
+            return run.call(
+                hook, [value] if copies is None else [value, run.call(DICT, [], {})], {}
+            )
         case Obj():
             made = run.new(value.cls)
             (copies if copies is not None else {})[value] = made

@@ -40,6 +40,7 @@ FIELD: Final = LIBRARY.define("dataclasses.Field", complete=True)
 NAMED_TUPLE: Final = LIBRARY.define("typing.NamedTuple", TUPLE, complete=True)
 TYPED_DICT: Final = LIBRARY.define("typing.TypedDict", DICT, complete=True)
 _FIELDS: Final = Key("fields")
+_ORDER: Final = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _NO_VALUE: Final = Obj(LIBRARY.define("dataclasses._MISSING_TYPE", complete=True), {})
 LIBRARY.values["dataclasses.MISSING"] = _NO_VALUE
 
@@ -58,6 +59,7 @@ class _Field(NamedTuple):
     metadata: Value = None
     stored: bool = True
     """False for an InitVar."""
+    compare: bool = True
 
 
 def _method(
@@ -123,10 +125,14 @@ def dataclass(run: Run, cls: Value = None, /, **options: Value) -> Value:
         cls.slots["__init__"] = _dataclass_init(
             run, cls, list(fields.values()), options.get("frozen") is True
         )
-    if options.get("eq", True) is True and "__eq__" not in cls.slots:
-        sides = ("(" + "".join(f"{who}.{name}, " for name in stored) + ")" for who in ("a", "b"))
-        body = [f"return type(a) is type(b) and {' == '.join(sides)}"]
-        cls.slots["__eq__"] = _method(cls, "__eq__(a, b)", body)
+    compared = [name for name in stored if fields[name].compare]
+    a, b = ("(" + "".join(f"{who}.{name}, " for name in compared) + ")" for who in "ab")
+    signs = {"eq": "=="} if options.get("eq", True) is True else {}
+    signs |= _ORDER if options.get("order") is True else {}
+    for word, sign in signs.items():
+        if f"__{word}__" not in cls.slots:
+            body = [f"return type(a) is type(b) and {a} {sign} {b}"]
+            cls.slots[f"__{word}__"] = _method(cls, f"__{word}__(a, b)", body)
     return cls
 
 
@@ -145,7 +151,7 @@ def _dataclass_init(run: Run, cls: Class, fields: list[_Field], frozen: bool) ->
     }
     closure["_is_default"] = Builtin("dataclasses.is_default", lambda run, x: x is _NO_VALUE)
     body = []
-    for name, _, default, factory, init, _, _, stored in fields:
+    for name, _, default, factory, init, _, _, stored, _ in fields:
         closure[f"_default_{name}"], closure[f"_factory_{name}"] = default, factory
         value = name if init else f"_default_{name}"
         if factory is not _NO_VALUE:

@@ -1,5 +1,6 @@
 """Tuples, lists, ranges and slices."""
 
+import math
 from functools import partial
 from typing import Final
 
@@ -13,10 +14,12 @@ from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
     BOOL,
     CLASS_OF,
+    FROZENSET,
     ITEMS,
     LIST,
     MISSING,
     RANGE,
+    SET,
     TUPLE,
     Array,
     Class,
@@ -28,6 +31,7 @@ from shapeful.analysis.values import (
     Value,
     class_of,
     is_size,
+    primitive,
 )
 from shapeful.libraries.python.registry import LIBRARY
 
@@ -60,7 +64,7 @@ def _same_kind(a: Value, b: Value) -> bool:
 
 @LIBRARY.methods(TUPLE, "__new__")
 def _tuple(run: Run, cls: Class, values: Value = ()) -> Value:
-    items = iteration.items_of(run, values)
+    items = containers.bounded(run, iteration.items_of(run, values))
     return items if cls is TUPLE else run.new(cls, items)
 
 
@@ -310,7 +314,20 @@ def _sort(run: Run, owner: Obj, *, key: Value = None, reverse: Value = False) ->
         store(run, owner, ITEMS, containers.summarised(run, items))
 
 
+@LIBRARY.function("builtins.sorted")
+def _sorted(run: Run, values: Value, /, *, key: Value = None, reverse: Value = False) -> Obj:
+    if key is None and class_of(values) in (SET, FROZENSET) and type(values) is Obj:
+        # The order of a set is not known, but does not matter here.
+        values = containers.column(containers.pairs(run, containers.entries(values)), 0)
+    made = run.list_of(iteration.items_of(run, values))
+    _sort(run, made, key=key, reverse=reverse)
+    return made
+
+
 def _sortable(key: Value) -> Value:
+    key = primitive(key)
+    if type(key) is Obj and key.cls is LIST:
+        key = key.slots[ITEMS]
     if type(key) is tuple:
         return tuple(map(_sortable, key))
     if not isinstance(key, int | float | str) or key != key:
@@ -338,9 +355,34 @@ LIBRARY.methods(RANGE, "__contains__")(
 
 @LIBRARY.methods(CLASS_OF[slice], "__new__")
 def _slice(run: Run, cls: Class, *bounds: Value) -> Value:
-    return slice(*bounds)
+    return slice(*bounds) if 1 <= len(bounds) <= 3 else paths.throw(run, "TypeError")
 
 
 for _name in ("start", "stop", "step"):
     for _cls in (RANGE, CLASS_OF[slice]):
         LIBRARY.methods(_cls, _name, is_property=True)(lambda run, x, name=_name: getattr(x, name))
+
+
+@LIBRARY.function("random.shuffle heapq.heapify")
+def _shuffle(run: Run, owner: Value) -> None:
+    if type(owner) is Array:
+        return
+    if not isinstance(owner, Obj) or LIST not in owner.cls.mro:
+        raise CannotTell
+    if contents(owner) != ():
+        store(run, owner, ITEMS, containers.summarised(run, contents(owner)))
+
+
+@LIBRARY.function("random.choice")
+def _choice(run: Run, values: Value) -> Value:
+    return operators.subscript(run, values, UNKNOWN)
+
+
+@LIBRARY.function("random.randint random.randrange")
+def _random_int(run: Run, *bounds: Value) -> Value:
+    return run.found(signed=True)
+
+
+LIBRARY.function("random.random random.uniform random.gauss time.time time.perf_counter")(
+    lambda run, *_: math.nan
+)

@@ -8,6 +8,7 @@ from shapeful.analysis.values import (
     Array,
     Declared,
     External,
+    Function,
     TypeVariable,
     Unknown,
     Value,
@@ -35,9 +36,7 @@ def _type_variable(run: Run, name: Value, *bounds: Value, bound: Value = None, *
 @LIBRARY.function(
     "typing.final typing.override typing.runtime_checkable typing.no_type_check", whole=True
 )
-@LIBRARY.function(
-    "typing.overload abc.abstractmethod enum.unique functools.total_ordering", whole=True
-)
+@LIBRARY.function("typing.overload abc.abstractmethod enum.unique", whole=True)
 def unchanged(run: Run, value: Value) -> Value:
     return value
 
@@ -76,3 +75,17 @@ def _assert_type(run: Run, value: Value, hint: Value) -> Value:
             known = findings.seen(run, value) if type(value) is Array else "not known"
             raise ShapeError(f"assert_type: the value is {known}, so {hint.type} is not proved")
     return value
+
+
+@LIBRARY.function("functools._registration")
+def _registration(run: Run, given: Value) -> Value:
+    """The class that `singledispatch.register` is given, and the function if it is given one."""
+    if type(given) is not Function:
+        return given, None
+    written = next(iter(given.annotations.values()), None)
+    hint = annotations.read(run, written) if written else Unknown("lost")
+    options = [e.array if type(e) is Declared else e for e in annotations.alternatives(hint)]
+    return options[0] if len(options) == 1 else tuple(options), given
+
+
+LIBRARY.function("typing.NewType")(lambda run, *_: LIBRARY.values["typing.final"])

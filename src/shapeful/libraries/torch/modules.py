@@ -206,7 +206,7 @@ def _named_children(run: Run, module: Obj) -> Obj:
                 start = paths.fork(run, Doubt.DOUBTFUL)
                 paths.outcomes(run, [(start, take), (start, lambda: None)])
 
-    return iteration.iterator(run, Pending(produce))
+    return iteration.iterator(run, Pending(produce, (module,)))
 
 
 @LIBRARY.methods(BASE, "named_modules")

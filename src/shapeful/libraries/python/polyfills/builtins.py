@@ -18,12 +18,6 @@ def filter(function: Callable[[Any], Any] | None, iterable: Iterable[Any]) -> It
     return (item for item in iterable if (item if function is None else function(item)))
 
 
-def sorted(iterable: Iterable[Any], *, key: Any = None, reverse: bool = False) -> list[Any]:
-    items = list(iterable)
-    items.sort(key=key, reverse=reverse)
-    return items
-
-
 def _by_next(source: Any) -> Iterator[Any]:
     advance = source.__next__ if hasattr(source, "__next__") else source.__anext__
     while True:
@@ -56,3 +50,46 @@ class _ModuleNames:
 
     def __iter__(self) -> Iterator[str]:
         return iter(vars(self.module))
+
+
+class dict_methods:
+    def popitem(self: Any) -> tuple[Any, Any]:
+        if not self:
+            raise KeyError
+        key = list(self)[-1]
+        return key, self.pop(key)
+
+
+class frozenset_methods:
+    def __xor__(self: Any, other: Any) -> Any:
+        return (self - set(other)) | (set(other) - self)
+
+    symmetric_difference = __xor__
+
+    def __lt__(self: Any, other: Any) -> Any:
+        return self <= other and not other <= self
+
+    def __gt__(self: Any, other: Any) -> Any:
+        return other <= self and not self <= other
+
+
+class set_methods(frozenset_methods):
+    def remove(self: Any, key: Any) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self.discard(key)
+
+    def pop(self: Any) -> Any:
+        key = next(iter(self))
+        self.discard(key)
+        return key
+
+    def __iand__(self: Any, other: Any) -> Any:
+        self -= self - set(other)
+        return self
+
+    def __ixor__(self: Any, other: Any) -> Any:
+        common = self & other
+        self |= other
+        self -= common
+        return self

@@ -20,8 +20,15 @@ def _plain(value: Any) -> Any:
         return asdict(value)
     if type(value) in (list, tuple):
         return type(value)(_plain(each) for each in value)
+    if type(value) is dict:
+        return {key: _plain(each) for key, each in value.items()}
     return copy.deepcopy(value)
 
 
 def asdict(instance: Any) -> dict[str, Any]:
     return {each.name: _plain(getattr(instance, each.name)) for each in fields(instance)}
+
+
+def astuple(instance: Any) -> tuple[Any, ...]:
+    values = (getattr(instance, each.name) for each in fields(instance))
+    return tuple(astuple(each) if is_dataclass(each) else _plain(each) for each in values)

@@ -53,3 +53,52 @@ def reduce(function: Callable[[Any, Any], Any], iterable: Iterable[Any], *initia
     for item in items:
         value = function(value, item)
     return value
+
+
+class partialmethod(partial):
+    def __get__(self, instance: Any, owner: type) -> Any:
+        first = () if instance is None else (instance,)
+        return partial(self.func, *first, *self.args, **self.keywords)
+
+
+class singledispatch:
+    def __init__(self, func: Any) -> None:
+        self.func = func
+        self.cases: list[tuple[Any, Any]] = []
+
+    def register(self, cls: Any, func: Any = None) -> Any:
+        if func is None:
+            cls, func = functools._registration(cls)  # type: ignore[attr-defined]
+        if func is None:
+            return lambda func: self.register(cls, func)
+        self.cases.append((cls, func))
+        return func
+
+    def _choose(self, value: Any) -> Any:
+        best, chosen = None, self.func
+        for cls, func in self.cases:
+            if isinstance(value, cls) and (best is None or issubclass(cls, best)):
+                best, chosen = cls, func
+        return chosen
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._choose(args[0])(*args, **kwargs)
+
+
+class singledispatchmethod(singledispatch):
+    def __get__(self, instance: Any, owner: type) -> Any:
+        def method(*args: Any, **kwargs: Any) -> Any:
+            chosen = self._choose(args[0])
+            if isinstance(chosen, staticmethod):
+                return chosen(*args, **kwargs)
+            if isinstance(chosen, classmethod):
+                return chosen.__func__(owner, *args, **kwargs)
+            return chosen(instance, *args, **kwargs)
+
+        return method
+
+
+def total_ordering(cls: Any) -> Any:
+    if "__lt__" in vars(cls):
+        cls.__le__ = vars(cls).get("__le__", lambda a, b: a < b or a == b)
+    return cls

@@ -46,6 +46,10 @@ class MutableMapping_methods(Mapping_methods):
         del self[key]
         return value
 
+    def clear(self: Any) -> None:
+        for key in list(self):
+            del self[key]
+
 
 class Sequence_methods:
     def __init__(self) -> None:
@@ -62,3 +66,33 @@ class Sequence_methods:
 
     def index(self: Any, value: Any) -> int:
         return list(self).index(value)
+
+    def count(self: Any, value: Any) -> int:
+        return list(self).count(value)
+
+    def __reversed__(self: Any) -> Any:
+        return reversed(list(self))
+
+
+class MutableSequence_methods(Sequence_methods):
+    def append(self: Any, value: Any) -> None:
+        self.insert(len(self), value)
+
+    def extend(self: Any, values: Any) -> None:
+        for value in list(values):
+            self.append(value)
+
+    def pop(self: Any, index: int = -1) -> Any:
+        value = self[index]
+        del self[index]
+        return value
+
+
+class Iterable_methods:
+    def __init__(self) -> None:
+        pass
+
+
+class Iterator_methods(Iterable_methods):
+    def __iter__(self) -> Any:
+        return self
