@@ -267,6 +267,17 @@ def test_a_file_that_the_program_writes_is_not_believed(folder, writing):
     assert analyse(folder, source)[0] == []
 
 
+@pytest.mark.parametrize("checked_first", [[], ["writer.py"]])
+@pytest.mark.parametrize(("use", "codes"), [("", ["feed"]), ("from writer import n; n + 1", [])])
+def test_only_its_own_program_can_write_a_file(folder, checked_first, use, codes):
+    (folder / "writer.py").write_text('n = 1\nopen("linear.onnx", "wb")')
+    call = 'def f():\n    load("linear.onnx").run(None, {"other": x})'
+    (folder / "program.py").write_text(f"{HEADER}{use}\n{call}")
+    project = Project([folder], root=folder)
+    *_, report = [project.analyse(folder / each) for each in [*checked_first, "program.py"]]
+    assert [each.code for each in report.findings if each.code != "unknown-shape"] == codes
+
+
 def test_a_signature_is_cached_by_content_and_not_by_weights(folder, monkeypatch):
     wide = samples.linear(4096)
     onnx.save(wide, "first.onnx")

@@ -219,12 +219,8 @@ def _report(run: Run, module: Module, logs: list[Log]) -> Report:
         found[line, "syntax"] = Finding(span, "syntax", error.msg)
     report.findings = sorted(found.values())
     report.values = _sites([log.values for log in logs])
-    seen_modules, stack = {module}, list(logs)
-    while stack:
-        log = stack.pop()
+    for log in run.with_imported(logs):
         report.read |= log.read
-        new, seen_modules = log.imported - seen_modules, seen_modules | log.imported
-        stack += [run.logs[each] for each in new if each in run.logs]
     return report
 
 

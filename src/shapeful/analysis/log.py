@@ -35,6 +35,8 @@ class Log:
     excused: set[int] = field(default_factory=set)
     """The lines that state a shape that they lost."""
     read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    """Paths that the program may write, so that what is there now says nothing."""
     imported: set[Module] = field(default_factory=set)
     definitions: list[Function] = field(default_factory=list)
     """Those of the file that have not been checked alone yet."""

@@ -169,8 +169,6 @@ class Run(ABC):
         self.starred: dict[tuple[Module, str], Value] = {}
         self.registries: dict[Obj, Module] = {}
         """The dicts that a module's top level made empty, for others to fill."""
-        self.written: set[str] = set()
-        """Paths that the program may write, so that what is there now says nothing."""
         self.is_reusable = True
         """False once the project's code has changed what is installed, which cannot be undone."""
         self.heap = Heap()
@@ -271,11 +269,25 @@ class Run(ABC):
 
     def may_write(self, values: Iterable[Value]) -> None:
         options = (each for value in values for each in options_of(value))
-        self.written.update(os.path.normpath(e) for e in options if isinstance(e, str | PurePath))
+        paths = (each for each in options if isinstance(each, str | PurePath))
+        self.log.written.update(map(os.path.normpath, paths))
+
+    def may_have_written(self, path: str) -> bool:
+        """Other files that happen to be checked in the same run are no part of this program."""
+        top = self.logs.get((self.frame.outermost or self.frame).scope.module, self.log)
+        logs = self.with_imported([self.log, top])
+        return any(os.path.normpath(path) in log.written for log in logs)
+
+    def with_imported(self, logs: Iterable[Log]) -> Iterator[Log]:
+        """These, and those of all the modules that they lead to."""
+        seen, stack = set[Module](), list(logs)
+        while stack:
+            yield (log := stack.pop())
+            stack += [self.logs[each] for each in log.imported - seen if each in self.logs]
+            seen |= log.imported
 
     def forget_own_modules(self) -> None:
         """Keep only what is installed."""
-        self.written.clear()
         self.log = Log("")
         self.modules = {path: m for path, m in self.modules.items() if m.source.installed}
         self.logs = {m: log for m, log in self.logs.items() if m.source.installed}

@@ -29,7 +29,7 @@ def path_text(value: Value) -> str | None:
 def find_file(run: Run, value: Value) -> str | None:
     """The absolute path. The result of the analysis then rests on each place that was tried."""
     text = path_text(value)
-    if not text or os.path.normpath(text) in run.written:
+    if not text or run.may_have_written(text):
         return None
     own = [os.path.dirname(e.source.path) for e in run.frame.chain() if not e.source.installed]
     for folder in (os.getcwd(), str(run.root), *own[:1]):
