@@ -55,11 +55,9 @@ def test_nothing_is_copied(source):
     assert [copied_bytes(lambda: work(x)) < 20_000 for work in works] == [True] * len(works)  # noqa: B023
 
 
-def test_an_array_that_is_still_held_is_not_copied_for_a_product_or_a_row():
+def test_an_array_that_is_still_held_is_not_copied_for_a_row():
     held = np.ones((512, 256), np.float32)
     w, turned, row = sf.tensor(held), sf.tensor(held.T), sf.ones(256)
-    # Python rewrites instructions that run often.
-    assert copied_bytes(lambda: [(row @ w.T).shape for _ in range(50)]) < 20_000
     assert copied_bytes(lambda: turned[3]) < 20_000
     held[0] = 2
     assert (row @ w.T).tolist() == [512] + [256] * 511

@@ -84,3 +84,13 @@ def test_large_integers_stay_exact():
     x = np.array([[1700000000123456789, 3], [1700000000123456788, -3]])
     f = function_of(body, Int64[np.ndarray, "n d"])
     assert_same(agree(f, x)(x[:1]), f(x[:1]))
+
+
+def test_an_ndarray_on_the_left_of_an_operator_and_of_a_ufunc():
+    sevens = np.full(3, 7)
+
+    def quotients(x: sf.Int64[sf.Tensor, "3"]):
+        return sevens / x, np.divide(sevens, x)
+
+    whole, exact = sf.fuse(quotients)(sf.tensor([1, 2, 4]))
+    assert (whole.tolist(), exact.tolist()) == ([7, 3, 1], [7, 3.5, 1.75])

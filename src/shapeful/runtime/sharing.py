@@ -10,12 +10,8 @@ each *reclaims* memory of its own before it hands out an ndarray.
 
 from __future__ import annotations
 
-import dis
 import gc
-from functools import lru_cache
-from itertools import pairwise
 from sys import getrefcount
-from types import CodeType
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
@@ -41,20 +37,6 @@ def reclaim(x: Tensor) -> None:
     x._lent = None
     if not (_holds_alone(x) and x._data.flags.writeable):
         x._data = x._data.copy("C" if is_contiguous else "K")
-
-
-def transposes_for_product(code: CodeType, offset: int) -> bool:
-    """Whether the instruction at this offset is the `.T` of an `x @ w.T`."""
-    return offset in _offsets_before_products(code)
-
-
-@lru_cache(maxsize=256)
-def _offsets_before_products(code: CodeType) -> frozenset[int]:
-    return frozenset(
-        this.offset
-        for this, following in pairwise(dis.get_instructions(code))
-        if (this.argval, following.opname, following.argrepr) == ("T", "BINARY_OP", "@")
-    )
 
 
 def _below(link: Any) -> Any:

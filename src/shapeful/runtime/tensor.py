@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copyreg
-import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import prod
@@ -103,9 +102,6 @@ class Tensor(Generic[_Denotation]):
     @property
     def T(self) -> Tensor:
         """The axes in reverse order."""
-        # In `x @ w.T` nothing can write to w while its transpose exists, so any w can lend.
-        if type(self) is Tensor and self.size >= sharing.LEAST_VIEW and _is_multiplied_next():
-            return view_of(self._elements(), self._type).transpose()
         return self.transpose()
 
     def numpy(self) -> np.ndarray[Any, Any]:
@@ -382,14 +378,6 @@ def view_of(lent: Array, key: TypeKey) -> Tensor:
     if not lent.flags.c_contiguous:
         del result._data  # `views.missing_attribute` makes it when it is needed.
     return result
-
-
-def _is_multiplied_next() -> bool:
-    """Whether the caller's caller hands the result straight to `@`, outside any trace."""
-    frame = sys._getframe(1).f_back
-    if frame is None or dispatch.TRACER.get():
-        return False
-    return sharing.transposes_for_product(frame.f_code, frame.f_lasti)
 
 
 def wrap(array: Array, type: TensorType | None = None) -> Tensor:

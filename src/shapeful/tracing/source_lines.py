@@ -1,10 +1,13 @@
 """Where in the user's code a trace is, for error messages and for the names of nodes."""
 
+import ast
+import inspect
 import linecache
 import os
 import re
 import sys
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from types import FrameType
 from typing import Final, NoReturn
 
@@ -51,6 +54,22 @@ def source_line() -> str:
         return ""
     # A string with a slash may name a folder.
     return _STRING.sub(lambda text: '"..."' if {*"/\\"} & {*text[0]} else text[0], place())
+
+
+def is_at_a_call() -> bool:
+    """Whether the source shows that the user's code is running `f(a, b)`, and not `a + b`."""
+    frame = users_frame()
+    source = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+    return inspect.getframeinfo(frame, context=0).positions in _calls_in(source)
+
+
+@lru_cache(maxsize=16)
+def _calls_in(source: str) -> frozenset[tuple[int | None, ...]]:
+    try:
+        calls = [each for each in ast.walk(ast.parse(source)) if type(each) is ast.Call]
+    except SyntaxError:  # The file has changed since it was imported.
+        calls = []
+    return frozenset((e.lineno, e.end_lineno, e.col_offset, e.end_col_offset) for e in calls)
 
 
 def refuse(text: str) -> NoReturn:

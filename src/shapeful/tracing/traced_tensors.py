@@ -7,8 +7,6 @@ y.tolist()   # TraceError.
 
 from __future__ import annotations
 
-import sys
-from dis import opname
 from typing import Any, Final, NoReturn
 
 import numpy as np
@@ -22,7 +20,7 @@ from shapeful.runtime.interning import TypeKey
 from shapeful.runtime.tensor import Tensor, as_ndarrays
 from shapeful.signatures.signature import type_text
 from shapeful.tracing.scope import Scope
-from shapeful.tracing.source_lines import NO_VALUE, refuse
+from shapeful.tracing.source_lines import NO_VALUE, is_at_a_call, refuse
 from shapeful.tracing.traced_ndarrays import TracedArray
 from shapeful.tracing.traced_numbers import as_number
 
@@ -103,10 +101,10 @@ class Traced(Tensor):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         """As eagerly, `ndarray + x` is the Tensor's operator, and `np.add` is NumPy's."""
-        frame = sys._getframe(1)
-        # NumPy makes the same call for both, so only the running instruction tells them apart.
-        if opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "COMPARE_OP"):
-            return getattr(self, _REFLECTED[ufunc.__name__])(inputs[0])
+        reflected = _REFLECTED.get(ufunc.__name__) if method == "__call__" else None
+        # NumPy makes the same call for both, so only the source tells them apart.
+        if reflected and isinstance(inputs[0], np.ndarray | np.generic) and not is_at_a_call():
+            return getattr(self, reflected)(inputs[0])
         return getattr(ufunc, method)(*as_ndarrays(inputs), **as_ndarrays(options))
 
     def __repr__(self) -> str:
