@@ -22,6 +22,7 @@ from shapeful.analysis import (
     loops,
     paths,
     repeats,
+    samples,
 )
 from shapeful.analysis.attributes import forced, lookup, special
 from shapeful.analysis.escapes import escape, parts_of, unknown_code_runs
@@ -354,6 +355,7 @@ def _enter_contract(run: Run, frame: Frame, hints: dict[str, Value]) -> bool:
     if function.name == "__init__":
         contracts.remember_sizes(run, frame.receiver, binding)
     frame.binding = binding
+    samples.note_call(run, frame)
     try:
         fix_result(run, frame, hints)
     except TensorTypeError as error:

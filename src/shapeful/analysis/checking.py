@@ -12,11 +12,20 @@ from functools import partial
 from typing import Final
 
 from shapeful.algebra.size import Expr, symbol
-from shapeful.analysis import annotations, calls, contracts, findings, imports, instances, paths
+from shapeful.analysis import (
+    annotations,
+    calls,
+    contracts,
+    findings,
+    imports,
+    instances,
+    paths,
+    samples,
+)
 from shapeful.analysis.classes import class_of_method
 from shapeful.analysis.heap import Version
 from shapeful.analysis.lasting import Lasting, forget
-from shapeful.analysis.log import Log
+from shapeful.analysis.log import Log, Sample
 from shapeful.analysis.report import Finding, Listener, Report, Site, Span
 from shapeful.analysis.run import Dead, Frame, Run
 from shapeful.analysis.syntax import changes_in, is_generator, parameters, rebound_names
@@ -68,6 +77,8 @@ def check_module(
                 paths.restore(run, start)
                 if not lasting.grew:
                     break
+            for function, sample in log.samples.items():
+                run.guarded(partial(_check_sample, run, function, sample))
         finally:
             paths.restore(run, start)
     return _report(run, module, [top, log])
@@ -142,6 +153,30 @@ def _check_function(
     _check_definitions(run, scope, function.node, run.log.definitions)
 
 
+def _check_sample(run: Run, function: Function, sample: Sample) -> None:
+    """Alone once more, but on the instances of a real call. Only its errors are kept."""
+    paths.restore(run, sample.state)
+    if (sizes := samples.kept_sizes(sample)) is None:
+        return
+    scope = Scope(dict(sample.instances), function.scope, function.scope.module)
+    frame = run.frame = Frame(scope, None, function)
+    frame.is_generator = is_generator(function.node, frame.source)
+    if function.owner:
+        frame.receiver = sample.instances.get(parameters(function.node)[0].arg)
+    log, run.log = run.log, Log(run.log.file)
+    run.steps = run.guesses = run.loops = 0
+    try:
+        with suppress(Dead):
+            for each in sample.instances.values():
+                instances.unsettle(run, each, None, Unknown("given"))
+            _bind_parameters(run, function, sizes)
+            calls.run_body(run, frame)
+    finally:
+        found, run.log = run.log.findings, log
+    for finding in found.values():
+        findings.add(run, finding)
+
+
 def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]) -> None:
     for name in function.annotations:
         annotations.hint_of(run, function, name, report=True)
@@ -153,7 +188,7 @@ def _bind_parameters(run: Run, function: Function, class_sizes: dict[str, Value]
     binding.sizes |= {name: symbol(name) for name in contracts.names_in(run, direct)} | class_sizes
     frame.binding = binding
     # A shape may name a parameter, so those without shapes are made first.
-    variables |= instances.arguments_for(run, function, "", binding, 0, skip=hints)
+    variables |= instances.arguments_for(run, function, "", binding, 0, skip={*hints, *variables})
     first = parameters(function.node)[:1]
     if frame.receiver is not None and first and first[0] is not function.node.args.vararg:
         variables[first[0].arg] = frame.receiver

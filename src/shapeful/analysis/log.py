@@ -4,6 +4,8 @@ import ast
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from shapeful.algebra.size import Size
+from shapeful.analysis.heap import Version
 from shapeful.analysis.report import Contents, Finding, Listener, Loss, Seen, Site, Span
 from shapeful.analysis.values import Annotation, Function, Module, Obj, Value
 from shapeful.analysis.verdicts import Subject, Visit
@@ -16,6 +18,17 @@ class Store(NamedTuple):
     key: object
     old: Value
     new: Value
+
+
+class Sample(NamedTuple):
+    """The first call of an annotated function with known instances. See `samples`."""
+
+    state: Version
+    instances: dict[str, Obj]
+    """By parameter."""
+    sizes: dict[str, Size]
+    trivial: set[tuple[str, Size]]
+    """Each name that was 0 or 1 in some call with these instances, and that value."""
 
 
 @dataclass
@@ -50,6 +63,7 @@ class Log:
     """What the project's own code has written, while a function of the file is checked."""
     harmless: set[Obj] = field(default_factory=set)
     """Functions that, with all that they call, are known to change no variable."""
+    samples: dict[Function, Sample] = field(default_factory=dict)
     listener: Listener | None = None
     """A module's top level has none, since it must not be left half run."""
     muted: int = 0
