@@ -24,3 +24,26 @@ def bodies(x: Float32[Tensor, "h w"]) -> Float32[Tensor, "h w"]:
     op.Loop(3, body=lambda i, c: (c, i))
     op.ConcatFromSequence(op.Loop(3, None, [], body=lambda i, c, s: (c, op.SequenceInsert(s, x))), axis=0)
     return op.If(x.shape[0] > 2, then_branch=lambda: x, else_branch=lambda: rows)
+
+
+class Head:
+    def __init__(self) -> None:
+        self.weight = sf.ones((4, 6))
+
+    def forward(self, x: Float32[Tensor, "n 4"]) -> Tensor:
+        return x @ self.weight
+
+
+@sf.using("openvino")
+def turned(x: Tensor) -> Tensor:
+    return x.T
+
+
+def exporting(x: Float32[Tensor, "a 4"], parts: int) -> None:
+    head = Head()
+    sf.export(head.forward, "head.onnx", example=(x,))
+    with sf.using("openvino"):
+        reveal_shape(turned(head.forward(x)))  # N: Float32[Tensor, "6 a"]
+    reveal_shape(op.Split(x, num_outputs=parts, axis=1)[0])  # N: Float32[Tensor, "a _"]
+    reveal_shape(sf.from_proto(sf.to_proto(x)).reshape(2, 3).astype("float32"))  # N: Float32[Tensor, "2 3"]
+    sf.fuse(project, example=(x, sf.ones((5, 7))))  # E: shape

@@ -1,6 +1,7 @@
 """`shapeful` and `jaxtyping`, for the interpreter."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Final
@@ -9,10 +10,10 @@ import shapeful
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, CannotTell
 from shapeful.algebra.types import TensorType, ValueType
-from shapeful.analysis import annotations, findings, imports
+from shapeful.analysis import annotations, findings, imports, paths
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import DTypeOf, Many
-from shapeful.analysis.run import Run
+from shapeful.analysis.run import Dead, Run
 from shapeful.analysis.values import (
     MISSING,
     Alias,
@@ -38,6 +39,8 @@ from shapeful.rules.registry import Body
 
 LIBRARY: Final = Library()
 TENSOR: Final = LIBRARY.define("shapeful.Tensor", complete=True, display="Tensor")
+
+_USING: Final = LIBRARY.define("shapeful.using", complete=True)
 
 _DOMAINS: Final = {"shapeful.op": "", "shapeful.op.ml": "ai.onnx.ml"}
 _NUMPY_LIKE: Final = Path(shapeful.__file__).parent / "runtime" / "methods" / "numpy_like.py"
@@ -237,7 +240,34 @@ def _reveal_shape(run: Run, value: Value) -> Value:
     return value
 
 
-@LIBRARY.function("shapeful.checked shapeful.fuse jaxtyping.jaxtyped beartype.beartype")
+@LIBRARY.function("shapeful.fuse")
+def _fuse(run: Run, function: Value, *, example: Value = None, **_: Value) -> Value:
+    """Tracing refuses a function that changes anything, so the example's call leaves no mark."""
+    paths.may_raise(run)
+    # A trace makes Tensors of ndarrays, and their operators differ.
+    if type(example) is tuple and {*map(class_of, example)} == {TENSOR}:
+        state = paths.save(run)
+        with suppress(Dead):
+            run.call(function, example, {})
+        paths.restore(run, state)
+    return function
+
+
+@LIBRARY.function("shapeful.export")
+def _export(run: Run, function: Value, path: Value, **options: Value) -> None:
+    _fuse(run, function, **options)
+    run.may_write([path])
+
+
+LIBRARY.methods(_USING, "__new__")(lambda run, cls, engine: run.new(cls))
+LIBRARY.methods(_USING, "__enter__ __exit__")(lambda run, *_: None)
+LIBRARY.methods(_USING, "__call__")(lambda run, _, function: function)
+LIBRARY.function("shapeful.from_proto")(
+    lambda run, *_, **__: Array(TENSOR, TensorType(), run.loss("a TensorProto's type is data"))
+)
+
+
+@LIBRARY.function("shapeful.checked jaxtyping.jaxtyped beartype.beartype")
 def _same_function(run: Run, function: Value = MISSING, /, **_: Value) -> Value:
     """These leave what a function does to shapes as it is, with or without options."""
     return Builtin("shapeful.checked", _same_function) if function is MISSING else function

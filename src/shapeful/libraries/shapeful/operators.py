@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from shapeful.algebra.size import UNKNOWN, CannotTell, Size
+from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size
 from shapeful.algebra.types import SequenceType, TensorType, ValueType, join
 from shapeful.analysis.plain import OPAQUE, Many, Value
 from shapeful.errors import ShapeError
@@ -22,6 +22,10 @@ def call(
 ) -> Value:
     schema, values, attributes = operator.schema, list(args), {}
     count = kwargs.get("outputs")
+    if schema.name == "Split" and count is None and type(kwargs.get("num_outputs")) is Expr:
+        # The parts differ from the one whole part only along the axis.
+        (whole,) = call(operator, args, {**kwargs, "num_outputs": 1})  # type: ignore[misc]
+        return Many(_with_open_axis(whole, kwargs.get("axis", 0)), kwargs["num_outputs"])
     for name, value in kwargs.items():
         if name in schema.attributes:
             attributes[name] = as_attribute(unknown_sizes(value), schema.attributes[name])
@@ -47,6 +51,14 @@ def call(
     if not results:
         raise CannotTell
     return results[0] if len(results) == 1 and schema.name != "Split" else tuple(results)
+
+
+def _with_open_axis(x: TensorType, axis: Value) -> TensorType:
+    if type(axis) is not int or x.variadic_at is not None:
+        return TensorType(x.dtype)
+    shape = list(x.shape)
+    shape[axis] = UNKNOWN
+    return x._replace(shape=tuple(shape), value=None)
 
 
 def _refuse_a_list(name: str, values: Sequence[Value]) -> None:
