@@ -9,7 +9,7 @@ import numpy as np
 
 import shapeful as sf
 from benchmarks.harness import Row, report, side_by_side
-from tools.example_inputs import smollm2_weights
+from tools.example_inputs import smollm2_config, smollm2_weights
 from tools.mutate_examples import EXAMPLES
 
 PAST = 32
@@ -64,8 +64,10 @@ def _torch_step(
 def measure() -> Iterator[Row]:
     import torch
 
-    weights = smollm2_weights(vocabulary=49152, head_size=64, hidden=1536)
-    model = run_path(str(EXAMPLES / "smollm2.py"))["SmolLM2"](weights)
+    weights = smollm2_weights(vocabulary=49152, head_size=64, hidden=1536, layers=30)
+    network = run_path(str(EXAMPLES / "smollm2.py"))["SmolLM2"]
+    # As in the example, nothing else holds the model's weights, so `.T` is a view.
+    model = network(smollm2_config(layers=30), {name: w.copy() for name, w in weights.items()})
     _, cache = model(sf.tensor(np.arange(PAST)[None]), model.empty_cache(1))
     ours = partial(model, sf.tensor([[5]]), cache)
     theirs = partial(

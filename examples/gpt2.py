@@ -1,11 +1,12 @@
 """GPT-2 with a key/value cache: `t` new tokens attend to themselves and to `p` past ones.
 
+The classes are plain. shapeful reads the weights' shapes from their file, once it is downloaded.
+
 python gpt2.py "The best way to learn a language is"
 """
 
 import argparse
 from collections.abc import Iterator, Mapping
-from typing import Generic, Literal, TypeVar
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -14,67 +15,43 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 import shapeful as sf
-from shapeful import Tensor, checked, op
+from shapeful import Tensor, op
 
 REPOSITORY = "distilbert/distilgpt2"
 LAYERS = 6
 HEADS = 12
 
 Weights = Mapping[str, np.ndarray]
-V = TypeVar("V", bound=int)  # The size of the vocabulary
-D = TypeVar("D", bound=int)  # The width of the model
 
 
-# mypy takes a field's annotation on trust, and @checked holds the weights against it as they load.
-@checked
-class LayerNorm(Generic[D]):
-    scale: Float32[Tensor, "D"]
-    bias: Float32[Tensor, "D"]
-
+class LayerNorm:
     def __init__(self, weights: Weights, name: str) -> None:
         self.scale = sf.tensor(weights[f"{name}.weight"])
         self.bias = sf.tensor(weights[f"{name}.bias"])
 
-    def __call__(self, x: Float32[Tensor, "*batch D"]) -> Float32[Tensor, "*batch D"]:
+    def __call__(self, x: Tensor) -> Tensor:
         return op.LayerNormalization(x, self.scale, self.bias)
 
 
-@checked
-class FeedForward(Generic[D]):
-    up: Float32[Tensor, "D 4*D"]
-    up_bias: Float32[Tensor, "4*D"]
-    down: Float32[Tensor, "4*D D"]
-    down_bias: Float32[Tensor, "D"]
-
+class FeedForward:
     def __init__(self, weights: Weights, name: str) -> None:
         self.up = sf.tensor(weights[f"{name}.c_fc.weight"])
         self.up_bias = sf.tensor(weights[f"{name}.c_fc.bias"])
         self.down = sf.tensor(weights[f"{name}.c_proj.weight"])
         self.down_bias = sf.tensor(weights[f"{name}.c_proj.bias"])
 
-    def __call__(self, x: Float32[Tensor, "n t D"]) -> Float32[Tensor, "n t D"]:
+    def __call__(self, x: Tensor) -> Tensor:
         return op.Gelu(x @ self.up + self.up_bias, approximate="tanh") @ self.down + self.down_bias
 
 
-@checked
-class Attention(Generic[D]):
-    qkv: Float32[Tensor, "D 3*D"]
-    qkv_bias: Float32[Tensor, "3*D"]
-    out: Float32[Tensor, "D D"]
-    out_bias: Float32[Tensor, "D"]
-
+class Attention:
     def __init__(self, weights: Weights, name: str) -> None:
         self.qkv = sf.tensor(weights[f"{name}.c_attn.weight"])
         self.qkv_bias = sf.tensor(weights[f"{name}.c_attn.bias"])
         self.out = sf.tensor(weights[f"{name}.c_proj.weight"])
         self.out_bias = sf.tensor(weights[f"{name}.c_proj.bias"])
 
-    def __call__(
-        self,
-        x: Float32[Tensor, "n t D"],
-        mask: Int64[Tensor, "n p+t"],
-        past: Float32[Tensor, "2 n {HEADS} p D//{HEADS}"],
-    ) -> tuple[Float32[Tensor, "n t D"], Float32[Tensor, "2 n {HEADS} p+t D//{HEADS}"]]:
+    def __call__(self, x: Tensor, mask: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         n, t, d = x.shape
         p = past.shape[3]
         qkv = (x @ self.qkv + self.qkv_bias).reshape(n, t, 3, HEADS, d // HEADS)
@@ -88,13 +65,7 @@ class Attention(Generic[D]):
         return y @ self.out + self.out_bias, present
 
 
-@checked
-class Block(Generic[D]):
-    norm1: LayerNorm[D]
-    attention: Attention[D]
-    norm2: LayerNorm[D]
-    feed_forward: FeedForward[D]
-
+class Block:
     def __init__(self, weights: Weights, name: str) -> None:
         self.norm1 = LayerNorm(weights, f"{name}.ln_1")
         self.attention = Attention(weights, f"{name}.attn")
@@ -102,25 +73,22 @@ class Block(Generic[D]):
         self.feed_forward = FeedForward(weights, f"{name}.mlp")
 
 
-@checked
-class GPT2(Generic[V, D]):
-    tokens: Float32[Tensor, "V D"]
-    positions: Float32[Tensor, "1024 D"]
-    blocks: list[Block[D]]
-    norm: LayerNorm[D]
-
+class GPT2:
     def __init__(self, weights: Weights) -> None:
         self.tokens = sf.tensor(weights["transformer.wte.weight"])
         self.positions = sf.tensor(weights["transformer.wpe.weight"])
         self.blocks = [Block(weights, f"transformer.h.{layer}") for layer in range(LAYERS)]
         self.norm = LayerNorm(weights, "transformer.ln_f")
+        self.size = self.tokens.shape[1] // HEADS
 
     def __call__(
         self,
         ids: Int64[Tensor, "n t"],
         mask: Int64[Tensor, "n p+t"],
-        past: Float32[Tensor, "{LAYERS} 2 n {HEADS} p D//{HEADS}"],
-    ) -> tuple[Float32[Tensor, "n V"], Float32[Tensor, "{LAYERS} 2 n {HEADS} p+t D//{HEADS}"]]:
+        past: Float32[Tensor, "{LAYERS} 2 n {HEADS} p {self.size}"],
+    ) -> tuple[
+        Float32[Tensor, "n vocabulary"], Float32[Tensor, "{LAYERS} 2 n {HEADS} p+t {self.size}"]
+    ]:
         """The next token's logits, and the longer cache. The mask is 0 at padding, on the left."""
         p = past.shape[4]
         places = op.CumSum(mask, 1, exclusive=True)[:, p:]
@@ -130,26 +98,18 @@ class GPT2(Generic[V, D]):
             y, present = block.attention(block.norm1(x), mask, past[layer])
             x = x + y
             x = x + block.feed_forward(block.norm2(x))
-            layers.append(present[None])
-        cache = sf.expect(
-            op.Concat(*layers, axis=0), Float32[Tensor, "{LAYERS} 2 n {HEADS} p+t D//{HEADS}"]
-        )
-        return op.Gemm(self.norm(x[:, -1]), self.tokens, transB=True), cache
+            layers.append(present)
+        return op.Gemm(self.norm(x[:, -1]), self.tokens, transB=True), sf.stack(layers)
 
 
-def generate(
-    model: GPT2[V, D], ids: Int64[Tensor, "n t"], steps: int
-) -> Iterator[Int64[Tensor, "n"]]:
+def generate(model: GPT2, ids: Int64[Tensor, "n t"], steps: int) -> Iterator[Int64[Tensor, "n"]]:
     """The likeliest next token of each sequence, again and again."""
-    n, d = len(ids), model.tokens.shape[1]
+    n = len(ids)
     mask = sf.ones(ids.shape, np.int64)
-    logits, cache = model(ids, mask, sf.zeros((LAYERS, 2, n, HEADS, 0, d // HEADS)))
+    logits, cache = model(ids, mask, sf.zeros((LAYERS, 2, n, HEADS, 0, model.size)))
     for _ in range(steps):
         token = op.ArgMax(logits, axis=1)
         yield token[:, 0]
-        # Name the axis that grows, and mypy sees that the mask and the cache grow together.
-        mask = sf.expect(mask, Int64[Tensor, "n p"])
-        cache = sf.expect(cache, Float32[Tensor, "{LAYERS} 2 n {HEADS} p D//{HEADS}"])
         mask = op.Concat(mask, sf.ones((n, 1), np.int64), axis=1)
         logits, cache = model(token, mask, cache)
 
@@ -164,8 +124,8 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=20)
     arguments = parser.parse_args()
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
-    model: GPT2[Literal[50257], Literal[768]] = GPT2(pretrained())
-    ids = sf.expect(sf.tensor([tokenizer.encode(arguments.prompt).ids]), Int64[Tensor, "1 t"])
+    model = GPT2(pretrained())
+    ids = sf.tensor([tokenizer.encode(arguments.prompt).ids])
     tokens = [int(token[0]) for token in generate(model, ids, arguments.tokens)]
     print(arguments.prompt + tokenizer.decode(tokens))
 

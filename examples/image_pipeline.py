@@ -1,7 +1,9 @@
-"""Plain NumPy before and after an image model. Only the annotations are new.
+"""Plain NumPy around an InferenceSession. shapeful reads what the model takes from its file.
+
+The annotations say what no file can: which axis is the height, and what a detector gives.
 
 python export.py resnet18
-python image_pipeline.py resnet18.onnx photo.jpg
+python image_pipeline.py photo.jpg
 """
 
 import argparse
@@ -11,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 from jaxtyping import Float32, Int64, UInt8
+from onnxruntime import InferenceSession
 from PIL import Image, ImageOps
-from resnet18_stub import ResNet18
 
 MEAN = np.array([0.485, 0.456, 0.406], dtype=np.float32)
 DEVIATION = np.array([0.229, 0.224, 0.225], dtype=np.float32)
@@ -23,11 +25,10 @@ def preprocess(image: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, "3 h w"
     return x.transpose(2, 0, 1)
 
 
-def classify(model: ResNet18, image: UInt8[np.ndarray, "h w 3"]) -> Float32[np.ndarray, "1000"]:
-    logits = model(np.expand_dims(preprocess(image), axis=0))
-    scores = np.exp(logits - logits.max())
-    probabilities: Float32[np.ndarray, "1000"] = scores[0] / scores.sum()
-    return probabilities
+def classify(session: InferenceSession, image: np.ndarray) -> np.ndarray:
+    (logits,) = session.run(None, {"images": np.expand_dims(preprocess(image), axis=0)})
+    scores = np.exp(logits[0] - logits.max())
+    return np.asarray(scores / scores.sum())
 
 
 def candidates(
@@ -50,12 +51,10 @@ def detections(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Name what a picture shows.")
-    parser.add_argument("model", type=Path)
     parser.add_argument("image", type=Path)
     arguments = parser.parse_args()
     image = ImageOps.cover(Image.open(arguments.image).convert("RGB"), (224, 224))
-    pixels: UInt8[np.ndarray, "h w 3"] = np.asarray(image)
-    probabilities = classify(ResNet18(arguments.model), pixels)
+    probabilities = classify(InferenceSession("resnet18.onnx"), np.asarray(image))
     names = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_bytes())
     for index in np.argsort(-probabilities)[:5]:
         print(f"{probabilities[index]:6.1%}  {names['id2label'][str(index)]}")

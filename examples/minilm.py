@@ -5,7 +5,6 @@ python minilm.py "A cat sleeps." "The kitten naps." "Rates rose again."
 
 import argparse
 from collections.abc import Mapping
-from typing import Generic, Literal, TypeVar
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -14,62 +13,39 @@ from safetensors.numpy import load_file
 from tokenizers import Padding, Tokenizer
 
 import shapeful as sf
-from shapeful import Tensor, checked, op
+from shapeful import Tensor, op
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 LAYERS = 6
 HEADS = 12
 
 Weights = Mapping[str, np.ndarray]
-I = TypeVar("I", bound=int)
-O = TypeVar("O", bound=int)
-D = TypeVar("D", bound=int)  # The width of the model
-F = TypeVar("F", bound=int)  # The width inside a feed-forward layer
 
 
-# mypy takes a field's annotation on trust, and @checked holds the weights against it as they load.
-@checked
-class Linear(Generic[I, O]):
-    weight: Float32[Tensor, "I O"]
-    bias: Float32[Tensor, "O"]
-
+class Linear:
     def __init__(self, weights: Weights, name: str) -> None:
         self.weight = sf.tensor(weights[f"{name}.weight"]).T
         self.bias = sf.tensor(weights[f"{name}.bias"])
 
-    def __call__(self, x: Float32[Tensor, "*batch I"]) -> Float32[Tensor, "*batch O"]:
+    def __call__(self, x: Tensor) -> Tensor:
         return x @ self.weight + self.bias
 
 
-@checked
-class LayerNorm(Generic[D]):
-    scale: Float32[Tensor, "D"]
-    bias: Float32[Tensor, "D"]
-
+class LayerNorm:
     def __init__(self, weights: Weights, name: str) -> None:
         self.scale = sf.tensor(weights[f"{name}.LayerNorm.weight"])
         self.bias = sf.tensor(weights[f"{name}.LayerNorm.bias"])
 
-    def __call__(self, x: Float32[Tensor, "*batch D"]) -> Float32[Tensor, "*batch D"]:
+    def __call__(self, x: Tensor) -> Tensor:
         return op.LayerNormalization(x, self.scale, self.bias, epsilon=1e-12)
 
 
-def split_heads(x: Float32[Tensor, "n t d"]) -> Float32[Tensor, "n {HEADS} t d//{HEADS}"]:
+def split_heads(x: Tensor) -> Tensor:
     n, t, d = x.shape
     return x.reshape(n, t, HEADS, d // HEADS).transpose(0, 2, 1, 3)
 
 
-@checked
-class Layer(Generic[D, F]):
-    query: Linear[D, D]
-    key: Linear[D, D]
-    value: Linear[D, D]
-    out: Linear[D, D]
-    norm1: LayerNorm[D]
-    up: Linear[D, F]
-    down: Linear[F, D]
-    norm2: LayerNorm[D]
-
+class Layer:
     def __init__(self, weights: Weights, name: str) -> None:
         self.query = Linear(weights, f"{name}.attention.self.query")
         self.key = Linear(weights, f"{name}.attention.self.key")
@@ -80,9 +56,7 @@ class Layer(Generic[D, F]):
         self.down = Linear(weights, f"{name}.output.dense")
         self.norm2 = LayerNorm(weights, f"{name}.output")
 
-    def __call__(
-        self, x: Float32[Tensor, "n t D"], mask: Int64[Tensor, "n t"]
-    ) -> Float32[Tensor, "n t D"]:
+    def __call__(self, x: Tensor, mask: Tensor) -> Tensor:
         queries = split_heads(self.query(x))
         keys = split_heads(self.key(x))
         values = split_heads(self.value(x))
@@ -93,14 +67,7 @@ class Layer(Generic[D, F]):
         return self.norm2(x + self.down(op.Gelu(self.up(x))))
 
 
-@checked
-class MiniLM(Generic[D, F]):
-    tokens: Float32[Tensor, "_ D"]
-    positions: Float32[Tensor, "512 D"]
-    segments: Float32[Tensor, "2 D"]
-    norm: LayerNorm[D]
-    layers: list[Layer[D, F]]
-
+class MiniLM:
     def __init__(self, weights: Weights) -> None:
         self.tokens = sf.tensor(weights["embeddings.word_embeddings.weight"])
         self.positions = sf.tensor(weights["embeddings.position_embeddings.weight"])
@@ -110,7 +77,7 @@ class MiniLM(Generic[D, F]):
 
     def __call__(
         self, ids: Int64[Tensor, "n t"], mask: Int64[Tensor, "n t"]
-    ) -> Float32[Tensor, "n D"]:
+    ) -> Float32[Tensor, "n d"]:
         """A unit vector for each sentence. The mask is 0 at padding."""
         positions = op.Gather(self.positions, op.Range(0, ids.shape[1], 1))
         x = self.norm(op.Gather(self.tokens, ids) + positions + self.segments[0])
@@ -128,10 +95,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare sentences with the first one.")
     parser.add_argument("sentences", nargs="+")
     sentences = parser.parse_args().sentences
-    model: MiniLM[Literal[384], Literal[1536]] = MiniLM(pretrained())
+    model = MiniLM(pretrained())
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     encodings = tokenizer.encode_batch(sentences, padding=Padding())
-    ids = sf.expect(sf.tensor([each.ids for each in encodings]), Int64[Tensor, "n t"])
+    ids = sf.tensor([each.ids for each in encodings])
     vectors = model(ids, (ids != 0).astype(np.int64))
     for similarity, sentence in zip(vectors @ vectors[0], sentences, strict=True):
         print(f"{float(similarity):5.2f}  {sentence}")

@@ -1,4 +1,4 @@
-"""ResNet-18, proved by mypy for every batch size, height and width.
+"""ResNet-18, for any batch size, height and width.
 
 python resnet18.py photo.jpg
 """
@@ -7,7 +7,6 @@ import argparse
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -18,60 +17,37 @@ from safetensors.numpy import load_file
 import shapeful as sf
 from shapeful import Tensor, checked, op
 
+REPOSITORY = "timm/resnet18.a1_in1k"
+
 Weights = Mapping[str, np.ndarray]
-C = TypeVar("C", bound=int)
-I = TypeVar("I", bound=int)
-O = TypeVar("O", bound=int)
 
 
-# mypy takes a field's annotation on trust, and @checked holds the weights against it as they load.
-@checked
-class BatchNorm(Generic[C]):
-    scale: Float32[Tensor, "C"]
-    bias: Float32[Tensor, "C"]
-    mean: Float32[Tensor, "C"]
-    variance: Float32[Tensor, "C"]
-
+class BatchNorm:
     def __init__(self, weights: Weights, name: str) -> None:
         self.scale = sf.tensor(weights[f"{name}.weight"])
         self.bias = sf.tensor(weights[f"{name}.bias"])
         self.mean = sf.tensor(weights[f"{name}.running_mean"])
         self.variance = sf.tensor(weights[f"{name}.running_var"])
 
-    def __call__(self, x: Float32[Tensor, "n C h w"]) -> Float32[Tensor, "n C h w"]:
+    def __call__(self, x: Tensor) -> Tensor:
         return op.BatchNormalization(x, self.scale, self.bias, self.mean, self.variance)
 
 
-@checked
-class Block(Generic[C]):
-    conv1: Float32[Tensor, "C C 3 3"]
-    conv2: Float32[Tensor, "C C 3 3"]
-    norm1: BatchNorm[C]
-    norm2: BatchNorm[C]
-
+class Block:
     def __init__(self, weights: Weights, name: str) -> None:
         self.conv1 = sf.tensor(weights[f"{name}.conv1.weight"])
         self.conv2 = sf.tensor(weights[f"{name}.conv2.weight"])
         self.norm1 = BatchNorm(weights, f"{name}.bn1")
         self.norm2 = BatchNorm(weights, f"{name}.bn2")
 
-    def __call__(self, x: Float32[Tensor, "n C h w"]) -> Float32[Tensor, "n C h w"]:
+    def __call__(self, x: Tensor) -> Tensor:
         y = op.Relu(self.norm1(op.Conv(x, self.conv1, pads=(1, 1, 1, 1))))
         y = self.norm2(op.Conv(y, self.conv2, pads=(1, 1, 1, 1)))
         return op.Relu(x + y)
 
 
-@checked
-class Stage(Generic[I, O]):
+class Stage:
     """A block that halves the height and width, then an ordinary one."""
-
-    conv1: Float32[Tensor, "O I 3 3"]
-    conv2: Float32[Tensor, "O O 3 3"]
-    shortcut: Float32[Tensor, "O I 1 1"]
-    norm1: BatchNorm[O]
-    norm2: BatchNorm[O]
-    shortcut_norm: BatchNorm[O]
-    block: Block[O]
 
     def __init__(self, weights: Weights, name: str) -> None:
         self.conv1 = sf.tensor(weights[f"{name}.0.conv1.weight"])
@@ -82,24 +58,14 @@ class Stage(Generic[I, O]):
         self.shortcut_norm = BatchNorm(weights, f"{name}.0.downsample.1")
         self.block = Block(weights, f"{name}.1")
 
-    def __call__(self, x: Float32[Tensor, "n I h w"]) -> Float32[Tensor, "n O (h+1)//2 (w+1)//2"]:
+    def __call__(self, x: Tensor) -> Tensor:
         y = op.Relu(self.norm1(op.Conv(x, self.conv1, strides=(2, 2), pads=(1, 1, 1, 1))))
         y = self.norm2(op.Conv(y, self.conv2, pads=(1, 1, 1, 1)))
         x = self.shortcut_norm(op.Conv(x, self.shortcut, strides=(2, 2)))
         return self.block(op.Relu(x + y))
 
 
-@checked
 class ResNet18:
-    stem: Float32[Tensor, "64 3 7 7"]
-    stem_norm: BatchNorm[Literal[64]]
-    stage1: list[Block[Literal[64]]]
-    stage2: Stage[Literal[64], Literal[128]]
-    stage3: Stage[Literal[128], Literal[256]]
-    stage4: Stage[Literal[256], Literal[512]]
-    head: Float32[Tensor, "1000 512"]
-    head_bias: Float32[Tensor, "1000"]
-
     def __init__(self, weights: Weights) -> None:
         self.stem = sf.tensor(weights["conv1.weight"])
         self.stem_norm = BatchNorm(weights, "bn1")
@@ -123,8 +89,9 @@ class ResNet18:
 
 
 @checked
-def classify(model: ResNet18, pixels: UInt8[Tensor, "h w 3"]) -> Float32[Tensor, "1000"]:
+def classify(pixels: UInt8[Tensor, "h w 3"]) -> Float32[Tensor, "1000"]:
     """The probability of each ImageNet class."""
+    model = ResNet18(pretrained())  # With the weights known here, every h and w is proved.
     x = op.Cast(pixels, to=np.float32) / 255
     x = (x - sf.tensor([0.485, 0.456, 0.406])) / sf.tensor([0.229, 0.224, 0.225])
     images = op.Unsqueeze(op.Transpose(x, perm=(2, 0, 1)), axes=(0,))
@@ -132,15 +99,14 @@ def classify(model: ResNet18, pixels: UInt8[Tensor, "h w 3"]) -> Float32[Tensor,
 
 
 def pretrained() -> Weights:
-    return load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    return load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Name what a picture shows.")
     parser.add_argument("image", type=Path)
     image = ImageOps.fit(Image.open(parser.parse_args().image).convert("RGB"), (224, 224))
-    pixels: UInt8[Tensor, "224 224 3"] = sf.tensor(np.asarray(image))
-    probabilities = classify(ResNet18(pretrained()), pixels)
+    probabilities = classify(sf.tensor(np.asarray(image)))
     # timm's repository has no class names.
     names = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_bytes())
     for probability, index in zip(*op.TopK(probabilities, 5), strict=True):

@@ -1,10 +1,14 @@
 """SmolLM2-135M in plain classes: `t` new tokens attend to themselves and to `p` past ones.
 
+shapeful reads the config and the weights' shapes from their files, once they are downloaded.
+
 python smollm2.py "The best way to learn a language is" [--fuse | --export smollm2.onnx]
 """
 
 import argparse
+import json
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, in which the weights are stored.
 import numpy as np
@@ -17,11 +21,8 @@ import shapeful as sf
 from shapeful import Tensor, op
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M"
-LAYERS = 30
-HEADS = 9
-KEY_HEADS = 3  # Each serves a group of three query heads.
-ROPE_BASE = 100_000.0
 
+Config = Mapping[str, int]
 Weights = Mapping[str, np.ndarray]
 # For each layer, the keys and the values of the tokens so far.
 Cache = list[tuple[Tensor, Tensor]]
@@ -57,9 +58,9 @@ class FeedForward:
 class Positions:
     """What every layer needs to know about where the new tokens stand."""
 
-    def __init__(self, past: int, new: int, head_size: int) -> None:
+    def __init__(self, past: int, new: int, head_size: int, base: float) -> None:
         places = op.Range(past, past + new, 1)
-        rates = ROPE_BASE ** (op.Range(0, head_size, 2).astype(np.float32) / -head_size)
+        rates = base ** (op.Range(0, head_size, 2).astype(np.float32) / -head_size)
         angles = places.astype(np.float32)[:, None] * rates
         self.cos, self.sin = op.Cos(angles), op.Sin(angles)
         self.visible = places[:, None] >= op.Range(0, past + new, 1)
@@ -72,7 +73,9 @@ class Positions:
 
 
 class Attention:
-    def __init__(self, weights: Weights, name: str) -> None:
+    def __init__(self, config: Config, weights: Weights, name: str) -> None:
+        self.heads = config["num_attention_heads"]
+        self.key_heads = config["num_key_value_heads"]  # Each serves a group of query heads.
         self.query = Linear(weights, f"{name}.q_proj")
         self.key = Linear(weights, f"{name}.k_proj")
         self.value = Linear(weights, f"{name}.v_proj")
@@ -82,11 +85,11 @@ class Attention:
         self, x: Tensor, positions: Positions, past: tuple[Tensor, Tensor]
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         n, t, d = x.shape
-        size = d // HEADS
-        queries = self.query(x).reshape(n, t, KEY_HEADS, HEADS // KEY_HEADS, size)
+        size, groups = d // self.heads, self.key_heads
+        queries = self.query(x).reshape(n, t, groups, self.heads // groups, size)
         queries = positions.rotate(queries.transpose(0, 2, 3, 1, 4))
-        keys = positions.rotate(self.key(x).reshape(n, t, KEY_HEADS, size).swapaxes(1, 2))
-        values = self.value(x).reshape(n, t, KEY_HEADS, size).swapaxes(1, 2)
+        keys = positions.rotate(self.key(x).reshape(n, t, groups, size).swapaxes(1, 2))
+        values = self.value(x).reshape(n, t, groups, size).swapaxes(1, 2)
         keys, values = sf.concat([past[0], keys], axis=2), sf.concat([past[1], values], axis=2)
         scores = queries @ keys[:, :, None].swapaxes(3, 4) * size**-0.5
         shares = op.Softmax(op.Where(positions.visible, scores, -np.inf), axis=-1)
@@ -95,33 +98,33 @@ class Attention:
 
 
 class Block:
-    def __init__(self, weights: Weights, name: str) -> None:
+    def __init__(self, config: Config, weights: Weights, name: str) -> None:
         self.norm1 = RMSNorm(weights, f"{name}.input_layernorm")
-        self.attention = Attention(weights, f"{name}.self_attn")
+        self.attention = Attention(config, weights, f"{name}.self_attn")
         self.norm2 = RMSNorm(weights, f"{name}.post_attention_layernorm")
         self.feed_forward = FeedForward(weights, f"{name}.mlp")
 
 
 class SmolLM2:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, config: Config, weights: Weights) -> None:
         self.tokens = Linear(weights, "model.embed_tokens")  # It also turns vectors into logits.
-        self.blocks = [Block(weights, f"model.layers.{layer}") for layer in range(LAYERS)]
+        layers = range(config["num_hidden_layers"])
+        self.blocks = [Block(config, weights, f"model.layers.{layer}") for layer in layers]
         self.norm = RMSNorm(weights, "model.norm")
-        self.head_size = self.tokens.weight.shape[1] // HEADS
+        self.head_size = self.tokens.weight.shape[1] // config["num_attention_heads"]
+        self.key_heads, self.rope_base = config["num_key_value_heads"], float(config["rope_theta"])
 
     def empty_cache(self, n: int) -> Cache:
-        nothing = sf.zeros((n, KEY_HEADS, 0, self.head_size))
+        nothing = sf.zeros((n, self.key_heads, 0, self.head_size))
         return [(nothing, nothing) for _ in self.blocks]
 
     def __call__(
         self,
         ids: Int64[Tensor, "n t"],
-        past: list[
-            tuple[Float32[Tensor, "n {KEY_HEADS} p size"], Float32[Tensor, "n {KEY_HEADS} p size"]]
-        ],
+        past: list[tuple[Float32[Tensor, "n heads p size"], Float32[Tensor, "n heads p size"]]],
     ) -> tuple[Float32[Tensor, "n vocabulary"], Cache]:
         """The next token's logits, and the longer cache."""
-        positions = Positions(past[0][0].shape[2], ids.shape[1], self.head_size)
+        positions = Positions(past[0][0].shape[2], ids.shape[1], self.head_size, self.rope_base)
         x = self.tokens.weight[ids]
         cache = []
         for block, earlier in zip(self.blocks, past, strict=True):
@@ -142,8 +145,9 @@ def generate(
         yield ids[:, 0]
 
 
-def pretrained() -> Weights:
-    return load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
+def pretrained() -> SmolLM2:
+    config = json.loads(Path(hf_hub_download(REPOSITORY, "config.json")).read_text())
+    return SmolLM2(config, load_file(hf_hub_download(REPOSITORY, "model.safetensors")))
 
 
 def main() -> None:
@@ -154,7 +158,7 @@ def main() -> None:
     parser.add_argument("--export", metavar="FILE", help="also write that graph to an ONNX file")
     arguments = parser.parse_args()
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
-    model = SmolLM2(pretrained())
+    model = pretrained()
     ids, cache = sf.tensor([tokenizer.encode(arguments.prompt).ids]), model.empty_cache(1)
     if arguments.export:
         sf.export(model, arguments.export, example=(ids, cache))

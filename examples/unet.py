@@ -1,6 +1,8 @@
 """A U-Net. Its skip connections line up only if the height and width can be halved twice, and its
 signature says so: mypy refuses a 30 by 30 image, and proves every size that it accepts.
 
+Its classes are generic in their widths, so each is proved alone, with no weights at hand.
+
     python unet.py
 """
 
@@ -89,12 +91,7 @@ def untrained(classes: int) -> Weights:
     for name, i, o in [("up2", 32, 16), ("up1", 16, 8)]:
         shapes |= {f"{name}.enlarge": (i, o, 2, 2), f"{name}.merge": (o, 2 * o, 3, 3)}
     random = np.random.default_rng(0)
-    return {
-        name: sf.expect(
-            random.normal(0, 0.2, shape).astype(np.float32), Float32[np.ndarray, "a b k k"]
-        )
-        for name, shape in shapes.items()
-    }
+    return {name: random.normal(0, 0.2, shape).astype(np.float32) for name, shape in shapes.items()}
 
 
 def main() -> None:

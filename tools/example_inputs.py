@@ -1,10 +1,14 @@
 """Random weights under the names that the examples load, for their tests and their mutants."""
 
+import json
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import save_file
 
 Shapes: TypeAlias = Iterator[tuple[str, tuple[int, ...]]]
 Weights: TypeAlias = Mapping[str, npt.NDArray[Any]]
@@ -88,12 +92,19 @@ def minilm_weights(vocabulary: int = 101, d: int = 156, hidden: int = 37) -> Wei
     return _drawn(shapes())
 
 
-def smollm2_weights(vocabulary: int = 101, head_size: int = 14, hidden: int = 37) -> Weights:
+def smollm2_config(layers: int = 2) -> dict[str, int]:
+    heads = {"num_attention_heads": 9, "num_key_value_heads": 3}
+    return {**heads, "num_hidden_layers": layers, "rope_theta": 100_000}
+
+
+def smollm2_weights(
+    vocabulary: int = 101, head_size: int = 14, hidden: int = 37, layers: int = 2
+) -> Weights:
     def shapes() -> Shapes:
         d, shared = 9 * head_size, 3 * head_size
         yield "model.embed_tokens.weight", (vocabulary, d)
         yield "model.norm.weight", (d,)
-        for layer in range(30):
+        for layer in range(layers):
             for name, weight in {
                 "input_layernorm": (d,),
                 "self_attn.q_proj": (d, d),
@@ -108,3 +119,32 @@ def smollm2_weights(vocabulary: int = 101, head_size: int = 14, hidden: int = 37
                 yield f"model.layers.{layer}.{name}.weight", weight
 
     return _drawn(shapes())
+
+
+HUB: Final = Path("hub")
+"""In the working folder, a stand-in for Hugging Face's cache."""
+
+
+def publish(example: str, repository: str) -> Weights:
+    """Put small weights where the analysis looks for the example's real ones."""
+    makers = {"resnet18": resnet18_weights, "gpt2": gpt2_weights, "minilm": minilm_weights}
+    weights = smollm2_weights() if example == "smollm2" else makers[example]()
+    folder, commit = HUB / f"models--{repository.replace('/', '--')}", "0" * 40
+    snapshot = folder / "snapshots" / commit
+    snapshot.mkdir(parents=True)
+    (folder / "refs").mkdir()
+    (folder / "refs/main").write_text(commit)
+    save_file(dict(weights), snapshot / "model.safetensors")
+    if example == "smollm2":
+        (snapshot / "config.json").write_text(json.dumps(smollm2_config()))
+    return weights
+
+
+def borrow(repository: str, filename: str) -> str:
+    """Download a real file, and link its repository into the stand-in."""
+    path = hf_hub_download(repository, filename)
+    real = Path(path).parents[len(Path(filename).parts) + 1]
+    HUB.mkdir(exist_ok=True)
+    if not (HUB / real.name).exists():
+        (HUB / real.name).symlink_to(real)
+    return path

@@ -32,7 +32,7 @@ def run(tmp_path, monkeypatch, capsys):
 def test_the_exported_resnet18_classifies_as_the_eager_one(run):
     Image.effect_mandelbrot((224, 224), (-2, -1, 1, 1), 50).save("set.png")
     run(export, "resnet18")
-    *names, boxes = run(image_pipeline, "resnet18.onnx", "set.png").splitlines()
+    *names, boxes = run(image_pipeline, "set.png").splitlines()
     assert names == run(resnet18, "set.png").splitlines()
     assert boxes.endswith("[[270. 210. 370. 270.]] [15]")
 
@@ -42,7 +42,7 @@ def test_xenovas_export_of_minilm_agrees_with_the_one_written_in_op(run):
     assert run(text_pipeline, *sentences) == run(minilm, *sentences)
     path = text_pipeline.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     tokenizer = text_pipeline.tokenizer_of(minilm.REPOSITORY)
-    vectors = text_pipeline.embed(text_pipeline.MiniLM(path), tokenizer, sentences)
+    vectors = text_pipeline.embed(sf.Model(path), tokenizer, sentences)
     encodings = tokenizer.encode_batch(sentences)
     ids, mask = (
         sf.tensor([getattr(e, name) for e in encodings]) for name in ("ids", "attention_mask")
@@ -55,6 +55,6 @@ def test_xenovas_export_of_minilm_agrees_with_the_one_written_in_op(run):
 def test_the_exported_distilgpt2_writes_as_the_eager_one(run):
     prompt = "The best way to learn a language is"
     run(export, "distilgpt2")
-    text = run(text_pipeline, "--continue-with", "distilgpt2.onnx", prompt)
+    text = run(text_pipeline, "--generate", prompt)
     assert text == run(gpt2, prompt)
     assert text.startswith(f"{prompt} to learn it")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import shapeful as sf
 from tests.examples import references
-from tools.example_inputs import smollm2_weights
+from tools.example_inputs import smollm2_config, smollm2_weights
 
 IDS = np.array([[5, 17, 3, 99, 42, 8, 61], [23, 1, 77, 50, 9, 14, 30]])
 FORMS = ["eager", "fused", "exported"]
@@ -41,10 +41,9 @@ def step_of(model, form, folder):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_steps_with_a_cache_agree_with_numpy_without(form, tmp_path, monkeypatch):
-    monkeypatch.setattr(smollm2, "LAYERS", 3)
-    weights = smollm2_weights()
-    model = smollm2.SmolLM2(weights)
+def test_steps_with_a_cache_agree_with_numpy_without(form, tmp_path):
+    weights = smollm2_weights(layers=3)
+    model = smollm2.SmolLM2(smollm2_config(layers=3), weights)
     step, cache = step_of(model, form, tmp_path), model.empty_cache(2)
     for start, end in [(0, 4), (4, 6), (6, 7)]:
         logits, cache = step(sf.tensor(IDS[:, start:end]), cache)
@@ -67,7 +66,7 @@ def text_by_transformers():
 
 @pytest.fixture(scope="module")
 def pretrained():
-    return smollm2.SmolLM2(smollm2.pretrained())
+    return smollm2.pretrained()
 
 
 @pytest.mark.slow

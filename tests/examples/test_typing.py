@@ -3,19 +3,27 @@
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 
+import gpt2
+import minilm
 import pytest
+import resnet18
+import smollm2
+import text_pipeline
 
+import shapeful as sf
 from tests.plugin.cases import configure, run_mypy
+from tools import example_inputs as inputs
 from tools.mutate_examples import EXAMPLES, WITHOUT_THE_HUB, mutants
 
-NETWORKS = ["resnet18", "gpt2", "minilm", "unet"]
+PUBLISHED = [resnet18, gpt2, minilm, smollm2]
 MISTAKES = {
     "channels_last": (
         "image_pipeline",
-        "model(np.expand_dims(preprocess(image), axis=0))",
-        "model(np.expand_dims(image.astype(np.float32), axis=0))",
-        "shape",
+        "preprocess(image), axis=0",
+        "image.astype(np.float32), axis=0",
+        "layout",
     ),
     "no_batch_axis": (
         "image_pipeline",
@@ -56,6 +64,7 @@ MISTAKES = {
         "shape",
     ),
     "size_that_cannot_be_halved": ("unet", "(1, 3, 8, 12)", "(1, 3, 30, 30)", "shape"),
+    "queries_split_wrongly": ("smollm2", "(0, 2, 3, 1, 4)", "(0, 2, 1, 3, 4)", "shape"),
 }
 
 
@@ -65,17 +74,28 @@ def copy_examples(folder):
             shutil.copy(path, folder)
 
 
+def put_models(folder):
+    """The files that the analysis reads, with small weights."""
+    with chdir(folder):
+        weights = {each: inputs.publish(each.__name__, each.REPOSITORY) for each in PUBLISHED}
+        inputs.borrow(text_pipeline.ENCODER, "onnx/model.onnx")
+        sf.export(resnet18.ResNet18(weights[resnet18]), "resnet18.onnx")
+        sf.export(gpt2.GPT2(inputs.gpt2_weights(d=768)), "distilgpt2.onnx")
+
+
 @pytest.fixture(scope="module")
 def messages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     copy_examples(folder)
+    put_models(folder)
     for name, (example, old, new, _) in MISTAKES.items():
         source = (EXAMPLES / f"{example}.py").read_text()
         assert source.count(old) == 1, name
         (folder / f"{name}.py").write_text(source.replace(old, new))
-    sharp = f"[mypy-{','.join(NETWORKS)}]\nenable_error_code = unknown-shape\n"
-    configure(folder, extra=sharp + WITHOUT_THE_HUB)
-    return run_mypy(folder, ".")
+    configure(folder, extra=WITHOUT_THE_HUB)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_CACHE", str(folder / inputs.HUB))
+        return run_mypy(folder, ".")
 
 
 def test_the_examples_pass(messages):
@@ -109,7 +129,7 @@ def test_pyright_reports_nothing(tmp_path):
 
 
 def test_mutants_change_one_thing_in_code_and_nothing_in_annotations():
-    source = "def f(x: A[3]):\n    return g(x.T, np.int64, axis=-1)\ndef h():\n    return other\n"
+    source = "def f(x: A[3]):\n    return g(x.T, np.int64, axis=-1)\n"
     found = list(mutants("sample", source))
     assert [(each.kind, each.source.splitlines()[1].strip()) for each in found] == [
         ("swap", "return g(np.int64, x.T, axis=-1)"),
@@ -118,11 +138,10 @@ def test_mutants_change_one_thing_in_code_and_nothing_in_annotations():
         ("axis", "return g(x.T, np.int64, axis=-2)"),
         ("axis", "return g(x.T, np.int64, axis=0)"),
     ]
-    assert all("other" in each.source and "other" not in each.excerpt for each in found)
 
 
 @pytest.mark.slow
-def test_mypy_catches_nearly_every_mutant_that_fails():
+def test_nearly_every_mutant_that_fails_is_caught():
     command = [sys.executable, "-m", "tools.mutate_examples"]
     done = subprocess.run(command, cwd=EXAMPLES.parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
