@@ -260,9 +260,7 @@ def _report(results: list[Result]) -> float:
         share = caught / max(failing, 1)
         print(f"{name:16}{count.total():8}{failing:8}{caught:8}{share:8.1%}{count[False, True]:8}")
     plain = sum(_BY_MYPY in found for _, _, found in results)
-    print(
-        f"\n{plain} were caught as ordinary type errors. Without them the share is", end=" "
-    )
+    print(f"\n{plain} were caught as ordinary type errors. Without them the share is", end=" ")
     print(f"{(caught - plain) / max(failing - plain, 1):.1%}.")
     return share
 

@@ -9,8 +9,9 @@ from shapeful.errors import ShapeError
 from shapeful.libraries.arguments import is_sequence
 from shapeful.libraries.bridge import unknown_sizes
 from shapeful.libraries.remembering import remembered
-from shapeful.libraries.shapeful.inputs import as_attribute, as_input
+from shapeful.libraries.shapeful.inputs import as_attribute, as_input, as_tensor
 from shapeful.rules import Operator
+from shapeful.rules.guards import axis_index, resized
 from shapeful.rules.registry import Body
 
 
@@ -22,10 +23,10 @@ def call(
 ) -> Value:
     schema, values, attributes = operator.schema, list(args), {}
     count = kwargs.get("outputs")
-    if schema.name == "Split" and count is None and type(kwargs.get("num_outputs")) is Expr:
-        # The parts differ from the one whole part only along the axis.
-        (whole,) = call(operator, args, {**kwargs, "num_outputs": 1})  # type: ignore[misc]
-        return Many(_with_open_axis(whole, kwargs.get("axis", 0)), kwargs["num_outputs"])
+    if schema.name == "Split" and count is None:
+        parts = kwargs.get("num_outputs")
+        if isinstance(parts, Expr) and args:
+            return Many(_part_of(as_tensor(args[0]), kwargs.get("axis", 0)), parts)
     for name, value in kwargs.items():
         if name in schema.attributes:
             attributes[name] = as_attribute(unknown_sizes(value), schema.attributes[name])
@@ -53,12 +54,11 @@ def call(
     return results[0] if len(results) == 1 and schema.name != "Split" else tuple(results)
 
 
-def _with_open_axis(x: TensorType, axis: Value) -> TensorType:
-    if type(axis) is not int or x.variadic_at is not None:
-        return TensorType(x.dtype)
-    shape = list(x.shape)
-    shape[axis] = UNKNOWN
-    return x._replace(shape=tuple(shape), value=None)
+def _part_of(x: TensorType, axis: Value) -> TensorType:
+    """Any of an unknown number of parts."""
+    if type(axis) is not int or x.variadic_at is not None or x.literal:
+        return TensorType()
+    return resized(x, {axis_index(x, axis): UNKNOWN})
 
 
 def _refuse_a_list(name: str, values: Sequence[Value]) -> None:
