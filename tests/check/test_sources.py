@@ -207,6 +207,17 @@ def test_a_notebook_is_read_in_order_without_its_commands(check):
     assert (status, places(lines)) == (1, ["a.ipynb:cell_6:2"])
 
 
+def test_messages_name_a_notebooks_lines_by_cell(check):
+    cells = [
+        "import numpy as np",
+        "def f(x): x @ x\ndef g(x):\n  np.asarray(x, int)",
+        "f(np.ones((2, 3)))",
+    ]
+    lines = check({"a.ipynb": notebook(*cells)}, ".", "--enable", "unknown-shape")[1]
+    assert "(called from cell 3, line 1)" in lines[0]
+    assert "(cell 2, line 2)" in lines[1]
+
+
 def test_notebooks_that_are_broken_or_not_python(check):
     files = {
         "a.ipynb": notebook("\nx = (", WRONG),

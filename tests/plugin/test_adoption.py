@@ -110,7 +110,7 @@ SIZE_PARAMETERS = """
     def use(weight: Float32[np.ndarray, "2 3"], bare: Linear) -> None:  # excused
         made = Linear(weight)  # excused
         loaded = load(weight)  # excused
-        pair = Pair(weight)  # excused
+        pair: Pair = Pair(weight[0])  # excused
         full = Stack("a")  # excused
         empty = Stack()
 """

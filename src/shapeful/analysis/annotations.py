@@ -125,7 +125,16 @@ def fields(run: Run, cls: Class) -> dict[str, Value]:
     """The annotations in a class's body, and in its bases', that hold shapes."""
     written = {n: a for each in cls.mro[::-1] for n, a in each.annotations.items()}
     hints = {n: read(run, a) for n, a in written.items() if may_hold_shapes(a.scope)}
-    return {name: hint for name, hint in hints.items() if next(declarations(hint), None)}
+    return {
+        name: hint
+        for name, hint in hints.items()
+        if next(declarations(hint), None) or any(map(_gives_sizes, alternatives(hint)))
+    }
+
+
+def _gives_sizes(hint: Value) -> bool:
+    """As `Linear[I, O]` does."""
+    return type(hint) is Alias and type(hint.origin) is Class and any(hint.origin.size_names)
 
 
 def is_record(cls: Class) -> bool:
@@ -148,7 +157,7 @@ def has_shapes(run: Run, hint: Value) -> bool:
         if cls == "size":
             return True
         if type(cls) is Class and cls.node is not None:
-            sized = type(each) is Alias and any(cls.size_names)
+            sized = _gives_sizes(each)
             if sized or (is_record(cls) and fields(run, cls)) or _is_shaped_protocol(run, cls):
                 return True
     return next(declarations(hint), None) is not None

@@ -13,7 +13,7 @@ from typing import Final
 from shapeful.algebra.binding import Binding
 from shapeful.algebra.size import SIGNED, UNKNOWN, symbol
 from shapeful.algebra.types import TensorType
-from shapeful.analysis import annotations, containers, contracts, paths
+from shapeful.analysis import annotations, containers, contracts, findings, paths
 from shapeful.analysis.attributes import descendants, lookup
 from shapeful.analysis.escapes import escape
 from shapeful.analysis.plain import Many
@@ -196,11 +196,18 @@ def instance_of(
     run.heap.write(made, INEXACT, True)
     binding = Binding(contracts.sizes_of(made))
     for field, hint in annotations.fields(run, cls).items():
-        if isinstance(made.slots.get(field, given), Unknown):
+        held = made.slots.get(field, given)
+        # The constructor ran before the size parameters had names, so a field may lack them.
+        is_stale = sizes and annotations.has_shapes(run, hint) and not _is_known_array(held)
+        if is_stale or isinstance(held, Unknown):
             with annotations.inside(run, _scope_of(cls, field)):
                 binding.sizes.update(contracts.braced(run, [hint]))
             run.heap.write(made, field, value_of(run, hint, f"{name}.{field}", binding, depth + 1))
     return made
+
+
+def _is_known_array(value: Value) -> bool:
+    return type(value) is Array and findings.is_known(value.type)
 
 
 def _scope_of(cls: Class, field: str) -> Value:

@@ -35,8 +35,9 @@ class Places:
         notebook = self._notebook(file)
         if not notebook:
             return message
+        named = rf"{re.escape(os.path.basename(file))}:"
         return re.sub(
-            r"(?:\bline |(?<=, then ))(\d+)",
+            rf"(?:\bline |{named}|(?<=, then ))(\d+)",
             lambda found: "cell {}, line {}".format(*notebook.place(int(found[1]))),
             message,
         )

@@ -87,10 +87,15 @@ def _make_scalar(run: Run, cls: Class, value: Value = 0) -> Value:
     return scalars.with_value(run, cls.name.removeprefix("numpy."), [value], made)
 
 
+def _any_scalar(run: Run, cls: Class) -> Array:
+    return Array(SCALAR, TensorType(cls.slots[bridge.DTYPE], (), literal=True))
+
+
 for _name, _dtype in ({name: dtypes.BY_NAME[name] for name in NATIVE} | _FAMILIES).items():
     _cls = LIBRARY.define(f"numpy.{_name}", SCALAR)
     _cls.slots[bridge.DTYPE] = _dtype
     LIBRARY.methods(_cls, "__new__")(_make_scalar)
+    LIBRARY.methods(_cls, "__any__")(_any_scalar)
 for _name, _usual in _OTHER_NAMES.items():
     LIBRARY.values[f"numpy.{_name}"] = LIBRARY.values[f"numpy.{_usual}"]
 

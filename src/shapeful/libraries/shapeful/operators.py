@@ -42,7 +42,8 @@ def call(
     given = {*attributes, *(each.name for each in schema.inputs[: len(values)])}
     if not isinstance(count, int | None) or not operator.required <= given:
         raise CannotTell
-    if schema.inputs and schema.inputs[-1].option == "variadic":
+    last = schema.inputs[-1] if schema.inputs else None
+    if last and last.option == "variadic" and not last.allowed.get("seq"):
         _refuse_a_list(schema.name, values[len(schema.inputs) - 1 :])
     inputs = tuple(
         as_input(unknown_sizes(each), schema.input_at(index) if schema.inputs else None)
