@@ -12,6 +12,8 @@ that gets that code. A text block right after shows part of the message. A comme
 `sf.reveal_shape(...)` is its note. A py block is a fragment, and is not run.
 """
 
+import doctest
+import importlib
 import re
 import shlex
 import subprocess
@@ -138,6 +140,15 @@ def test_the_library_that_the_manual_adds_is_followed(tmp_path, monkeypatch):
     marks = re.findall(r"# [EN]: (?:shape )?(.*)", program)
     assert len(marks) == 2
     assert [each.message for each in report.findings if each.code != "unknown-shape"] == marks
+
+
+def test_examples_in_docstrings_are_true():
+    source = ROOT / "src"
+    files = [each for each in source.rglob("*.py") if "\n>>> " in each.read_text()]
+    assert files
+    for file in files:
+        name = ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
+        assert not doctest.testmod(importlib.import_module(name)).failed, name
 
 
 def test_every_error_code_has_a_section():

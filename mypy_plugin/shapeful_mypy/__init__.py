@@ -1,4 +1,9 @@
-"""shapeful's mypy plugin: `plugins = ["shapeful_mypy"]`."""
+"""shapeful's mypy plugin: `plugins = ["shapeful_mypy"]`.
+
+It works out no shapes itself. `findings` gets them from the analysis, `reporting` adds them to
+mypy's errors, and `daemon` does so again after each of dmypy's updates. `size_parameters` spares
+`Linear(weight)` an annotation for its sizes.
+"""
 
 from mypy.plugin import Plugin
 

@@ -1,4 +1,11 @@
-"""Typed tensors for ONNX."""
+"""Checks of shapes, layouts and dtypes, and typed tensors for ONNX.
+
+The static checks are the command `shapeful check`. This package has what programs import:
+
+>>> import shapeful as sf
+>>> (sf.ones((2, 3)) @ sf.ones((3, 4))).shape
+(2, 4)
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -15,7 +22,7 @@ from shapeful.errors import TraceError as TraceError
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that the mypy plugin can import the rules without NumPy.
+# Names load on first use, so that the analysis can import the rules without NumPy.
 _HOMES: dict[str, str] = {
     "op": "shapeful.op",
     "Tensor": "shapeful.runtime.tensor",

@@ -1,4 +1,11 @@
-"""Analysing files: the interpreter, joined to the libraries."""
+"""Analysing files: the interpreter, joined to the libraries.
+
+    project = Project([Path("src")], root=Path("."))
+    for finding in project.analyse(Path("src/app.py")).findings:
+        print(finding.span.line, finding.code, finding.message)
+
+These are all the findings. `workspace` applies the settings and the ignore comments.
+"""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence

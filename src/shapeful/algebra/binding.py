@@ -1,4 +1,10 @@
-"""Matching tensors against annotations, with one value for each name across all of them."""
+"""Matching tensors against annotations, with one value for each name across all of them.
+
+>>> from shapeful.algebra.parser import parse_shape
+>>> binding = Binding().match([("x", parse_shape("n 2*k"), parse_shape("5 8"))])
+>>> binding.apply(parse_shape("n k")).shape
+(5, 4)
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Final

@@ -1,4 +1,7 @@
-"""Linear equations between sizes, for names that no single axis gives, as in `p+t` with `p+2*t`."""
+"""Linear equations between sizes, for names that no single axis gives, as in `p+t` with `p+2*t`.
+
+If `"p+t"` is given 7 and `"p+2*t"` is given 9, then `t` is 2 and `p` is 5.
+"""
 
 from collections.abc import Iterable, Mapping
 from math import gcd

@@ -1,6 +1,14 @@
 """Questions about sizes, answered True, False or None for "cannot tell".
 
 The answers depend on the facts in force, such as those that a function's asserts establish.
+
+>>> h = symbol("h")
+>>> equal(2 * (h // 2), h)
+False
+>>> with Facts().in_force() as facts:
+...     facts.assume_equal(h % 2, 0)
+...     equal(2 * (h // 2), h)
+True
 """
 
 from __future__ import annotations

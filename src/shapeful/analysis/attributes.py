@@ -1,4 +1,8 @@
-"""Reading and writing attributes, with Python's order of lookup and its descriptors."""
+"""Reading and writing attributes, with Python's order of lookup and its descriptors.
+
+`block.weight` is the first of: a data descriptor of the class, such as a property, the instance's
+own slot, an attribute of the class or its bases, and what `__getattr__` gives.
+"""
 
 from typing import Final
 

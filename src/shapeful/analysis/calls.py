@@ -1,4 +1,12 @@
-"""Calling anything: a Python function, a library's, a class, or something unknown."""
+"""Calling anything: a Python function, a library's, a class, or something unknown.
+
+    helper(x)        # its body runs in a new Frame, between the checks of its annotations
+    np.exp(x)        # the library's handler gives the result, or raises a ShapeError
+    Block(64)        # `__new__`, then `__init__`
+    compiled(rows)   # not followed: the result is Unknown, and `rows` escapes
+
+`_why_not_followed` has the bounds past which a Python function is not followed either.
+"""
 
 import ast
 import re

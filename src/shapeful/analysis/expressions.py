@@ -1,4 +1,8 @@
-"""One function for each kind of expression."""
+"""One function for each kind of expression.
+
+`evaluate` picks the function by the node's class. For `x[:, 0] + 1`, `_binary` evaluates both
+sides, the left one through `_subscript`, and leaves the sum to `operators`.
+"""
 
 import ast
 from collections.abc import Callable, Sequence

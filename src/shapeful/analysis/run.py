@@ -1,4 +1,9 @@
-"""The state of the interpreter, which all its parts share."""
+"""The state of the interpreter, which all its parts share.
+
+Nearly every function takes the `Run` as its first argument. While `f(x)` is followed, `run.frame`
+is the call of `f`, `run.heap` has every variable and attribute, `run.facts` has what asserts and
+conditions have said of sizes, and `run.log` collects the errors of the file being checked.
+"""
 
 from __future__ import annotations
 

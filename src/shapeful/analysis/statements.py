@@ -1,4 +1,8 @@
-"""One function for each kind of statement."""
+"""One function for each kind of statement.
+
+`execute` picks the function by the node's class. One that ends its path, as `return` and `raise`
+do, saves its state for whoever waits for it and raises `Dead`. See `paths`.
+"""
 
 import ast
 from collections.abc import Callable, Sequence

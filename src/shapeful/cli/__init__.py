@@ -1,4 +1,8 @@
-"""The `shapeful` command."""
+"""The `shapeful` command.
+
+`shapeful check .` imports the module `check`, and only that one, so that it starts quickly. That
+passes Python files to `check_sources`, and models to `check_model_file`.
+"""
 
 import argparse
 import io
@@ -71,7 +75,7 @@ def print_error(text: str) -> None:
 def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="shapeful",
-        description="Typed tensors for ONNX.",
+        description="Find wrong shapes, layouts and dtypes in Python code and ONNX models.",
         epilog="Exit status: 0 sound, 1 faults found, 2 unusable input.",
     )
     parser.add_argument("--version", action="version", version=f"shapeful {__version__}")

@@ -6,7 +6,7 @@ To add a library, give it a folder whose `library.py` has a `LIBRARY`, and a lin
   written in Python, or the library's own installed source.
 * Calls that only compute shapes go in a `table.Table`, which works on plain values. `bridge` joins
   such a table to the interpreter, and `arrays` has what all array classes share.
-  `numpy/library.py` is a short example of both.
+  `opencv/library.py` is a short example, and docs/internals.md has a whole library.
 * A handler raises `ShapeError` or `DTypeError` for a mistake, and `CannotTell` if it has no answer.
 """
 

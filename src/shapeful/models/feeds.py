@@ -147,7 +147,7 @@ class Call:
             return list(outputs)
         types = [port.declared.type for port in ports.outputs]
         if ports.from_stub and any(form[3] for form in self._found.forms):
-            # Labels follow names from the inputs, as they do for mypy.
+            # Labels follow names from the inputs, as they do in the analysis.
             types = list(map(self._found.bindings()[0].apply, types))
         return list(map(_as_tensors, outputs, types))
 

@@ -39,7 +39,7 @@ class Model:
     ...     logits = model(images)
 
     One output comes back bare, and several as a named tuple. They are Tensors if any input is one,
-    and else ndarrays. `shapeful stub` writes a subclass whose calls mypy can check.
+    and else ndarrays. `shapeful stub` writes a subclass that has its signature.
     """
 
     input_names: tuple[str, ...]

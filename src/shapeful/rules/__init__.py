@@ -1,4 +1,9 @@
-"""(input types, attributes) -> output types, for every operator. Imports only the standard library.
+"""The types of each operator's outputs, from those of its inputs. It needs only the algebra.
+
+>>> from shapeful.algebra.parser import parse_shape
+>>> (pooled,) = infer("MaxPool", parse_shape("n 3 h 9"), kernel_shape=(2, 2), strides=(2, 2))
+>>> print(pooled)
+"n 3 h//2 4"
 
 `registry` says how a rule is written, and `operator` how one is applied.
 """

@@ -9,7 +9,7 @@
   the inputs and attributes that it needs, and may also ask for `outputs` (how many are wanted) and
   `version` (the opset of the schema).
 * An attribute annotated with `Size` may be symbolic or unknown. Any other is always a plain value:
-  the rule is not called where mypy does not know it.
+  the rule is not called where the analysis does not know it.
 * Inputs have a definite rank and dtypes that the schema allows. `Rank1` and its like also check the
   rank. Only an input annotated `Known` or `Ints` is sure to carry its `value` at run time.
 * The result is a type, or a sequence of them with at least `outputs` items. Its dtype is filled in

@@ -30,7 +30,7 @@ _MAX_DECORATOR_FRAMES: Final = 8
 
 
 def expect(value: T, annotation: object) -> T:
-    """A checked cast: the way in for a value whose shape mypy cannot know.
+    """A checked cast: the way in for a value whose shape the static checks cannot know.
 
     >>> image = expect(np.load("image.npy"), UInt8[np.ndarray, "h w 3"])
 
@@ -69,7 +69,7 @@ def _with_rank(traced: Tensor, spec: Spec) -> Tensor:
 
 
 def reveal_shape(value: T) -> T:
-    """Print the value's annotation to stderr. mypy prints what it has inferred, as a note."""
+    """Print the value's annotation to stderr. The static checks print theirs as a note."""
     print(f"Runtime shape is {_annotation(value)}", file=sys.stderr)
     return value
 

@@ -1,5 +1,8 @@
 """What a model takes and gives, as plain data. Run-time calls and the static analysis share it.
 
+>>> from shapeful.algebra.comparison import Comparison
+>>> from shapeful.algebra.parser import parse_shape
+>>> from shapeful.algebra.size import symbol
 >>> image, scores = parse_shape("n 3 h w"), parse_shape("n h//2")
 >>> even = Condition((Comparison(symbol("h") % 2, "==", 0),), "node 'skip'")
 >>> signature = Signature({"image": image}, frozenset(), (("scores", scores),), (even,))

@@ -120,7 +120,7 @@ class Call:
         x = tensor_in(output.type)
         labels = x.labels
         if any(each.labels for each in self.types):
-            # As for mypy, an argument's labels follow the names of its sizes.
+            # As in the analysis, an argument's labels follow the names of its sizes.
             recording = self.compiled.blueprint.recording
             given: dict[Size, str | None] = {
                 size: label

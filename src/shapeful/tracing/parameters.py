@@ -255,7 +255,7 @@ def _read(
 
 
 def _apart(leaf: Any, record: str) -> Any:
-    """A record's names are its own, so they fit any other size, as they do for mypy."""
+    """A record's names are its own, so they fit any other size, as in the analysis."""
     if not isinstance(leaf, Input):
         return leaf
 
