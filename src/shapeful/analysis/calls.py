@@ -13,6 +13,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from functools import partial
 from itertools import chain
 from typing import Final
 
@@ -166,9 +167,7 @@ def _for_each_argument(run: Run, callee: Builtin, args: Args, kwargs: Keywords) 
     for at, value in enumerate(args):
         if type(value) is Either:
             return paths.for_each_option(
-                run,
-                value,
-                lambda e: _builtin(run, callee, (*args[:at], e, *args[at + 1 :]), kwargs),  # noqa: B023
+                run, value, partial(_with_argument, run, callee, args, kwargs, at)
             )
     name = next(name for name, value in kwargs.items() if type(value) is Either)
     return paths.for_each_option(
@@ -198,6 +197,12 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
     # Writing a docstring often takes more steps than running the model.
     if args and type(args[0]) in (Function, Class) and only_documents(function.node, source):
         return args[0]
+    for at, value in enumerate(args):
+        # Each of a few layers is followed by itself, or every use of it would be a join.
+        if type(value) is Either and all(type(e) is Obj and e.cls.node for e in value.options):
+            return paths.for_each_option(
+                run, value, partial(_with_argument, run, function, args, kwargs, at)
+            )
     variables = bind(run, function, args, kwargs)
     if variables is None:
         paths.may_raise(run)
@@ -223,6 +228,12 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
         reason = f"`{function.name}` is not followed: {abandoning.REASON}"
     result = unfollowed(run, Unknown("lost"), [function, *values] if reason else [], reason)
     return _declared_result(run, frame, result) if "return" in hints else result
+
+
+def _with_argument(
+    run: Run, callee: Value, args: Args, kwargs: Keywords, at: int, value: Value
+) -> Value:
+    return call(run, callee, (*args[:at], value, *args[at + 1 :]), kwargs)
 
 
 def _fits_an_overload(run: Run, function: Function, args: Args, kwargs: Keywords) -> bool:
