@@ -9,6 +9,7 @@ not followed.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Final
 
 from shapeful.analysis import paths
@@ -36,7 +37,12 @@ def note_progress(run: Run) -> None:
 def _uses_a_library(run: Run, frame: Frame) -> bool:
     """Such a module may be building a network, whose arrays are yet to come."""
     others = (None, run.libraries("builtins"))
-    return any(run.libraries(name) not in others for name in _IMPORT.findall(frame.source.text))
+    return any(run.libraries(name) not in others for name in _imported(frame.source.text))
+
+
+@lru_cache(maxsize=256)
+def _imported(text: str) -> frozenset[str]:
+    return frozenset(_IMPORT.findall(text))
 
 
 def result_of(run: Run, frame: Frame, body: Callable[[], Value]) -> Value:

@@ -13,7 +13,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from functools import partial
 from itertools import chain
 from typing import Final
 
@@ -22,6 +21,7 @@ from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Variadic
 from shapeful.analysis import (
     abandoning,
     annotations,
+    budgets,
     callbacks,
     containers,
     contents,
@@ -37,7 +37,7 @@ from shapeful.analysis.attributes import forced, lookup, special
 from shapeful.analysis.escapes import escape, parts_of, unknown_code_runs
 from shapeful.analysis.iteration import iterator
 from shapeful.analysis.plain import Many
-from shapeful.analysis.run import MAX_GUESSES, Dead, Doubt, Frame, Run
+from shapeful.analysis.run import Dead, Doubt, Frame, Run
 from shapeful.analysis.syntax import (
     CONSTRUCTORS,
     is_generator,
@@ -73,12 +73,6 @@ from shapeful.analysis.values import (
 )
 from shapeful.errors import TensorTypeError
 
-MAX_DEPTH: Final = 120
-_MAX_BLIND_DEPTH: Final = 6
-"""For a call of the user's code with no argument known. That function is checked alone anyway."""
-_MAX_DOUBTFUL_IMPORT_STEPS: Final = 2000
-_MAX_UNINFORMED: Final = 8
-_MAX_UNDECIDED_RECURSION: Final = 1
 _WRITES_FILES: Final = re.compile(r"\.(save|export|quantize|dump|write|copy|move|rename)\w*$")
 _INSTALL_IT: Final = "Install its package, or state the shape with an annotation or `sf.expect`"
 
@@ -218,7 +212,7 @@ def _function(run: Run, function: Function, args: Args, kwargs: Keywords) -> Val
         return findings.after_error(run)
     if function.overloads and not _fits_an_overload(run, function, args, kwargs):
         return findings.after_error(run)
-    reason = _why_not_followed(run, frame, values)
+    reason = budgets.refusal(run, frame, values)
     if not reason and not ("return" in hints and is_placeholder(function.node)):
         if is_generator(function.node, frame.source):
             return iterator(run, Pending(partial(_generate, run, frame), (function, *values)))
@@ -250,47 +244,6 @@ def _fits_an_overload(run: Run, function: Function, args: Args, kwargs: Keywords
         arrays = ", ".join(str(each.type) for each in args if type(each) is Array)
         findings.fail(run, "shape", f"{function.name}: no overload takes {arrays}")
     return not fits or any(fits)
-
-
-def _why_not_followed(run: Run, frame: Frame, values: Args) -> str:
-    function = frame.function
-    assert function is not None
-    if frame.depth > MAX_DEPTH:
-        return f"calls nest more than {MAX_DEPTH} deep"
-    blind = (type(each) is Unknown and each.origin == "given" for each in values)
-    if frame.depth > _MAX_BLIND_DEPTH and values and all(blind) and not frame.source.installed:
-        return "too much depends on parameters that have no annotation"
-    # Packages parse docstrings and the like there, which is slow to follow and decides no shape.
-    if run.loops and not run.log.file and not frame.source.polyfill:
-        return "it is called in a loop of unknown length while its package is imported"
-    if values and not frame.source.installed and all(map(_is_given, values)):
-        # It is checked alone on just as much, and so are all the others in a long chain.
-        frame.uninformed = frame.caller.uninformed + 1 if frame.caller else 1
-        if frame.uninformed > _MAX_UNINFORMED:
-            return "too much depends on parameters that have no annotation"
-    if run.spent:
-        return "the analysis of this function has used up its steps"
-    importing = not run.log.file and not frame.source.polyfill
-    if importing and run.doubt is Doubt.DOUBTFUL and run.steps > _MAX_DOUBTFUL_IMPORT_STEPS:
-        return "an import does much work that it may not do at all"
-    if run.guesses > MAX_GUESSES and not frame.source.polyfill:
-        vague = (o for each in values for o in options_of(each) if isinstance(o, Unknown))
-        if any(each.origin == "given" for each in vague) or run.guesses > 4 * MAX_GUESSES:
-            return "too much depends on parameters that have no annotation"
-    rounds = 0
-    caller = frame.caller
-    while caller:
-        if caller.function is function and caller.forks != run.forks:
-            # A walk over a tree that is known meets other instances at each level, and so ends.
-            rounds += caller.instances == frame.instances
-        caller = caller.caller
-    if rounds > _MAX_UNDECIDED_RECURSION and not frame.source.polyfill:
-        return f"`{function.name}` calls itself an unknown number of times"
-    return ""
-
-
-def _is_given(value: Value) -> bool:
-    return type(value) is Unknown and value.origin == "given"
 
 
 def bind(run: Run, function: Function, args: Args, kwargs: Keywords) -> dict[str, Value] | None:
@@ -458,7 +411,7 @@ def _generate(run: Run, made: Frame, consumer: Callable[[Value], None]) -> None:
     scope = Scope(dict(made.scope.slots), made.scope.parent, made.scope.module)
     frame = generator_frame(run, made, scope, consumer)
     frame.instances = made.instances
-    if reason := _why_not_followed(run, frame, []):
+    if reason := budgets.refusal(run, frame, []):
         item = unfollowed(run, Unknown("lost"), [made.function, *scope.slots.values()], reason)
         loops.repeat(run, UNKNOWN, lambda _: consumer(item), Doubt.DOUBTFUL)
     else:

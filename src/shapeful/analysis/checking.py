@@ -54,7 +54,9 @@ def check_module(
 ) -> Report:
     """With `lines`, only the top level and the functions at those lines, in that order."""
     top = imports.load(run, module)
-    mains, functions = top.mains, top.definitions
+    for definition in top.deferred:
+        definition.force()
+    mains, functions = top.mains, sorted(top.definitions, key=lambda each: each.node.lineno)
     if lines is not None:
         mains = [each for each in mains if any(_spans(each, line) for line in lines)]
         functions = [each for line in lines for each in functions if _spans(each.node, line)]

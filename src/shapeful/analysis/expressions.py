@@ -407,7 +407,7 @@ def define_function(run: Run, node: Definition) -> Function:
 def _default(run: Run, node: ast.expr) -> Value:
     """In an installed module, a default such as `nn.ReLU` is looked up only if it is used."""
     frame = run.frame
-    if frame.source.installed and frame.function is None and type(node) is ast.Attribute:
+    if frame.source.lazy and frame.function is None and type(node) is ast.Attribute:
         return imports.deferred_expression(run, node)
     return evaluate(run, node)
 

@@ -27,6 +27,7 @@ from shapeful.analysis.values import (
     MISSING,
     Class,
     External,
+    Function,
     Lazy,
     Module,
     Namespace,
@@ -48,7 +49,7 @@ def module_at(run: Run, path: str, name: str, *, polyfill: bool = False) -> Modu
     if path not in run.modules:
         source = run.sources.at(path)
         if polyfill:
-            source.polyfill = source.installed = True
+            source.polyfill = source.installed = source.lazy = True
         run.modules[path] = Module(name, source)
     module = run.modules[path]
     run.log.imported.add(module)
@@ -139,16 +140,28 @@ def _finish(run: Run, module: Module) -> None:
         return
     changes = changes_in(module.source.tree)
     for name, value in list(module.slots.items()):
-        unknown = run.unknown(f"functions may change the global `{name}`", "outside")
         if name in changes.rebound:
-            run.heap.write(module, name, unknown)
-        elif name in changes.mutated and type(value) is Obj:
-            instances.forget_contents(run, value, unknown)
-        elif type(value) is not Lazy and not (type(value) is Class and value.installed):
-            instances.unsettle(run, value, changes, unknown)
+            run.heap.write(module, name, _changeable(run, name))
+        elif type(value) is not Lazy:
+            _unsettle(run, module, name, value)
     for name in changes.rebound - module.slots.keys():
         if name not in vars(builtins):
             run.heap.write(module, name, Unknown())
+
+
+def _changeable(run: Run, name: str) -> Unknown:
+    return run.unknown(f"functions may change the global `{name}`", "outside")
+
+
+def _unsettle(run: Run, module: Module, name: str, value: Value) -> None:
+    """Forget what the module's functions may change in one of its globals."""
+    if module.source.installed or (type(value) is Class and value.installed):
+        return
+    changes = changes_in(module.source.tree)
+    if name in changes.mutated and type(value) is Obj:
+        instances.forget_contents(run, value, _changeable(run, name))
+    elif type(value) is not Function:
+        instances.unsettle(run, value, changes, _changeable(run, name))
 
 
 def _note_registries(run: Run, module: Module) -> None:
@@ -158,7 +171,7 @@ def _note_registries(run: Run, module: Module) -> None:
 
 
 def deferred(run: Run, statement: ast.stmt, name: str) -> Lazy:
-    """A definition at the top level of an installed module, to be run if it is used."""
+    """A definition at the top level of a lazy module, to be run if it is used."""
     module = run.frame.scope.module
     scope = Scope(dict(module.slots), module, module, is_class=True)
 
@@ -166,9 +179,12 @@ def deferred(run: Run, statement: ast.stmt, name: str) -> Lazy:
         with run.detached(Frame(scope, None), run.logs[module]):
             done = run.guarded(lambda: run.execute([statement]))
             _note_registries(run, module)
-        return scope.slots.get(name, Unknown("lost")) if done else Unknown("lost")
+            value = scope.slots.get(name, Unknown("lost")) if done else Unknown("lost")
+            _unsettle(run, module, name, value)
+        return value
 
-    return Lazy(compute)
+    run.log.deferred.append(lazy := Lazy(compute))
+    return lazy
 
 
 def deferred_expression(run: Run, node: ast.expr) -> Lazy:

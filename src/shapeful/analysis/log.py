@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shapeful.algebra.size import Size
 from shapeful.analysis.heap import Version
 from shapeful.analysis.report import Contents, Finding, Listener, Loss, Seen, Site, Span
-from shapeful.analysis.values import Annotation, Function, Module, Obj, Value
+from shapeful.analysis.values import Annotation, Function, Lazy, Module, Obj, Value
 from shapeful.analysis.verdicts import Subject, Visit
 
 
@@ -55,6 +55,8 @@ class Log:
     """Those of the file that have not been checked alone yet."""
     annotations: list[Annotation] = field(default_factory=list)
     """Those of variables and fields, which are read once the names in them are defined."""
+    deferred: list[Lazy] = field(default_factory=list)
+    """The definitions of a lazy module."""
     mains: list[ast.If] = field(default_factory=list)
     """Its `if __name__ == "__main__"` blocks."""
     dicts: list[Obj] = field(default_factory=list)

@@ -44,8 +44,6 @@ from shapeful.analysis.values import (
 
 MAX_STEPS: Final = 400_000
 """Statements for one function that is checked. After them, no more calls are followed."""
-MAX_GUESSES: Final = 40
-"""Branches that callees may take on the unknown parameters of the function being checked."""
 
 DOUBT: Final = Key("doubt")
 FACTS: Final = Key("facts")
@@ -107,8 +105,6 @@ class Frame:
         """How many loops of its own it is in."""
         self.expendable = self.useful = False
         """Whether it may be abandoned, and whether it has computed an array."""
-        self.uninformed = 0
-        """How many calls in a row, up to it, had only unknown parameters as their arguments."""
         self.measured = False
         """Whether it has read an array's shape."""
 
@@ -190,6 +186,8 @@ class Run(ABC):
         self.at_yield: list[Attempt] = []
         """Those around the `yield` that was reached last."""
         self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
+        self.importing = False
+        """Whether the top level of an installed or a large package is running."""
         self._serials = count()
 
     @abstractmethod
@@ -307,6 +305,7 @@ class Run(ABC):
         self.frame, self.log, self.attempts = frame, log, []
         self.path, self.facts = PathState(), Facts()
         self.heap.effects += 1
+        self.importing = frame.source.lazy and log is self.logs.get(frame.scope.module)
         self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
         try:
             with self.facts.in_force():
@@ -328,4 +327,5 @@ _PER_TASK: Final = (
     "guesses",
     "loops",
     "idle_since",
+    "importing",
 )

@@ -8,11 +8,14 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import islice
 from typing import Final
 
 from shapeful.analysis.report import Span
 
 MAX_BYTES: Final = 16 << 20
+LARGE_PACKAGE: Final = 200
+"""In files. Running all that such a package imports would take longer than any check."""
 _INSTALLED: Final = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 _IMPORTS_SHAPES: Final = re.compile(r"\b(import|from) +([\w.]+, *)*(jaxtyping|shapeful)\b")
 _DECORATED: Final = re.compile(r"\n(@.*)(?=\n(?:(?:def|class) (\w+))?)")
@@ -27,6 +30,8 @@ class Source:
         self.path, self._text = path, text
         self.installed = installed
         """It is someone else's code: its mistakes matter only where a checked file leads there."""
+        self.lazy = installed
+        """What its top level defines is worked out only if it is used."""
         self.polyfill = False
         """It is ours, and stands in for compiled code. Messages do not mention it."""
         self.error: SyntaxError | None = None
@@ -95,13 +100,23 @@ class Sources:
         self.checked_packages: set[str] = set()
         """Folders that are being checked, and so count as the user's wherever they are."""
         self._sources: dict[str, Source] = {}
+        self._large: dict[str, bool] = {}
         self._listings: dict[str, frozenset[str]] = {}
 
     def at(self, path: str) -> Source:
         if path not in self._sources:
             text = self.texts.get(path, None if os.path.isfile(path) else "")
-            self._sources[path] = Source(path, text, installed=self.is_installed(path))
+            source = self._sources[path] = Source(path, text, installed=self.is_installed(path))
+            source.lazy = source.installed or self._is_in_large_package(path)
         return self._sources[path]
+
+    def _is_in_large_package(self, path: str) -> bool:
+        name, folder = module_name(path)
+        top = os.path.join(folder, name.partition(".")[0])
+        if top not in self._large:
+            beyond = islice(self._paths_below(top), LARGE_PACKAGE, None)
+            self._large[top] = next(beyond, None) is not None
+        return self._large[top]
 
     def forget(self, paths: Sequence[str] = ()) -> None:
         """Read these files and the user's again. One whose text is the same keeps its tree."""
@@ -153,12 +168,15 @@ class Sources:
 
     def below(self, folder: str) -> Iterator[Source]:
         """The files of a package and of the packages in it."""
+        return map(self.at, self._paths_below(folder))
+
+    def _paths_below(self, folder: str) -> Iterator[str]:
         for name in sorted(self._listing(folder)):
             path = os.path.join(folder, name)
             if name.endswith(".py"):
-                yield self.at(path)
+                yield path
             elif name.isidentifier() and "__init__.py" in self._listing(path):
-                yield from self.below(path)
+                yield from self._paths_below(path)
 
 
 def module_name(path: str) -> tuple[str, str]:

@@ -49,7 +49,7 @@ _MAX_QUOTED: Final = 80
 
 def execute(run: Run, body: Sequence[ast.stmt]) -> None:
     frame = run.frame
-    lazy = frame.source.installed and frame.scope.parent is None
+    lazy = frame.source.lazy and frame.scope.parent is None
     for node in body:
         run.steps += 1
         frame.node = node
@@ -147,7 +147,7 @@ def _if(run: Run, node: ast.If) -> None:
         run.log.mains.append(node)
         execute(run, node.orelse)
         return
-    if frame.source.installed and frame.scope.parent is None and _only_imports(node, frame.scope):
+    if frame.source.lazy and frame.scope.parent is None and _only_imports(node, frame.scope):
         # Its names are used only if the test holds, and working that out may take long.
         execute(run, node.body)
         return
