@@ -146,8 +146,10 @@ def declarations(hint: Value) -> Iterator[Declared]:
     """The annotations with shapes that are part of this one."""
     if type(hint) is Declared:
         yield hint
-    elif type(hint) is tuple or (type(hint) is Alias and hint.origin != "literal"):
-        for each in hint if type(hint) is tuple else hint.args:
+    elif type(hint) is Alias and hint.origin != "literal":
+        yield from declarations(hint.args)
+    elif type(hint) is tuple:
+        for each in hint:
             yield from declarations(each)
 
 
@@ -164,7 +166,7 @@ def has_shapes(run: Run, hint: Value) -> bool:
 
 
 def _is_shaped_protocol(run: Run, cls: Class) -> bool:
-    method = cls.slots.get("__call__")
+    method: Value = cls.slots.get("__call__")
     abstract = type(method) is Function and is_placeholder(method.node)
     return abstract and "return" in shape_hints(run, method)
 

@@ -207,7 +207,7 @@ def declared_type(run: Run, hint: Declared) -> TensorType:
 def match(run: Run, binding: Binding, found: list[Part], subject: str) -> bool:
     """Bind the names, or report why the values do not fit."""
     arrays = [(name, hint, value.type) for name, hint, value in found if type(value) is Array]
-    groups: dict[object, list[tuple[str, TensorType, TensorType]]] = {}
+    groups: dict[str | bool, list[tuple[str, TensorType, TensorType]]] = {}
     for name, hint, actual in arrays:
         key = hint.record or hint.settled
         groups.setdefault(key, []).append((name, hint.type, actual._replace(literal=False)))

@@ -5,6 +5,7 @@ Decorators in model libraries lean on these, and each one that is unknown double
 
 import ast
 import re
+from collections.abc import Sequence
 from typing import Final
 
 from shapeful.algebra.size import CannotTell
@@ -71,7 +72,7 @@ def _parameters(run: Run, callee: Value) -> Value:
         raise CannotTell
     function, given = _unwrapped(run, callee)
     written = function.node.args
-    groups = (
+    groups: tuple[Sequence[ast.arg | None], ...] = (
         written.posonlyargs,
         written.args,
         [written.vararg],
