@@ -165,6 +165,28 @@ def _without(rules, *words):
     }
 
 
+# Nearly every condition is open, so that most values have been through a join.
+_FORKED = _without(_STATE, "same(", "COUNT", "tick") | {
+    "C": ["flag", "not flag", "k > 2", "n % 2", "h > n", "flag and k", "i > k", "<l> is <l>"],
+    "P": [
+        "y = np.empty((i + 99, j + 99, len(xs), len(ys)))",
+        "y = np.empty((p.size + 99, q.size + 99, len(p), len(d), len(e), len(rows), 0))",
+        "y = np.empty((<L>[<X>] + 99, <I> + 99, len(rows[<X>]), <d>.get(<K>, 0) + 99, 0))",
+        "y = np.empty(<i> + 99) + np.empty(<I> + 99)",
+    ],
+}
+_FORKED["S"] = _FORKED["S"] + 8 * [
+    "if <C>:\n <change>\nelse:\n <change>", "for _ in range(<open>):\n <change>\n <change>",
+    "<change>", "<change>", "<change>",
+]  # fmt: skip
+_FORKED["change"] = [
+    "<l> = <L>", "<l> = <l>", "<L>.append(<I>)", "<l>[:] = [2, 2]", "<o> = <O>", "<d> = <D>",
+    "<o>.size = 2", "<O>.items = <l>", "<d>[<K>] = 2", "<d>.clear()", "rows.append(<L>)",
+    "rows = <N>", "<i> = 2", "boxes.append(<O>)", "boxes[<X>].size = <I>", "it = iter(<G>)",
+    "<i> = next(it, 2)", "rows[<X>].append(2)",
+]  # fmt: skip
+
+
 # T is an array, X an axis and Z a subscript.
 _ARRAYS = {
     "I": [
@@ -225,6 +247,7 @@ GRAMMARS = {
         _without(_STATE, "flag", "<open>", "hidden", "same(", "COUNT", "SHARED", "tick"),
     ),
     "open": Grammar("np.ndarray", _STATE_START, _STATE),
+    "forked": Grammar("np.ndarray", _STATE_START, _FORKED),
     "numpy": Grammar(
         "np.ndarray",
         _ARRAYS_START,

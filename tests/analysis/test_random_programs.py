@@ -19,7 +19,7 @@ from tests.analysis import truth
 from tests.analysis.grammars import GRAMMARS
 
 PROGRAMS = int(os.environ.get("SHAPEFUL_PROGRAMS", 25))
-EXACT = {"known": 0.8, "open": 0.4, "numpy": 0.4, "tensors": 0.4}
+EXACT = {"known": 0.95, "open": 0.7, "forked": 0.4, "numpy": 0.75, "tensors": 0.75}
 HEADER = """\
 import contextlib, copy, dataclasses, functools, itertools, math, operator
 import numpy as np

@@ -13,7 +13,7 @@ from shapeful.algebra.facts import at_least, current_facts
 from shapeful.algebra.size import ANY_AXES, UNKNOWN, Expr, Size, Variadic, rank_of, symbol
 from shapeful.algebra.types import MAX_RANK
 from shapeful.analysis import joining, paths
-from shapeful.analysis.escapes import drop, escape, store
+from shapeful.analysis.escapes import adopt, drop, escape, store
 from shapeful.analysis.plain import DTypeOf, Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.syntax import is_filled_by_key
@@ -51,7 +51,7 @@ _KEYS: Final = (str, int, bool, bytes, type(None), Class, Function, Builtin, Ext
 def joined(run: Run, values: Iterable[Value]) -> Value:
     joiner = joining.Joiner()
     value = reduce(joiner.join, values)
-    drop(run, joiner.dropped)
+    adopt(run, joiner)
     return value
 
 
@@ -61,7 +61,7 @@ def summarised(run: Run, items: Value) -> Many:
         return items
     joiner = joining.Joiner()
     many = joining.summary(items, joining.current, joiner)
-    drop(run, joiner.dropped)
+    adopt(run, joiner)
     return Many(many.item, length(items))
 
 
@@ -263,7 +263,7 @@ def set_entry(run: Run, owner: Obj, key: Value, value: Value) -> None:
         if len(known) > MAX_ITEMS:
             known, rest = {}, present(reduce(joiner.join, known.values(), rest))
         store(run, owner, ITEMS, Entries(known, rest, old.ordered))
-        drop(run, joiner.dropped)
+        adopt(run, joiner)
         return
     known = {**old.known, key: value}
     if value is MISSING and old.rest is MISSING:

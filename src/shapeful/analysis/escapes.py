@@ -19,6 +19,7 @@ from shapeful.analysis.plain import Many
 from shapeful.analysis.run import AT_RISK, Run
 from shapeful.analysis.syntax import changes_in
 from shapeful.analysis.values import (
+    ALIVE,
     EXPOSED,
     FROZEN,
     FROZENSET,
@@ -52,10 +53,11 @@ def store(run: Run, owner: Obj, key: object, value: Value) -> None:
         return
     joiner = Joiner()
     for twin in _twins(owner):
+        run.steps += 1
         exact = twin is owner and not owner.summary
         old = twin.slots.get(key, MISSING)
         _write(run, twin, key, value if exact else joiner.slot(key, old, value))
-    drop(run, joiner.dropped)
+    adopt(run, joiner)
 
 
 def _write(run: Run, owner: Obj, key: object, value: Value) -> None:
@@ -79,8 +81,17 @@ def _twins(owner: Obj) -> list[Obj]:
         for each in found:
             new = [t for t in each.twins if t not in seen and (t in each.parts) == downwards]
             seen.update(new)
-            found += new
+            found += [twin for twin in new if downwards or twin.slots.get(ALIVE) is not False]
     return found
+
+
+def adopt(run: Run, joiner: Joiner) -> None:
+    """Make what a joiner has made, and what it has dropped, part of the current state."""
+    for merged in joiner.made:
+        # On other paths it does not exist, and writes to its twins need not reach it.
+        merged.slots[ALIVE] = False
+        run.born(merged)
+    drop(run, joiner.dropped)
 
 
 def drop(run: Run, values: Sequence[Value]) -> None:

@@ -66,6 +66,7 @@ class Joiner:
         """Merge instances too, so that a loop which keeps making them comes to an end."""
         self.grew = False
         """Whether some result says less than its left side did."""
+        self.made: list[Obj] = []
         self.dropped: list[Value] = []
         """Objects that became part of an unknown value, through which anything may change them."""
         self.keys: Callable[[Obj], Iterable[object]] = lambda owner: owner.slots
@@ -191,13 +192,14 @@ class Joiner:
             self.dropped += (a, b)
             return self._changed(a, Unknown("lost"))
         merged = self._merged[a, b] = Obj(a.cls, {})
+        self.made.append(merged)
         merged.summary = self.summarising or a.summary or b.summary
         self.grew = self.grew or not a.twins
         _make_twins(merged, a, b)
         self._depth += 1
-        for key in dict.fromkeys([*self.keys(a), *self.keys(b)]):
+        for key in [k for k in dict.fromkeys([*self.keys(a), *self.keys(b)]) if k is not ALIVE]:
             value = self.slot(key, self._left(a, key), self._right(b, key))
-            if value is not MISSING and key is not ALIVE:
+            if value is not MISSING:
                 merged.slots[key] = value
         self._depth -= 1
         return merged
@@ -251,7 +253,7 @@ def summary(items: tuple[Value, ...], reader: Reader, outer: Joiner) -> Many:
     """The items as one. With none, the item is `MISSING`."""
     joiner = Joiner(reader, reader)
     joiner.summarising = joiner.widening = True
-    joiner.keys, joiner.dropped = outer.keys, outer.dropped
+    joiner.keys, joiner.dropped, joiner.made = outer.keys, outer.dropped, outer.made
     if Variadic in map(type, items):
         items = tuple(UNKNOWN if type(each) is Variadic else each for each in items)
         return Many(reduce(joiner.join, items))

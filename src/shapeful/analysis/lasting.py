@@ -70,7 +70,7 @@ def _to_older_objects(stores: list[Store], holder: Obj) -> list[Store]:
     return [
         each
         for each in stores
-        if ALIVE in each.owner.slots or type(each.owner) is Module or each.owner in arrays
+        if each.owner.slots.get(ALIVE) or type(each.owner) is Module or each.owner in arrays
     ]
 
 

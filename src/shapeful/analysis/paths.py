@@ -18,7 +18,7 @@ from typing import NoReturn
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, symbols_of
 from shapeful.analysis import findings
-from shapeful.analysis.escapes import drop, store
+from shapeful.analysis.escapes import adopt, store
 from shapeful.analysis.heap import Slot, Version, changes, common_ancestor, history
 from shapeful.analysis.joining import Joiner
 from shapeful.analysis.run import AT_RISK, DOUBT, FACTS, FAILURE, Attempt, Dead, Doubt, Run
@@ -36,7 +36,7 @@ from shapeful.analysis.values import (
 
 _MISUSE = frozenset(("TypeError", "AttributeError", "ImportError", "NameError"))
 """What a call raises if it was not written for its callee."""
-_SLOTS_IN_A_STEP = 8
+_SLOTS_IN_A_STEP = 4
 """Joining this many takes about as long as a statement."""
 _NO_FACTS = vars(Facts())
 
@@ -86,7 +86,7 @@ def join_with(
     if not widening and known[0] is not known[1]:
         joiner.facts = _as_facts(known[0]), _as_facts(known[1])
     slots = {**ours, **theirs}
-    run.steps += len(slots) // _SLOTS_IN_A_STEP
+    run.steps += 2 + len(slots) // _SLOTS_IN_A_STEP
     if ended:
         slots = {at: x for at, x in slots.items() if at[0] is not ended or type(at[1]) is not str}
     added: dict[Obj, list[object]] = {}
@@ -107,7 +107,7 @@ def join_with(
     for (owner, key), value in slots.items():
         run.heap.write(owner, key, value)
     restore(run, run.heap.head)
-    drop(run, joiner.dropped)
+    adopt(run, joiner)
     return joiner.grew
 
 
@@ -133,7 +133,11 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
     restore(run, base)
     for places in written.get((run.path, AT_RISK), ()):
         run.heap.write(run.path, AT_RISK, run.path.slots.get(AT_RISK, {}) | places)
-    written = {slot: values for slot, values in written.items() if slot[0] is not run.path}
+    born = {owner for owner, key in written if key is ALIVE}
+    for owner in born:
+        run.born(owner)
+    written = {at: x for at, x in written.items() if at[0] is not run.path and at[1] is not ALIVE}
+    run.steps += len(written) // _SLOTS_IN_A_STEP
     for (owner, key), values in written.items():
         old = owner.slots.get(key, MISSING)
         if old is not MISSING or not isinstance(owner, Scope):
@@ -141,11 +145,11 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
         run.heap.write(owner, key, values[0])
     joiner = Joiner()
     for (owner, key), values in written.items():
-        if values[-1] is MISSING and (owner, ALIVE) in written:
+        if values[-1] is MISSING and owner in born:
             values = values[:-1] or values
         # It may have been merged already, into an object that must get the same values.
         store(run, owner, key, reduce(partial(joiner.slot, key), values))
-    drop(run, joiner.dropped)
+    adopt(run, joiner)
 
 
 def doubt_of(run: Run, condition: Unknown) -> Doubt:

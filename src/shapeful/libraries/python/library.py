@@ -43,7 +43,7 @@ def _without_a_rule(name: str) -> Value:
     if first != "builtins" or not 0 < len(path) <= 2 or not hasattr(builtins, path[0]):
         return MISSING
     if len(path) == 2 and (
-        path[1] in _UNCHANGING or path[1] not in vars(getattr(builtins, path[0]))
+        path[1] in _UNCHANGING or path[1] not in getattr(getattr(builtins, path[0]), "__dict__", ())
     ):
         return MISSING
     return (
