@@ -1,7 +1,7 @@
 """A PyTorch model, checked from its source to its ONNX export.
 
     shapeful show examples/torch_export.py     # every line's shape, without importing torch
-    python examples/torch_export.py            # writes tagger.onnx, and runs it
+    python examples/torch_export.py            # writes tagger.onnx with onnxscript, and runs it
 
 Only `tag` is annotated. Change `x.reshape(n, t, width)` to `x.reshape(2, t, width)`: the example
 input still runs, and `shapeful check` says that the export's batch cannot be dynamic.

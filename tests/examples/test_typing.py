@@ -70,7 +70,8 @@ MISTAKES = {
 
 def copy_examples(folder):
     for path in EXAMPLES.glob("*.py"):
-        if path.stem != "tiny_network":
+        # mypy would take a minute to read torch.
+        if path.stem not in ("tiny_network", "torch_export"):
             shutil.copy(path, folder)
 
 

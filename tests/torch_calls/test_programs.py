@@ -50,3 +50,17 @@ def test_the_result_is_known_exactly(name, report):
 
 def test_nothing_is_reported(report):
     assert [each for each in report.findings if each.code != "unknown-shape"] == []
+
+
+def test_the_example_passes_until_it_fixes_its_batch(tmp_path):
+    source = (PATH.parents[2] / "examples" / "torch_export.py").read_text()
+    found = []
+    for text in (source, source.replace("return x.reshape(n, t,", "return x.reshape(2, t,")):
+        # Without `tag`, only the export asks for other batch sizes.
+        (path := tmp_path / "tagger.py").write_text(
+            text.replace('ids: Int64[Tensor, "n t"]', "ids")
+        )
+        report = Project([Path(each) for each in sys.path], root=tmp_path).analyse(path)
+        found.append([each.message for each in report.findings if each.code == "shape"])
+    assert found[0] == []
+    assert len(found[1]) == 1 and '"batch length 4 8"' in found[1][0]

@@ -20,7 +20,7 @@ from shapeful.analysis.heap import Version, history
 from shapeful.analysis.log import Log
 from shapeful.analysis.run import Dead, Frame, Run
 from shapeful.analysis.sources import Source
-from shapeful.analysis.syntax import changes_in
+from shapeful.analysis.syntax import changes_in, registers
 from shapeful.analysis.values import (
     ALIVE,
     ITEMS,
@@ -139,9 +139,13 @@ def _finish(run: Run, module: Module) -> None:
     if module.source.installed:
         return
     changes = changes_in(module.source.tree)
+    # Decorators fill such a module's tables while modules are imported, by calls that are seen.
+    is_registry = any(map(registers, module.source.tree.body))
     for name, value in list(module.slots.items()):
         if name in changes.rebound:
             run.heap.write(module, name, _changeable(run, name))
+        elif is_registry and type(value) is Obj and value in run.registries:
+            continue
         elif type(value) is not Lazy:
             _unsettle(run, module, name, value)
     for name in changes.rebound - module.slots.keys():

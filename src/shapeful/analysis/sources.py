@@ -151,6 +151,11 @@ class Sources:
                 namespace = namespace or marker
         return namespace
 
+    def mentions(self, name: str) -> bool:
+        """Whether any file on the search path may provide the module, compiled or by a link."""
+        listed = (each for folder in self.search_path for each in self._listing(folder))
+        return any(name.lower() in each.lower() for each in listed)
+
     def version_of(self, distribution: str) -> str | None:
         for folder in self.search_path:
             for name in self._listing(folder):

@@ -335,6 +335,11 @@ def _import_from(run: Run, node: ast.ImportFrom) -> None:
 
 def _may_be_missing(run: Run, module: str) -> None:
     if run.attempts and not imports.exists(run, module):
+        # A package does without an extra that is absent. A script is read for both cases.
+        optional = any("ImportError" in each.catches for each in run.attempts)
+        in_package = "." in run.frame.scope.module.name
+        if optional and in_package and not run.sources.mentions(module.partition(".")[0]):
+            paths.throw(run, "ModuleNotFoundError")
         paths.may_raise(run)
 
 

@@ -185,5 +185,21 @@ def _add_changes(function: Definition, found: Changes) -> None:
             found.mutated_attributes.add(target.attr)
 
 
+def registers(node: ast.stmt) -> bool:
+    """Whether it is a decorator that files its argument in a global table, and gives it back."""
+    match node:
+        case ast.FunctionDef(
+            args=ast.arguments(args=[only]), body=[*_, ast.Return(ast.Name(name))]
+        ):
+            stores = (each for each in ast.walk(node) if type(each) is ast.Assign)
+            return name == only.arg and any(
+                type(each.targets[0]) is ast.Subscript
+                and getattr(each.targets[0].value, "id", None) in changes_in(node).mutated
+                and getattr(each.value, "id", None) == name
+                for each in stores
+            )
+    return False
+
+
 def _is_self(node: ast.expr) -> bool:
     return isinstance(node, ast.Name) and node.id == "self"

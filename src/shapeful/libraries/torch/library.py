@@ -8,7 +8,7 @@
 from functools import partial
 from typing import Final
 
-from shapeful.algebra.size import UNKNOWN
+from shapeful.algebra.size import UNKNOWN, CannotTell
 from shapeful.analysis import iteration
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import MISSING, Builtin, Unknown, Value, is_size
@@ -100,6 +100,15 @@ def _repeated(count: int, run: Run, value: Value) -> Value:
         if is_size(value) or isinstance(value, float | None)
         else iteration.items_of(run, value)
     )
+
+
+@LIBRARY.function("torch.nn.modules.utils._reverse_repeat_tuple")
+def _reversed_and_repeated(run: Run, sizes: Value, times: Value) -> Value:
+    """Each convolution calls it, so it is worth not interpreting."""
+    items = iteration.items_of(run, sizes)
+    if type(items) is not tuple or type(times) is not int:
+        raise CannotTell
+    return tuple(each for each in items[::-1] for _ in range(times))
 
 
 for _count, _name in enumerate(("_single", "_pair", "_triple", "_quadruple"), 1):
