@@ -19,7 +19,7 @@ from shapeful.libraries import library_for
 
 
 class Project:
-    """Files that share a search path. What is parsed and imported for one serves the others.
+    """Files that share a search path. They share syntax trees, and installed modules once imported.
 
     `texts` replaces the text of files, as an editor's unsaved buffers do. `with_contents`
     fills in `Report.contents`, which takes time.
@@ -38,6 +38,7 @@ class Project:
         self._sources = Sources(self._search_path, texts or {})
         self._root, self._models = root, models or {}
         self._with_contents = with_contents
+        self._last_file = ""
         self._runs: dict[str, Interpreter] = {}
         """By the folder that is searched first, since that decides what an import means."""
 
@@ -59,6 +60,10 @@ class Project:
             else [folder]
         )
         sources.search_path = [*first, *self._search_path]
+        if file != self._last_file:
+            # Another file's top level may have changed the modules that it imports.
+            self._forget_own_modules()
+        self._last_file = file
         if folder not in self._runs:
             self._runs[folder] = Interpreter(
                 sources, library_for, self._root, self._models, self._with_contents
@@ -75,6 +80,9 @@ class Project:
         if any(map(self._sources.is_installed, files)):
             self._runs.clear()
         self._sources.forget(files)
+        self._forget_own_modules()
+
+    def _forget_own_modules(self) -> None:
         self._runs = {folder: run for folder, run in self._runs.items() if run.is_reusable}
         for run in self._runs.values():
             run.forget_own_modules()
