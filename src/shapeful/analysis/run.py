@@ -292,7 +292,6 @@ class Run(ABC):
     def forget_own_modules(self) -> None:
         """Keep only what is installed."""
         self.log = Log("")
-        self.written.clear()
         self.modules = {path: m for path, m in self.modules.items() if m.source.installed}
         self.logs = {m: log for m, log in self.logs.items() if m.source.installed}
         self.starred = {key: v for key, v in self.starred.items() if key[0].source.installed}
