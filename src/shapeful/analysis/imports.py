@@ -144,7 +144,7 @@ def _finish(run: Run, module: Module) -> None:
     for name, value in list(module.slots.items()):
         if name in changes.rebound:
             run.heap.write(module, name, _changeable(run, name))
-        elif is_registry and type(value) is Obj and value in run.registries:
+        elif is_registry and type(value) is Obj and name in changes.mutated:
             continue
         elif type(value) is not Lazy:
             _unsettle(run, module, name, value)
