@@ -18,6 +18,7 @@ _FREE_GUESSES: Final = 10
 _MAX_GUESSWORK: Final = 30_000
 """Branches on unknown parameters, beyond the free ones, times statements."""
 _MAX_IMPORT_STEPS: Final = 20_000
+_MAX_EXACT_IMPORT_STEPS: Final = 80_000
 _MAX_DOUBTFUL_IMPORT_STEPS: Final = 2000
 
 
@@ -42,6 +43,8 @@ def _is_long_import(run: Run) -> bool:
     """Large packages parse docstrings and probe the machine as they are imported."""
     doubtful = run.doubt is Doubt.DOUBTFUL
     limit = _MAX_DOUBTFUL_IMPORT_STEPS if doubtful else _MAX_IMPORT_STEPS
+    # With no branch left open, it is building tables whose every entry is known.
+    limit = limit if run.forks else _MAX_EXACT_IMPORT_STEPS
     return bool(run.loops) or run.steps > limit
 
 

@@ -139,13 +139,9 @@ def _finish(run: Run, module: Module) -> None:
     if module.source.installed:
         return
     changes = changes_in(module.source.tree)
-    # Decorators fill such a module's tables while modules are imported, by calls that are seen.
-    is_registry = any(map(registers, module.source.tree.body))
     for name, value in list(module.slots.items()):
         if name in changes.rebound:
             run.heap.write(module, name, _changeable(run, name))
-        elif is_registry and type(value) is Obj and name in changes.mutated:
-            continue
         elif type(value) is not Lazy:
             _unsettle(run, module, name, value)
     for name in changes.rebound - module.slots.keys():
@@ -163,7 +159,9 @@ def _unsettle(run: Run, module: Module, name: str, value: Value) -> None:
         return
     changes = changes_in(module.source.tree)
     if name in changes.mutated and type(value) is Obj:
-        instances.forget_contents(run, value, _changeable(run, name))
+        # Decorators fill a registry's tables while modules are imported, by calls that are seen.
+        if not any(map(registers, module.source.tree.body)):
+            instances.forget_contents(run, value, _changeable(run, name))
     elif type(value) is not Function:
         instances.unsettle(run, value, changes, _changeable(run, name))
 
