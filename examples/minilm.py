@@ -87,6 +87,11 @@ class MiniLM:
         return op.LpNormalization(total, axis=1)
 
 
+def embed(ids: Int64[Tensor, "n t"]) -> Float32[Tensor, "n d"]:
+    model = MiniLM(pretrained())  # With the weights known here, every n and t is proved.
+    return model(ids, (ids != 0).astype(np.int64))
+
+
 def pretrained() -> Weights:
     return load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
 
@@ -95,11 +100,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare sentences with the first one.")
     parser.add_argument("sentences", nargs="+")
     sentences = parser.parse_args().sentences
-    model = MiniLM(pretrained())
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     encodings = tokenizer.encode_batch(sentences, padding=Padding())
-    ids = sf.tensor([each.ids for each in encodings])
-    vectors = model(ids, (ids != 0).astype(np.int64))
+    vectors = embed(sf.tensor([each.ids for each in encodings]))
     for similarity, sentence in zip(vectors @ vectors[0], sentences, strict=True):
         print(f"{float(similarity):5.2f}  {sentence}")
 

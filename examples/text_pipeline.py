@@ -1,6 +1,7 @@
 """Plain NumPy around two text models: sentence embeddings, and a generation loop with a cache.
 
-No annotation has a shape: shapeful reads what the models take from their files.
+shapeful reads what the models take from their files. The one shape that is written down has it
+prove `generate` for any batch, though `main` passes one text at a time.
 
 python text_pipeline.py "A cat sleeps." "The kitten naps." "Rates rose again."
 python export.py distilgpt2
@@ -11,6 +12,7 @@ import argparse
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from jaxtyping import Int64
 from tokenizers import CompiledTokenizer, Padding, Tokenizer
 
 import shapeful as sf
@@ -20,7 +22,7 @@ ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 def embed(model: sf.Model, tokenizer: CompiledTokenizer, sentences: list[str]) -> np.ndarray:
     encodings = tokenizer.encode_batch(sentences, padding=Padding())
-    ids = np.array([each.ids for each in encodings], dtype=np.int64)
+    ids = np.stack([each.ids for each in encodings], dtype=np.int64)
     mask = (ids != 0).astype(np.int64)
     return mean_direction(model(ids, mask, np.zeros_like(ids)), mask)
 
@@ -41,7 +43,7 @@ def step(
     return logits.argmax(axis=1), mask, cache
 
 
-def generate(model: sf.Model, ids: np.ndarray, count: int) -> np.ndarray:
+def generate(model: sf.Model, ids: Int64[np.ndarray, "n t"], count: int) -> np.ndarray:
     mask = np.ones_like(ids)
     logits, cache = model(ids, mask, np.zeros((6, 2, len(ids), 12, 0, 64), np.float32))
     tokens = logits.argmax(axis=1)

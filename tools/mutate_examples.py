@@ -175,6 +175,10 @@ def _runs() -> dict[str, Callable[[Any], object]]:
         example.ResNet18(example.pretrained())(sf.ones((5, 3, 37, 70)))
         example.classify(sf.tensor(pixels))
 
+    def minilm(example: Any) -> None:
+        example.pretrained = lambda: weights("minilm")
+        example.embed(sf.tensor(ids))
+
     def smollm2(example: Any) -> None:
         model = example.SmolLM2(inputs.smollm2_config(), weights("smollm2"))
         list(example.generate(model, sf.tensor(ids), model.empty_cache(5), 2))
@@ -182,7 +186,7 @@ def _runs() -> dict[str, Callable[[Any], object]]:
     return {
         "resnet18": resnet18,
         "gpt2": lambda m: list(m.generate(m.GPT2(weights("gpt2")), sf.tensor(ids), 2)),
-        "minilm": lambda m: m.MiniLM(weights("minilm"))(sf.tensor(ids), sf.tensor(ids * 0 + 1)),
+        "minilm": minilm,
         "unet": lambda m: m.UNet(m.untrained(classes=7))(sf.ones((5, 3, 36, 44))),
         "smollm2": smollm2,
         "image_pipeline": image_pipeline,
@@ -235,7 +239,7 @@ def _add_type_errors(results: list[Result]) -> None:
     originals = [_original(name) for name in {each.example for each, _ in escaped}]
     for number, source in enumerate(sources + originals):
         Path(f"escaped/mutant_{number}.py").write_text(source)
-    Path("mypy.ini").write_text(f"[mypy]\nstrict = True\nplugins = shapeful_mypy{WITHOUT_THE_HUB}")
+    Path("mypy.ini").write_text(f"[mypy]\nstrict = True{WITHOUT_THE_HUB}")
     done = subprocess.run([sys.executable, "-m", "mypy", "escaped"], capture_output=True, text=True)
     for number in map(int, re.findall(r"mutant_(\d+)\.py:\d+: error", done.stdout)):
         if number >= len(escaped):

@@ -18,7 +18,7 @@ from shapeful.analysis.escapes import parts_of
 from shapeful.analysis.log import Sample
 from shapeful.analysis.run import Doubt, Frame, Run
 from shapeful.analysis.syntax import CONSTRUCTORS
-from shapeful.analysis.values import INEXACT, Array, Obj, Value
+from shapeful.analysis.values import INEXACT, ITEMS, Array, Obj, Value
 
 
 def note_call(run: Run, frame: Frame) -> None:
@@ -28,7 +28,7 @@ def note_call(run: Run, frame: Frame) -> None:
     if run.log.muted or frame.source.path != run.log.file or function.name in CONSTRUCTORS:
         return
     variables = frame.scope.slots.items()
-    held = {name: each for name, each in variables if type(each) is Obj and each.cls.node}
+    held = {name: each for name, each in variables if _is_instance(each)}
     made_up = any(INEXACT in each.slots for each in held.values())
     if made_up or not held or not binding or binding.variadics:
         return
@@ -37,6 +37,11 @@ def note_call(run: Run, frame: Frame) -> None:
         sample = run.log.samples[function] = Sample(paths.save(run), held, binding.sizes, set())
     if sample and sample.instances == held:
         sample.trivial.update(each for each in binding.sizes.items() if each[1] in (0, 1))
+
+
+def _is_instance(value: Value) -> bool:
+    """A layer or a session, and not a list or a dict."""
+    return type(value) is Obj and ITEMS not in value.slots
 
 
 def kept_sizes(sample: Sample) -> dict[str, Size] | None:
