@@ -199,3 +199,11 @@ def list_that_may_be_empty(images: list[UInt8[np.ndarray, "8 6 3"]]) -> None:
     reveal_shape((batch[::2].astype(np.float32) / 255).transpose(0, 3, 1, 2))  # N: Float32[np.ndarray, "_ 3 8 6"]
     reveal_shape(batch[:, 0])  # N: UInt8[np.ndarray, "_ 6 3"]
     batch.transpose(2, 0, 1)  # E: shape has 4 axes
+
+
+def methods_through_their_classes(x: Float32[np.ndarray, "n 3"], anything: Any) -> None:
+    reveal_shape(np.ndarray.sum(x, 1))  # N: Float32[np.ndarray, "n"]
+    reveal_shape(np.ndarray.tolist(anything))  # N: Its shape is not known
+    reveal_shape(tuple.__getitem__(anything, 0))  # N: Its shape is not known
+    object.__new__(anything).size = 3
+    reveal_shape(np.zeros((np.size(x, 1), np.size(x))))  # N: Float64[np.ndarray, "3 3*n"]

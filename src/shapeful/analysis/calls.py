@@ -141,6 +141,8 @@ def _builtin(run: Run, callee: Builtin, args: Args, kwargs: Keywords) -> Value:
     if (Spread in kinds or UNKNOWN_KEYWORDS in kwargs) and not callee.spreads:
         reason = f"the arguments of `{callee.name}` are not known"
         return unfollowed(run, External(callee.name), [*args, *kwargs.values()], reason)
+    if args and isinstance(args[0], Unknown) and not args[0].cls and _is_method(run, callee):
+        return unfollowed(run, args[0].derived(), [*args[1:], *kwargs.values()])
     try:
         return callee.handler(run, *args, **kwargs)
     except TensorTypeError as error:
@@ -155,6 +157,12 @@ def _builtin(run: Run, callee: Builtin, args: Args, kwargs: Keywords) -> Value:
             raise
     reason = f"this use of `{callee.name}` has no rule"
     return unfollowed(run, External(callee.name), [*args, *kwargs.values()], reason)
+
+
+def _is_method(run: Run, callee: Builtin) -> bool:
+    """`tuple.__getitem__(x, 0)` needs `x` to be a tuple, unlike `dict.fromkeys(x)`."""
+    owner, _, name = callee.name.rpartition(".")
+    return not name.startswith("from") and type(run.find(owner)) is Class
 
 
 def _for_each_argument(run: Run, callee: Builtin, args: Args, kwargs: Keywords) -> Value:

@@ -6,7 +6,7 @@ from typing import Final
 
 from shapeful.algebra.size import ANY_AXES, CannotTell
 from shapeful.algebra.types import TensorType
-from shapeful.analysis import numbers, paths
+from shapeful.analysis import containers, numbers, paths
 from shapeful.analysis.plain import DTypeOf
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
@@ -101,14 +101,17 @@ for _cls in (NDARRAY, SCALAR):
     LIBRARY.methods(_cls, "dtype", is_property=True)(lambda run, x: DTypeOf(x.type.dtype))
 LIBRARY.methods(SCALAR, "__bool__")(scalars.truth)
 LIBRARY.values["numpy.generic.__iter__"] = LIBRARY.values["numpy.generic.__len__"] = None
-for _name, _read in (
-    ("shape", arrays.shape_of),
-    ("ndim", arrays.rank_of),
-    ("size", arrays.count_of),
-):
-    LIBRARY.function(f"numpy.{_name}")(
-        lambda run, a, read=_read: read(run, as_array(run, a))  # type: ignore[misc, unused-ignore]
-    )
+LIBRARY.function("numpy.shape")(lambda run, a: arrays.shape_of(run, as_array(run, a)))
+LIBRARY.function("numpy.ndim")(lambda run, a: arrays.rank_of(run, as_array(run, a)))
+
+
+@LIBRARY.function("numpy.size")
+def _size(run: Run, a: Value, axis: Value = None) -> Value:
+    if axis is None:
+        return arrays.count_of(run, as_array(run, a))
+    if type(axis) is not int:
+        raise CannotTell
+    return containers.item_at(run, arrays.shape_of(run, as_array(run, a)), axis)
 
 
 @LIBRARY.function("numpy.asarray", spreads=True)
