@@ -121,6 +121,13 @@ def function(x: Float32[np.ndarray, "n"]):
     assert any("calls nest more than 120 deep (main.py:6)" in each for each in messages)
 
 
+def test_unknown_shape_says_which_loop_was_too_long(tmp_path):
+    loops = nested("for _ in range(100):", 5, "x = x + 1")
+    text = HEADER + _function(f"{loops}\ny = x\n")
+    messages = [each.message for each in analysed(tmp_path, main=text).findings]
+    assert any("the loop is too long to follow" in each for each in messages)
+
+
 def test_a_fault_of_ours_costs_one_function_and_one_note(tmp_path, monkeypatch):
     monkeypatch.setattr(operators, "unary", lambda *_: 1 / 0)
     report = analysed(tmp_path, main=f"{HEADER}def function(x):\n    return -x\n{MISTAKE}")

@@ -253,6 +253,9 @@ def plain_assign(run: Run, owner: Value, name: Value, value: Value) -> None:
     if not isinstance(owner, Obj) or type(name) is not str:
         escape(run, [owner, value])
         return
+    if name in ("__class__", "__dict__") and not run.frame.source.installed:
+        escape(run, [owner, value])
+        return
     found, _ = lookup(run, owner.cls, name)
     if not _is_data_descriptor(run, found):
         store(run, owner, name, value)

@@ -17,7 +17,7 @@ from shapeful.analysis.joining import Joiner
 from shapeful.analysis.log import Store
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import AT_RISK, Run
-from shapeful.analysis.syntax import changes_in
+from shapeful.analysis.syntax import CONSTRUCTORS, changes_in
 from shapeful.analysis.values import (
     ALIVE,
     EXPOSED,
@@ -26,7 +26,6 @@ from shapeful.analysis.values import (
     ITEMS,
     MISSING,
     OPEN,
-    PRIMITIVE,
     TUPLE,
     Array,
     Bound,
@@ -66,10 +65,10 @@ def _write(run: Run, owner: Obj, key: object, value: Value) -> None:
         log.stores.append(Store(owner, key, owner.slots.get(key, MISSING), value))
     run.heap.write(owner, key, value)
     if EXPOSED in owner.slots:
-        _put_at_risk(run, owner)
+        put_at_risk(run, owner)
 
 
-def _put_at_risk(run: Run, place: Obj | Slot) -> None:
+def put_at_risk(run: Run, place: Obj | Slot) -> None:
     if place not in (places := run.path.slots.get(AT_RISK, {})):
         run.heap.write(run.path, AT_RISK, {**places, place: None})
 
@@ -97,7 +96,7 @@ def adopt(run: Run, joiner: Joiner) -> None:
 def drop(run: Run, values: Sequence[Value]) -> None:
     """An unknown value now stands for these, so they can change by any write to one."""
     if values:
-        escape(run, values, run.unknown("it is one of several values"), kept=True)
+        escape(run, values, run.unknown("it is one of several values"))
 
 
 def unknown_code_runs(run: Run) -> None:
@@ -113,13 +112,8 @@ def unknown_code_runs(run: Run) -> None:
         escape(run, [*held, *(each for each in places if type(each) is Obj)], unknown)
 
 
-def escape(
-    run: Run, values: Iterable[Value], unknown: Unknown | None = None, *, kept: bool = False
-) -> None:
-    """Make unknown all that can be changed through the values.
-
-    Lists and dicts may be changed again later. Instances only if they are `kept`.
-    """
+def escape(run: Run, values: Iterable[Value], unknown: Unknown | None = None) -> None:
+    """Make unknown all that can be changed through the values."""
     unknown = unknown or run.unknown("it was passed to code that is not followed")
     stack, seen = list(values), set()
     while stack:
@@ -130,7 +124,7 @@ def escape(
         elif value not in seen and value not in run.log.harmless:
             seen.add(value)
             if kind is Obj:
-                stack += _object(run, value, unknown, kept)
+                stack += _object(run, value, unknown)
             else:
                 stack += _closure(run, value, unknown)
     if all(map(_is_harmless, seen)):
@@ -158,7 +152,7 @@ def parts_of(value: Value) -> Iterable[Value]:
         case Bound(function, receiver):
             return function, receiver
         case Entries(known, rest):
-            return *known.values(), rest
+            return *known, *known.values(), rest
         case Pending(_, holds):
             return holds
         case Live(read):
@@ -168,12 +162,13 @@ def parts_of(value: Value) -> Iterable[Value]:
     return ()
 
 
-def _object(run: Run, owner: Obj, unknown: Unknown, kept: bool) -> list[Value]:
+def _object(run: Run, owner: Obj, unknown: Unknown) -> list[Value]:
     reached = [*owner.slots.values(), *owner.twins]
-    constant = FROZEN in owner.slots or PRIMITIVE in owner.slots
+    constant = FROZEN in owner.slots or owner.cls.cls.name == "EnumType"
     if constant or TUPLE in owner.cls.mro or owner.cls is FROZENSET:
         return reached
-    if kept or owner.cls.node is None:
+    # A base class that is not followed would else cost all that a constructor goes on to set.
+    if not _is_being_made(run, owner):
         run.heap.write(owner, EXPOSED, True)
     if ITEMS in owner.slots:
         entries = type(owner.slots[ITEMS]) is Entries
@@ -186,12 +181,21 @@ def _object(run: Run, owner: Obj, unknown: Unknown, kept: bool) -> list[Value]:
     return reached
 
 
+def _is_being_made(run: Run, owner: Obj) -> bool:
+    frames = run.frame.chain() if owner.cls.node else ()
+    return any(
+        e.receiver is owner and e.function and e.function.name in CONSTRUCTORS for e in frames
+    )
+
+
 def _closure(run: Run, function: Function, unknown: Unknown) -> list[Value]:
     """The function may be called, any number of times."""
     if function.scope.module.source.installed and function.scope.parent is None:
         return []
     changes, reached = changes_in(function.node), []
     touched = changes.used if changes.attributes or changes.mutated_attributes else changes.mutated
+    for name in changes.attributes & function.slots.keys():
+        run.heap.write(function, name, unknown)
     for name in changes.rebound | changes.used:
         scope: Scope | None = function.scope
         while scope and name not in scope.slots:
@@ -204,5 +208,5 @@ def _closure(run: Run, function: Function, unknown: Unknown) -> list[Value]:
             reached.append(value)
         if name in changes.rebound:
             run.heap.write(scope, name, unknown)
-            _put_at_risk(run, (scope, name))
+            put_at_risk(run, (scope, name))
     return reached

@@ -103,9 +103,12 @@ def _unary(run: Run, node: ast.UnaryOp) -> Value:
 
 
 def _compare(run: Run, node: ast.Compare) -> Value:
-    left, results = evaluate(run, node.left), []
+    left, results = evaluate(run, node.left), list[bool | Unknown]()
     for op, each in zip(node.ops, node.comparators, strict=True):
-        right = evaluate(run, each)
+        skipped = paths.save(run) if any(e is not True for e in results) else None
+        effects, right = run.heap.effects, evaluate(run, each)
+        if skipped and run.heap.effects != effects:
+            paths.join_with(run, skipped)
         run.frame.node = node
         result = _comparison(run, op, left, right)
         if len(node.ops) == 1 or result is False:

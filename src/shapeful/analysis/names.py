@@ -13,6 +13,7 @@ from shapeful.analysis import (
     instances,
     iteration,
     operators,
+    paths,
 )
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
@@ -39,7 +40,10 @@ def load(run: Run, name: str) -> Value:
     found = imports.starred(run, run.frame.scope.module, name)
     if found is MISSING:
         found = run.find(f"builtins.{name}")
-    return run.unknown(f"`{name}` is not defined") if found is MISSING else found
+    if found is not MISSING:
+        return found
+    paths.may_raise(run)
+    return run.unknown(f"`{name}` is not defined")
 
 
 def store(run: Run, name: str, value: Value, scope: Scope | None = None) -> None:

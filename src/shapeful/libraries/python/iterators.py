@@ -10,6 +10,7 @@ from shapeful.analysis import containers, iteration, paths
 from shapeful.analysis.attributes import special
 from shapeful.analysis.containers import as_index
 from shapeful.analysis.escapes import drop, store
+from shapeful.analysis.loops import MAX_UNROLLED
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
 from shapeful.analysis.values import (
@@ -107,6 +108,9 @@ def _column(run: Run, source: Value) -> Value:
 def _reversed(run: Run, values: Value) -> Value:
     if type(values) is Obj and type(method := special(run, values, "__reversed__")) is Bound:
         return run.call(method, [], {})
+    listed = values.slots[ITEMS] if type(values) is Obj and values.cls is LIST else None
+    if type(listed) is tuple and len(listed) <= MAX_UNROLLED and Variadic not in map(type, listed):
+        return run.call(run.named("builtins._backwards"), [values, len(listed)], {})
     if type(values) is Range and isinstance(values.step, int):
         last = values.start + (iteration.range_length(values) - 1) * values.step
         return iteration.iterator(run, Range(last, values.start - values.step, -values.step))

@@ -14,7 +14,7 @@ from shapeful.analysis import (
     paths,
 )
 from shapeful.analysis.attributes import lookup, special
-from shapeful.analysis.escapes import drop, escape, store, unknown_code_runs
+from shapeful.analysis.escapes import drop, escape, put_at_risk, store, unknown_code_runs
 from shapeful.analysis.handlers import GENERATOR
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
@@ -81,7 +81,13 @@ def _get_attribute(run: Run, owner: Value, name: Value) -> Value:
     return paths.throw(run, "AttributeError") if found is MISSING else containers.present(found)
 
 
-@LIBRARY.function("builtins.delattr builtins.object.__delattr__")
+@LIBRARY.function("builtins.delattr")
+def _delattr(run: Run, owner: Value, name: Value) -> None:
+    hook = special(run, owner, "__delattr__") if type(owner) is Obj else MISSING
+    run.call(hook, [name], {}) if type(hook) is Bound else _delete_attribute(run, owner, name)
+
+
+@LIBRARY.methods(OBJECT, "__delattr__")
 def _delete_attribute(run: Run, owner: Value, name: Value) -> None:
     if isinstance(owner, Obj) and type(name) is str and name in owner.slots:
         store(run, owner, name, MISSING)
@@ -92,6 +98,9 @@ def _delete_attribute(run: Run, owner: Value, name: Value) -> None:
 @LIBRARY.function("builtins.getattr")
 def _getattr(run: Run, owner: Value, name: Value, default: Value = MISSING) -> Value:
     if type(name := primitive(name)) is not str:
+        if type(owner) is Obj and not run.frame.source.installed:
+            # It may be a method, or a list that is then changed.
+            put_at_risk(run, owner)
         return name.derived() if isinstance(name, Unknown) else Unknown("lost")
     if default is MISSING:
         return run.attribute(owner, name)

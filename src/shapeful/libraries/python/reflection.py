@@ -35,6 +35,7 @@ from shapeful.analysis.values import (
     Unknown,
     Value,
     class_of,
+    options_of,
 )
 from shapeful.libraries.python.registry import LIBRARY
 from shapeful.libraries.python.typing_forms import unchanged
@@ -190,6 +191,13 @@ def _remembered(run: Run, function: Value, /, *args: Value, **kwargs: Value) -> 
     """A cached function of an installed package, such as `is_x_available()`, runs once."""
     key = containers.key_of((function, args, tuple(kwargs.items())))
     installed = type(function) is Function and function.scope.module.source.installed
+    if key is not MISSING and type(function) is Function and not installed:
+        # What it returns may be changed, so this is part of the state of the path.
+        known = function.slots.get(key, MISSING)
+        if any(each is MISSING for each in options_of(known)):
+            known = containers.present(known, run.call(function, args, kwargs))
+            run.heap.write(function, key, known)
+        return known
     if (
         key is MISSING
         or not installed

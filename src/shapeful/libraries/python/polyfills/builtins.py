@@ -28,6 +28,13 @@ def _by_next(source: Any) -> Iterator[Any]:
         yield item
 
 
+def _backwards(items: list[Any], count: int) -> Iterator[Any]:
+    for at in range(count - 1, -1, -1):
+        if at >= len(items):
+            return
+        yield items[at]
+
+
 def _by_index(source: Any) -> Iterator[Any]:
     at = 0
     while True:

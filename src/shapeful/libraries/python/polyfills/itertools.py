@@ -15,8 +15,11 @@ chain.from_iterable = _joined  # type: ignore[attr-defined]
 
 
 def pairwise(iterable: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-    items = list(iterable)
-    return zip(items, items[1:], strict=False)  # noqa: RUF007
+    last: tuple[Any, ...] = ()
+    for item in iterable:
+        for previous in last:
+            yield previous, item
+        last = (item,)
 
 
 def starmap(function: Callable[..., Any], iterable: Iterable[Any]) -> Iterator[Any]:
