@@ -239,6 +239,14 @@ def test_only_what_an_edit_can_affect_is_analysed_again(check, analysed):
     assert analysed == ["base.py", "user.py"]
 
 
+@pytest.mark.parametrize("late", ["parts/late.py", "env/lib/python3/dist-packages/parts/late.py"])
+def test_a_module_that_was_missing_is_noticed(check, analysed, late):
+    text = "import numpy as np\nfrom parts.late import same\nsame(np.ones(2)) + np.ones(3)"
+    arguments = ("a.py", "--python", "env")
+    assert check({"a.py": text, "env/lib/python3/dist-packages/b.py": ""}, *arguments)[0] == 0
+    assert check({late: "def same(x): return x"}, *arguments)[0] == 1
+
+
 def test_a_damaged_cache_is_no_harm(check, analysed):
     first = check({"a.py": WRONG})
     [entry] = Path(".cache").rglob("*.json")

@@ -147,6 +147,8 @@ class Sources:
                 return f"{package}.py"
             if not self.is_installed(package):
                 tried.update((marker, f"{package}.py"))
+                if not self._listing(package):
+                    tried.add(package)  # It may become a package without an `__init__.py`.
             if name in listing and self._listing(package):
                 namespace = namespace or marker
         return namespace

@@ -42,7 +42,9 @@ class Checker:
         self._cache, self._texts = cache, texts
         # A relative path to a model is tried from the working folder.
         inputs = (search_path, settings.root, settings.models, settings.exclude, os.getcwd())
-        self._context = digest((*inputs, texts, own_stamp()))
+        # Such a folder changes whenever a package is installed or removed.
+        packages = [stamp_of(str(each)) for each in search_path if each.name.endswith("-packages")]
+        self._context = digest((*inputs, texts, packages, own_stamp()))
         self._started = time.time_ns() - _CLOCK_TICK_NS
         self._stamps: dict[str, int] = {}
         self._reach = Reach(list(map(str, search_path)))

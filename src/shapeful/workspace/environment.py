@@ -64,7 +64,8 @@ def _default_prefix(root: Path) -> Path | None:
 
 
 def _prefix_of(python: str) -> Path:
-    place = absolute(shutil.which(python) or os.path.expanduser(python))
+    given = os.path.expanduser(python)
+    place = absolute(given if os.path.exists(given) else shutil.which(given) or given)
     if place.exists():
         for prefix in (place, *place.parents[:2]):
             if prefix.is_dir() and any(_packages_in(prefix)):
