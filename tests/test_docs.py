@@ -148,7 +148,10 @@ def test_examples_in_docstrings_are_true():
     assert files
     for file in files:
         name = ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
-        assert not doctest.testmod(importlib.import_module(name)).failed, name
+        # A package would also offer the docstrings of whichever names it has loaded so far.
+        module = importlib.import_module(name)
+        examples = doctest.DocTestFinder(recurse=file.stem != "__init__").find(module)
+        assert not any(doctest.DocTestRunner().run(each).failed for each in examples), name
 
 
 def test_every_error_code_has_a_section():
