@@ -4,12 +4,13 @@
 
 After `MAX_IDLE_FORKS` such branches, the innermost call that took half of them is abandoned, if
 its module imports no library of arrays. The state is put back, and the call counts as one that was
-not followed.
+not followed. So is any call that has taken `MAX_IDLE_STEPS` statements with no array to show.
 """
 
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import takewhile
 from typing import Final
 
 from shapeful.analysis import paths
@@ -17,7 +18,8 @@ from shapeful.analysis.run import Frame, Run
 from shapeful.analysis.values import MISSING, Value
 
 MAX_IDLE_FORKS: Final = 200
-REASON: Final = "it branches too often on values that are not known, and computes no array"
+MAX_IDLE_STEPS: Final = 25_000
+REASON: Final = "it takes long to follow, and computes no array"
 _IMPORT: Final = re.compile(r"^\s*(?:import|from) (\w+)", re.MULTILINE)
 
 
@@ -50,10 +52,14 @@ def result_of(run: Run, frame: Frame, body: Callable[[], Value]) -> Value:
     if (idle := run.forks - run.idle_since) >= MAX_IDLE_FORKS:
         run.idle_since = run.forks
         for caller in run.frame.chain():
-            if caller.expendable and not caller.useful and run.forks - caller.forks >= idle // 2:
-                caller.useful = _uses_a_library(run, caller)
-                if not caller.useful:
-                    raise _Abandoned(caller)
+            busy = not caller.useful and run.forks - caller.forks >= idle // 2
+            if caller.expendable and busy and not _uses_a_library(run, caller):
+                raise _Abandoned(caller)
+    if run.steps > MAX_IDLE_STEPS:
+        for caller in takewhile(lambda each: not each.useful, run.frame.chain()):
+            if caller.expendable and run.steps - caller.steps > MAX_IDLE_STEPS:
+                raise _Abandoned(caller)
+    frame.steps = run.steps
     frame.expendable = not frame.source.polyfill and frame.source.path != run.log.file
     if not frame.expendable:
         return body()

@@ -17,6 +17,7 @@ _MAX_BLIND_DEPTH: Final = 6
 _FREE_GUESSES: Final = 10
 _MAX_GUESSWORK: Final = 30_000
 """Branches on unknown parameters, beyond the free ones, times statements."""
+_MAX_DOUBTFUL_CALLS: Final = 4000
 _MAX_IMPORT_STEPS: Final = 20_000
 _MAX_EXACT_IMPORT_STEPS: Final = 80_000
 _MAX_DOUBTFUL_IMPORT_STEPS: Final = 2000
@@ -32,6 +33,10 @@ def refusal(run: Run, frame: Frame, values: Sequence[Value]) -> str:
         return ""
     if run.importing and _is_long_import(run):
         return "an import does much work that may decide no shape"
+    if run.doubt is Doubt.DOUBTFUL:
+        run.doubtful_calls += 1
+        if run.doubtful_calls > _MAX_DOUBTFUL_CALLS:
+            return "too many calls lie on paths that may not run"
     if _is_guesswork(run, frame, values):
         return "too much depends on parameters that have no annotation"
     if _undecided_rounds(run, frame) > _MAX_UNDECIDED_RECURSION:

@@ -124,7 +124,7 @@ def _check_definitions(
     start = paths.save(run)
     for function in functions:
         run.frame = Frame(function.scope, None, function)
-        run.steps = run.guesses = run.loops = 0
+        run.begin_budget()
         run.guarded(partial(_check_function, run, function, start, receivers))
         if lasting:
             lasting.learn(run, start)
@@ -146,7 +146,7 @@ def _check_function(
     frame = run.frame = Frame(scope, None, function)
     frame.receiver, frame.is_generator = receiver, is_generator(function.node, frame.source)
     _bind_parameters(run, function, own)
-    run.steps = run.guesses = 0
+    run.begin_budget()
     with suppress(Dead):
         calls.run_body(run, frame)
     for annotation in run.log.annotations:
@@ -166,7 +166,7 @@ def _check_sample(run: Run, function: Function, sample: Sample) -> None:
     if function.owner:
         frame.receiver = sample.instances.get(parameters(function.node)[0].arg)
     log, run.log = run.log, Log(run.log.file)
-    run.steps = run.guesses = run.loops = 0
+    run.begin_budget()
     try:
         with suppress(Dead):
             for each in sample.instances.values():

@@ -1,7 +1,7 @@
 """Modules, and the names in them.
 
 An import binds a `Lazy` value, and a module's top level runs when one of its names is first used.
-So `import torchvision` costs nothing, and only the files on the way to `resnet18` are parsed.
+So importing a large package costs nothing, and only the files on the way to a name are parsed.
 """
 
 import ast
@@ -128,7 +128,7 @@ def _has_changed_installed_state(run: Run, start: Version) -> bool:
 
 def _at_top_level(run: Run, statement: ast.stmt) -> None:
     """A statement that fails costs only itself."""
-    run.steps = run.guesses = 0
+    run.begin_budget()
     before = paths.save(run)
     if not run.guarded(lambda: run.execute([statement])):
         paths.restore(run, before)
@@ -269,7 +269,7 @@ def starred(run: Run, module: Module, name: str) -> Value:
 
 
 def _likely_first(modules: list[str], name: str) -> list[str]:
-    """Among hundreds of star imports, `BertModel` is looked for in `bert` first."""
+    """Among hundreds of star imports, `PianoRoll` is looked for in `piano` first."""
 
     def likeness(module: str) -> int:
         last = module.rpartition(".")[2].replace("_", "")

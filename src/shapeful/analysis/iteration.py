@@ -169,7 +169,7 @@ def iterate(run: Run, value: Value, turn: Callable[[Value], None]) -> None:
             turn(item)
 
         _unknown_step(run)
-        loops.repeat(run, UNKNOWN, any_turn, paths.doubt_of(run, source))
+        loops.repeat(run, UNKNOWN, any_turn, paths.doubt_of(run, source), alike=True)
         _unknown_step(run)
         return
     if type(source.slots[ITEMS]) is Pending:
@@ -262,7 +262,7 @@ def _advance_to_end(
     item = many.item if type(many) is Many else None
     level = paths.doubt_of(run, item) if type(item) is Unknown else Doubt.POSSIBLE
     if isinstance(first, int):
-        loops.repeat(run, count, any_turn, level, first)
+        loops.repeat(run, count, any_turn, level, first, alike=type(items) is Many)
     else:
         loops.repeat(run, UNKNOWN, any_turn, Doubt.DOUBTFUL)
     if type(item) is Unknown:

@@ -19,7 +19,19 @@ from shapeful.analysis.escapes import escape
 from shapeful.analysis.heap import Version, changes
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Dead, Doubt, Run
-from shapeful.analysis.values import ALIVE, ITEMS, LIST, Class, Function, Lazy, Obj, Scope, Unknown
+from shapeful.analysis.values import (
+    ALIVE,
+    ITEMS,
+    LIST,
+    Array,
+    Class,
+    Entries,
+    Function,
+    Lazy,
+    Obj,
+    Scope,
+    Unknown,
+)
 
 MAX_UNROLLED: Final = 200
 MAX_LOOP_STEPS: Final = 50_000
@@ -81,17 +93,19 @@ def repeat(
     turn: Callable[[Size], None],
     level: Doubt,
     done: int = 0,
+    *,
+    alike: bool = False,
 ) -> None:
     """Call `turn(index)` for `count` turns, of which `done` are over.
 
-    `level` is the doubt that there is a turn at all.
+    `level` is the doubt that there is a turn at all. Turns are `alike` if they ignore the index.
     """
     ends: list[Version] = []
     growth = _Growth(run)
     run.loops += 1
     with suppress(Dead):
         try:
-            _turns(run, count, done, turn, level, ends, growth)
+            _turns(run, count, done, turn, level, ends, growth, alike)
         finally:
             run.loops -= 1
     paths.merge(run, ends)
@@ -116,6 +130,7 @@ def _turns(
     level: Doubt,
     ends: list[Version],
     growth: "_Growth",
+    alike: bool,
 ) -> None:
     def begin(index: Size) -> None:
         more = at_least(count, index + 1)
@@ -134,7 +149,11 @@ def _turns(
 
     for _ in range(0 if run.spent else min(2, _MAX_NESTED - run.loops)):
         begin(done)
+        before = paths.save(run)
         growth.measure(lambda: turn(done))  # noqa: B023
+        if alike and not _has_grown(run, before):
+            ends.append(paths.save(run))
+            return
         done += 1
         if paths.may_be_lost(count) or (is_vague(count) and not run.frame.is_root):
             level = Doubt.DOUBTFUL
@@ -142,6 +161,34 @@ def _turns(
     paths.fork(run, max(level, Doubt.POSSIBLE))
     fixed_point(run, later_turn)
     ends.append(paths.save(run))
+
+
+def _has_grown(run: Run, before: Version) -> bool:
+    """Whether another turn could start from something that the last one did not."""
+    after = paths.save(run)
+    grew = paths.join_with(run, before, widening=True)
+    paths.restore(run, after)
+    return grew
+
+
+def builds_nothing(run: Run, before: Version) -> bool:
+    """Whether the turn since then left each array's type as it was, and stored no new instance."""
+    after = paths.save(run)
+    written = changes(before, after)
+    paths.restore(run, before)
+    olds = {(owner, key): owner.slots.get(key) for owner, key in written}
+    paths.restore(run, after)
+    for (owner, key), new in written.items():
+        old = olds[owner, key]
+        if (owner, ALIVE) in written or owner is run.path:
+            continue
+        if type(old) is type(new) is Array and old.type != new.type:
+            return False
+        held = new.known.values() if type(new) is Entries else new if type(new) is tuple else [new]
+        made = (type(each) is Obj and each.cls.node and (each, ALIVE) in written for each in held)
+        if not isinstance(owner, Scope) and any(made):
+            return False
+    return True
 
 
 class _Growth:

@@ -101,6 +101,8 @@ class Frame:
         """What the names in its annotations stand for."""
         self.forks = 0
         """How many undecided branches the run had met when it began."""
+        self.steps = 0
+        """How many statements the run had taken when it began."""
         self.turns = 0
         """How many loops of its own it is in."""
         self.expendable = self.useful = False
@@ -185,7 +187,8 @@ class Run(ABC):
         self.attempts: list[Attempt] = []
         self.at_yield: list[Attempt] = []
         """Those around the `yield` that was reached last."""
-        self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
+        self.begin_budget()
+        self.forks = self.idle_since = 0
         self.importing = False
         """Whether the top level of an installed or a large package is running."""
         self._serials = count()
@@ -235,6 +238,10 @@ class Run(ABC):
     def expects_errors(self) -> bool:
         """Whether the innermost frame is in a `try` of its own, or answers a `hasattr`."""
         return any(each.probing or each.depth >= self.frame.depth for each in self.attempts)
+
+    def begin_budget(self) -> None:
+        """For another function or top-level statement."""
+        self.steps = self.guesses = self.doubtful_calls = self.loops = 0
 
     @property
     def spent(self) -> bool:
@@ -306,7 +313,8 @@ class Run(ABC):
         self.path, self.facts = PathState(), Facts()
         self.heap.effects += 1
         self.importing = frame.source.lazy and log is self.logs.get(frame.scope.module)
-        self.steps = self.forks = self.guesses = self.loops = self.idle_since = 0
+        self.begin_budget()
+        self.forks = self.idle_since = 0
         try:
             with self.facts.in_force():
                 yield
@@ -325,6 +333,7 @@ _PER_TASK: Final = (
     "steps",
     "forks",
     "guesses",
+    "doubtful_calls",
     "loops",
     "idle_since",
     "importing",

@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Final
 
+from shapeful.algebra.size import UNKNOWN
 from shapeful.analysis import (
     annotations,
     calls,
@@ -29,7 +30,7 @@ from shapeful.analysis.conditions import split
 from shapeful.analysis.expressions import OPERATORS, define_function, evaluate
 from shapeful.analysis.heap import Version
 from shapeful.analysis.run import Dead, Doubt, Run
-from shapeful.analysis.syntax import is_main_guard, is_overload
+from shapeful.analysis.syntax import is_main_guard, is_overload, only_counts
 from shapeful.analysis.values import (
     MISSING,
     OPEN,
@@ -39,12 +40,15 @@ from shapeful.analysis.values import (
     Function,
     Lazy,
     Obj,
+    Range,
     Scope,
     Unknown,
     Value,
 )
 
 _MAX_QUOTED: Final = 80
+_LONG_LOOP: Final = 3000
+"""In statements."""
 
 
 def execute(run: Run, body: Sequence[ast.stmt]) -> None:
@@ -268,7 +272,21 @@ def _for(run: Run, node: ast.For | ast.AsyncFor) -> None:
         _turn(run, node.body)
 
     run.frame.node = node.iter
-    _loop(run, node, partial(iteration.iterate, run, source, turn))
+    counts = type(source) is Range and only_counts(node)
+    _loop(run, node, partial(_count if counts else iteration.iterate, run, source, turn))
+
+
+def _count(run: Run, numbers: Range, turn: Callable[[Value], None]) -> None:
+    """As over epochs. If the first turn is long and builds nothing, the rest are run as one."""
+    count = iteration.range_length(numbers)
+    if isinstance(count, int) and count > 2:
+        before, steps = paths.save(run), run.steps
+        turn(numbers.start)
+        numbers = Range(numbers.start + numbers.step, numbers.stop, numbers.step)
+        if (run.steps - steps) * count > _LONG_LOOP and loops.builds_nothing(run, before):
+            loops.repeat(run, count - 1, lambda _: turn(UNKNOWN), Doubt.POSSIBLE, alike=True)
+            return
+    iteration.iterate(run, numbers, turn)
 
 
 def _while(run: Run, node: ast.While) -> None:

@@ -104,6 +104,17 @@ def is_filled_by_key(source: Source, line: int) -> bool:
     return bool(named and re.search(rf"\b{named[1]}\[.*\](\s*=[^=]|\.a)", source.text))
 
 
+def only_counts(loop: ast.For | ast.AsyncFor) -> bool:
+    """Whether the loop's variable picks no item and no attribute."""
+    name = getattr(loop.target, "id", None)
+    for node in own_nodes(loop.body):
+        called = type(node) is ast.Call and getattr(node.func, "id", "") in ("getattr", "setattr")
+        picker = node if called else node.slice if type(node) is ast.Subscript else None
+        if picker and any(getattr(each, "id", "") == name for each in ast.walk(picker)):
+            return False
+    return name is not None
+
+
 def is_main_guard(test: ast.expr) -> bool:
     match test:
         case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
