@@ -122,7 +122,7 @@ def function(x: Float32[np.ndarray, "n"]):
 
 
 def test_unknown_shape_says_which_loop_was_too_long(tmp_path):
-    loops = nested("for _ in range(100):", 5, "x = x + 1")
+    loops = nested("for i in range(100):", 5, "x = x + x[i % 2]")
     text = HEADER + _function(f"{loops}\ny = x\n")
     messages = [each.message for each in analysed(tmp_path, main=text).findings]
     assert any("the loop is too long to follow" in each for each in messages)

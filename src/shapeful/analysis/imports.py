@@ -40,7 +40,7 @@ from shapeful.analysis.values import (
 _STAR: Final = re.compile(r"^[ \t]*from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]+\*", re.MULTILINE)
 _MAX_REGISTRARS: Final = 8
 _STEPS_OF_AN_IMPORT: Final = 500
-"""What parsing a module costs whoever needed it."""
+"""What parsing a module costs the import that needed it."""
 _MANY_STARS: Final = 20
 
 
@@ -102,7 +102,7 @@ def load(run: Run, module: Module) -> Log:
         log = run.logs[module] = Log("" if source.installed else source.path)
         log.muted = int(source.installed)
         log.read.add(source.path)
-        run.steps += _STEPS_OF_AN_IMPORT
+        run.steps += _STEPS_OF_AN_IMPORT * run.importing
         package = absolute(module, 1, None)
         module.slots.update(__name__=module.name, __file__=source.path, __package__=package)
         with run.detached(Frame(module, None), log):
