@@ -101,7 +101,7 @@ def large_package(tmp_path):
 
 @pytest.mark.parametrize(
     ("expression", "size"),
-    [("zoo.create('model7')", 7), ("zoo.model9()", 9), ("np.zeros(zoo.registry.DEPTH)", "_")],
+    [("zoo.create('model7')", 7), ("zoo.model9()", 9), ("np.zeros(zoo.registry.DEPTH)", "...")],
 )
 def test_a_large_package_gives_what_is_used(expression, size, large_package):
     (large_package / "main.py").write_text(f"import numpy as np, zoo\nresult = {expression}\n")
