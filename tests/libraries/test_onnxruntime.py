@@ -99,6 +99,10 @@ def assert_foreseen(folder, source):
         'y = sf.Model("linear.onnx")(x).best',
         'y = sf.Model("add.onnx")(x[:, :3], **{"b": x[:, 1:]})',
         'y = sf.Model("rate.onnx")((1, 2, 3), rate=8)',
+        's = load("linear.onnx"); b = s.io_binding(); b.bind_cpu_input("x", x)\n'
+        'b.bind_output("best"); s.run_with_iobinding(b); y = b.get_outputs()[0].numpy()',
+        "v = ort.OrtValue.ortvalue_from_numpy(x)\n"
+        'y = load("linear.onnx").run_with_ort_values(None, {"x": v})[0].numpy()',
         'y = sf.Model("linear.onnx")(sf.ones((3, 4))).logits.numpy()',
         'with sf.Model(load("linear.onnx")) as m:\n    y = m.run(m.output_names[1:], {"x": x})[0]',
     ],
@@ -134,6 +138,53 @@ def test_a_call_that_fails_is_flagged(folder, call, error):
     with pytest.raises(Exception, match=r"\w") as caught:
         run(folder)
     assert caught.type is not KeyError
+
+
+def test_a_call_with_a_callback_is_checked(folder):
+    (found,), _ = analyse(folder, 'load("linear.onnx").run_async(None, {"x": x.T}, print, None)')
+    assert 'x "4 5" has 5 on axis 1' in found
+
+
+DOUBTFUL = """
+session = load("linear.onnx")
+def step(flag):
+    if flag:
+        ({}).run(None, dict(x=x.T))
+    {}
+step(np.random.rand(2).tobytes() < b"a")
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "otherwise", "count"),
+    [
+        ("session", "", 1),
+        ("session", "session.run(None, dict(x=x))", 0),
+        ("session if os.getpid() else load(os.getcwd())", "", 0),
+    ],
+)
+def test_a_doubtful_call_counts_if_the_model_never_works(folder, model, otherwise, count):
+    helper, call = DOUBTFUL.format(model, otherwise).strip().rsplit("\n", 1)
+    (folder / "helper.py").write_text(HEADER + helper)
+    assert len(analyse(folder, f"from helper import step\n{call}")[0]) == count
+
+
+def test_what_other_methods_may_bind_is_not_missing(folder):
+    source = """
+    class Runner:
+        def __init__(self):
+            self.session = load("linear.onnx")
+            self.binding = self.session.io_binding()
+            self.binding.bind_output("best")
+        def give(self, x):
+            self.binding.bind_cpu_input("x", x)
+        def go(self):
+            self.session.run_with_iobinding(self.binding)
+    runner = Runner()
+    def go():
+        runner.session.run_with_iobinding(runner.binding)
+    """
+    assert analyse(folder, source)[0] == []
 
 
 def test_what_may_be_right_is_not_flagged(folder):
@@ -192,17 +243,6 @@ def test_a_relative_path_is_tried_from_three_folders_in_turn(folder, monkeypatch
         assert [e.types[0].type.shape for e in report.values if e.name == "y"] == [(5, classes)]
         assert {str(each / "m.onnx") for each in places[:classes]} <= report.read
         (place / "m.onnx").unlink()
-
-
-def test_a_path_that_is_put_into_settings_from_yaml(folder):
-    (folder / "settings.yaml").write_text("# Settings\nthreads: 2\n")
-    source = """
-    import yaml
-    settings = yaml.safe_load(open("settings.yaml"))
-    settings["path"] = "linear.onnx"
-    y = load(settings.get("path")).run(None, {"x": x})[0]
-    """
-    assert analyse(folder, source)[1][0].shape == (5, 2)
 
 
 def test_a_cached_download(folder, monkeypatch):

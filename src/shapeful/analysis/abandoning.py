@@ -3,10 +3,12 @@
     settings = yaml.safe_load(file)     # thousands of branches on unknown text, and no shape
 
 After `MAX_IDLE_FORKS` such branches, the innermost call that took half of them is abandoned, if
-its module imports no library of arrays. The state is put back, and the call counts as one that was
-not followed. So is any call that has taken `MAX_IDLE_STEPS` statements with no array to show.
+its module imports no library of arrays or it is declared to give a scalar. The state is put back,
+and the call counts as one that was not followed. So is any call that has taken `MAX_IDLE_STEPS`
+statements with no array to show.
 """
 
+import ast
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -21,6 +23,7 @@ MAX_IDLE_FORKS: Final = 200
 MAX_IDLE_STEPS: Final = 25_000
 REASON: Final = "it takes long to follow, and computes no array"
 _IMPORT: Final = re.compile(r"^\s*(?:import|from) (\w+)", re.MULTILINE)
+_SCALAR: Final = re.compile(r"(Optional\[)?(int|float|bool|str)(\]| \| None)?")
 
 
 class _Abandoned(BaseException):
@@ -38,6 +41,9 @@ def note_progress(run: Run) -> None:
 
 def _uses_a_library(run: Run, frame: Frame) -> bool:
     """Such a module may be building a network, whose arrays are yet to come."""
+    returns = getattr(frame.function and frame.function.node, "returns", None)
+    if returns and _SCALAR.fullmatch(ast.unparse(returns)):
+        return False
     others = (None, run.libraries("builtins"))
     return any(run.libraries(name) not in others for name in _imported(frame.source.text))
 

@@ -83,6 +83,9 @@ def check_module(
                 run.guarded(partial(_check_sample, run, function, sample))
         finally:
             paths.restore(run, start)
+    for each in (top, log):
+        for finding in findings.never_working(each):
+            each.findings.setdefault((finding.span.line, finding.code), finding)
     return _report(run, module, [top, log])
 
 

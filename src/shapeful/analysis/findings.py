@@ -9,6 +9,7 @@ An error is placed at the deepest line of the call chain that lies in the file b
 import ast
 import os
 import re
+from collections.abc import Iterator
 from typing import Final
 
 from shapeful.algebra import dtypes
@@ -22,10 +23,12 @@ from shapeful.algebra.size import (
     symbols_of,
 )
 from shapeful.algebra.types import TensorType, join
+from shapeful.analysis.log import Log
 from shapeful.analysis.report import Finding, Loss, Seen, Site
 from shapeful.analysis.run import FAILURE, Doubt, Frame, Run
 from shapeful.analysis.values import Array, Either, Test, Unknown, Value, is_size, options_of
 from shapeful.analysis.verdicts import Subject, Visit
+from shapeful.errors import TensorTypeError
 
 _HAS_AN_ERROR: Final = "it has an error"
 _NOT_STATED: Final = "a size is left open by an annotation, or differs from path to path"
@@ -44,6 +47,29 @@ def fail(run: Run, code: str, message: str) -> None:
             add(run, finding)
         elif FAILURE not in run.path.slots:
             run.heap.write(run.path, FAILURE, finding)
+
+
+def note_use(run: Run, model: str, error: TensorTypeError | None = None) -> None:
+    """A call of a model, for `never_working`."""
+    run.heap.effects += 1
+    key = run.frame.entry, model, visible_frame(run).span
+    if error is None:
+        run.log.doubted[key] = None
+    elif run.doubt is Doubt.DOUBTFUL and not any(each.forgives for each in run.attempts):
+        finding = None if run.log.muted else _placed(run, error.code, str(error))
+        run.log.doubted.setdefault(key, finding)
+
+
+def never_working(log: Log) -> Iterator[Finding]:
+    """The errors of models whose every call fails, although each call is on a doubtful path.
+
+    A model is loaded in order to be run, so one of those paths is real. A place where another
+    model works is left out, since the doubt may be about which model it is.
+    """
+    passed = [key for key, finding in log.doubted.items() if finding is None]
+    for (entry, model, place), finding in log.doubted.items():
+        if finding and not any(e == entry and (m == model or p == place) for e, m, p in passed):
+            yield finding
 
 
 def suspect(run: Run, code: str, message: str) -> None:

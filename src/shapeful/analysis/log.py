@@ -37,6 +37,8 @@ class Log:
     """Findings are placed in this file. Empty for an installed module, which gets none."""
     findings: dict[tuple[int, str], Finding] = field(default_factory=dict)
     """By line and code, so that a mistake is reported once however often it is reached."""
+    doubted: dict[tuple[str, str, Span], Finding | None] = field(default_factory=dict)
+    """By entry, model and place: the error of a call on a doubtful path, or None if one passed."""
     revealed: dict[Span, list[Seen | str]] = field(default_factory=dict)
     values: dict[ast.AST, Site] = field(default_factory=dict)
     contents: dict[ast.AST, Contents] = field(default_factory=dict)

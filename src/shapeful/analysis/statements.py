@@ -369,6 +369,9 @@ def _outer(run: Run, node: ast.Global | ast.Nonlocal) -> None:
             home = home.parent if home.parent is not scope.module else None
         fallback = scope.parent if type(node) is ast.Nonlocal else None
         scope.outer = {**(scope.outer or {}), name: home or fallback or scope.module}
+        # Python lets an import of the name come before the declaration.
+        if name in scope.slots:
+            names.store(run, name, scope.slots[name])
 
 
 def _type_alias(run: Run, node: Any) -> None:

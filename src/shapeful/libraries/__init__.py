@@ -18,10 +18,14 @@ from typing import TYPE_CHECKING, Final
 if TYPE_CHECKING:
     from shapeful.analysis.library import Library
 
-_PARSERS: Final = ("omegaconf", "onnx", "ruamel", "toml", "tomli", "tomlkit", "yaml")
-"""Following one through data that is not known takes seconds, and tells nothing."""
+_NOT_FOLLOWED: Final = (
+    "click", "httpx", "importlib_resources", "loguru", "matplotlib", "omegaconf", "onnx", "pandas",
+    "pkg_resources", "pydantic", "pydantic_settings", "requests", "rich", "ruamel", "sklearn",
+    "toml", "tomli", "tomlkit", "tqdm", "typer", "urllib3", "yaml",
+)  # fmt: skip
+"""Following their source takes seconds, and tells no shape. `python` has their few rules."""
 _FOLDERS: Final = {
-    **dict.fromkeys((*sys.stdlib_module_names, "typing_extensions", *_PARSERS), "python"),
+    **dict.fromkeys((*sys.stdlib_module_names, "typing_extensions", *_NOT_FOLLOWED), "python"),
     "jaxtyping": "shapeful",
     "beartype": "shapeful",
     "shapeful": "shapeful",

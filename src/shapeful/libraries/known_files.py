@@ -26,17 +26,19 @@ def path_text(value: Value) -> str | None:
     return os.fspath(value) if isinstance(value, str | PurePath) else None
 
 
-def find_file(run: Run, value: Value) -> str | None:
-    """The absolute path. The result of the analysis then rests on each place that was tried."""
+def places_of(run: Run, value: Value) -> list[str]:
+    """The absolute paths that it may mean. There are none if the program may have written it."""
     text = path_text(value)
     if not text or run.may_have_written(text):
-        return None
+        return []
     own = [os.path.dirname(e.source.path) for e in run.frame.chain() if not e.source.installed]
-    for folder in (os.getcwd(), str(run.root), *own[:1]):
-        path = os.path.normpath(os.path.join(folder, text))
-        if is_file(run, path):
-            return path
-    return None
+    folders = (os.getcwd(), str(run.root), *own[:1])
+    return [os.path.normpath(os.path.join(folder, text)) for folder in folders]
+
+
+def find_file(run: Run, value: Value) -> str | None:
+    """The absolute path. The result of the analysis then rests on each place that was tried."""
+    return next((path for path in places_of(run, value) if is_file(run, path)), None)
 
 
 def is_file(run: Run, path: str) -> bool:

@@ -57,6 +57,7 @@ def is_list(value: Value) -> bool:
 def unchecked(run: Run, unknown: Unknown) -> Unknown:
     """The result of a call of a model that is not known."""
     paths.may_raise(run)
+    findings.note_use(run, "")
     loss = unknown.loss or run.loss("the model's file is not known")
     findings.prove(run, "the call of a model", loss)
     findings.lose(run, loss, "the call of a model is not checked")
@@ -80,7 +81,10 @@ def call_model(
         types, loss = _types(run, model, feed, read)
         outputs = signature.outputs_for(types)
     except TensorTypeError as error:
-        raise type(error)(f"{model.title}: {error}") from None
+        titled = type(error)(f"{model.title}: {error}")
+        findings.note_use(run, model.title, titled)
+        raise titled from None
+    findings.note_use(run, model.title)
     for name, x in types.items():
         declared = signature.inputs[name]
         if type(declared) is TensorType and (text := misplaced_channels(x.called(name), declared)):

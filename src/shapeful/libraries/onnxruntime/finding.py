@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
-from shapeful.analysis import paths
+from shapeful.analysis import abandoning, paths
 from shapeful.analysis.run import Frame, Run
 from shapeful.analysis.values import Unknown, Value, class_of
 from shapeful.errors import ModelError
@@ -55,9 +55,11 @@ def named_at_call(run: Run, unknown: Value) -> KnownModel | Unknown:
 
 def _described(run: Run, path: str) -> KnownModel | Unknown:
     try:
-        return KnownModel(os.path.basename(path), description_of(path))
+        model = KnownModel(os.path.basename(path), description_of(path))
     except ModelError as error:
         return Unknown("outside", run.loss(str(error), ""))
+    abandoning.note_progress(run)
+    return model
 
 
 def _named_by_user(run: Run, computed: str | None) -> str | None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Final
 
 from shapeful.algebra.size import Expr
 from shapeful.algebra.types import TensorType
+from shapeful.analysis import instances
 from shapeful.analysis.library import Library
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
@@ -16,11 +18,12 @@ from shapeful.libraries.onnxruntime import feeding
 from shapeful.libraries.onnxruntime.finding import KnownModel, model_from, named_at_call
 from shapeful.signatures.description import NodeArg
 
-LIBRARY: Final = Library()
+LIBRARY: Final = Library(polyfills=Path(__file__).parent / "polyfills")
 SESSION: Final = LIBRARY.define("onnxruntime.InferenceSession")
 LIBRARY.values["onnxruntime.capi.onnxruntime_inference_collection.InferenceSession"] = SESSION
 _NODE_ARG: Final = LIBRARY.define("onnxruntime.NodeArg", complete=True)
 _METADATA: Final = LIBRARY.define("onnxruntime.ModelMetadata", complete=True)
+_BINDINGS: Final = LIBRARY.define("onnxruntime._Bindings")
 
 MODEL: Final = Key("model")
 """A `KnownModel`, or the unknown value that says why there is none."""
@@ -58,6 +61,13 @@ def _run(
         return feeding.unchecked(run, model)
     feed = feeding.entries_of(input_feed)
     return run.list_of(feeding.call_model(run, model, feed, _as_fed, output_names))
+
+
+@LIBRARY.methods(_BINDINGS, "__unsettle__")
+def _forget_bindings(run: Run, binding: Obj) -> None:
+    unknown = run.unknown("other code may have bound other arrays", "given")
+    for name in ("_feed", "_wanted", "_results"):
+        instances.forget_contents(run, binding.slots.get(name), unknown)
 
 
 def _as_fed(run: Run, name: str, declared: TensorType, value: Value) -> TensorType | None:

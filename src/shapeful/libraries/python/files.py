@@ -1,30 +1,21 @@
-"""Open files, JSON, and the folders of packages.
+"""Open files, whether a path exists, and the files of packages.
 
-with open("config.json") as file:
-    width = json.load(file)["width"]       # 224, if that file is there and says so
+Their text is not read here. It is `Contents`, which names the file for whoever parses it.
 """
 
-import json
+import ast
 import os
-import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import PurePath
 from typing import Final
 
 from shapeful.analysis import imports, paths
-from shapeful.analysis.plain import Many
-from shapeful.analysis.run import Run
-from shapeful.analysis.values import CLASS_OF, DICT, STR, Entries, Key, Module, Obj, Unknown, Value
-from shapeful.libraries.known_files import Contents, find_file, head_of, unknown_file
-from shapeful.libraries.python.constants import PATH, from_host
+from shapeful.analysis.run import Doubt, Frame, Run
+from shapeful.analysis.values import BOOL, CLASS_OF, STR, Key, Module, Obj, Unknown, Value
+from shapeful.libraries.known_files import Contents, find_file, path_text, places_of, unknown_file
+from shapeful.libraries.python.constants import PATH
 from shapeful.libraries.python.registry import LIBRARY
-
-MAX_JSON_BYTES: Final = 1 << 20
-_MAX_JSON_VALUES: Final = 2048
-_MAX_JSON_RECORDS: Final = 128
-"""A list or dict with more values, or more lists and dicts, is data and not a setting."""
-_MAX_JSON_DEPTH: Final = 32
-_YAML_MAPPING: Final = re.compile(rb"(?:\s|#.*\n|---)*+\w+:\s")
 
 FILE: Final = LIBRARY.define("io.IOBase")
 CONTENTS: Final = Key("contents")
@@ -43,7 +34,9 @@ def _contents(run: Run, path: Value, is_binary: bool) -> Unknown:
 
 @LIBRARY.function("builtins.open io.open codecs.open pathlib.Path.open")
 def _open(run: Run, file: Value, mode: Value = "r", *_: Value, **__: Value) -> Value:
-    if mode not in ("r", "rt", "rb"):
+    # Such a helper downloads the file that is there, if it doubts that copy.
+    refetches = mode == "wb" and run.doubt is Doubt.DOUBTFUL and _is_elsewhere(run)
+    if mode not in ("r", "rt", "rb") and not refetches:
         run.may_write([file])
     contents = _contents(run, file, mode == "rb")
     if type(contents) is not Contents:
@@ -61,47 +54,46 @@ LIBRARY.methods(PATH, "read_bytes")(lambda run, path: _contents(run, path, True)
 LIBRARY.methods(PATH, "write_text write_bytes")(lambda run, path, *_, **__: run.may_write([path]))
 
 
-@LIBRARY.function("json.load")
-def _load_json(run: Run, file: Value) -> Value:
-    return _parse_json(run, contents_of(run, file))
+def _exists(is_there: Callable[[str], bool], run: Run, path: Value) -> bool | Unknown:
+    """Other files' tests are answered from the disk. The file being checked takes both branches.
 
-
-@LIBRARY.function("json.loads")
-def _parse_json(run: Run, text: Value) -> Value:
+    An absolute path that is missing may be a cache that is about to be filled. A relative one is
+    more often no path at all, as in `if os.path.isdir(name_or_path)`.
+    """
     paths.may_raise(run)
-    data = head_of(text.path, MAX_JSON_BYTES + 1) if type(text) is Contents else text
-    if not isinstance(data, str | bytes):
-        return unknown_file(run, "JSON file")
-    if len(data) > MAX_JSON_BYTES:
-        return run.unknown(f"the JSON file is over {MAX_JSON_BYTES >> 20} MiB", "outside")
-    try:
-        return _from_json(run, json.loads(data), 0)
-    except (ValueError, RecursionError):
-        return run.unknown("the file is not JSON", "outside")
+    places = places_of(run, path)
+    if places and _is_elsewhere(run):
+        run.log.read.update(places)
+        if any(map(is_there, places)):
+            return True
+        if not os.path.isabs(path_text(path) or "") and not _guards_a_raise(run.frame):
+            return False
+    return run.unknown("it depends on which files exist", "outside", BOOL)
 
 
-def _from_json(run: Run, data: object, depth: int) -> Value:
-    if not isinstance(data, list | dict):
-        return from_host(run, data)
-    values = data.values() if isinstance(data, dict) else data
-    records = sum(isinstance(each, list | dict) for each in values)
-    if len(data) > _MAX_JSON_VALUES or records > _MAX_JSON_RECORDS or depth > _MAX_JSON_DEPTH:
-        unknown = run.unknown("that part of the JSON file is too large to follow", "outside")
-        return run.list_of(Many(unknown, len(data))) if isinstance(data, list) else unknown
-    inner = partial(_from_json, run, depth=depth + 1)
-    if isinstance(data, list):
-        return run.list_of(tuple(map(inner, data)))
-    return run.new(DICT, Entries({key: inner(each) for key, each in data.items()}))
+def _is_elsewhere(run: Run) -> bool:
+    """Whether the code that is running is outside the file being checked."""
+    return run.frame.source.path != run.log.file
 
 
-@LIBRARY.function("yaml.load yaml.safe_load yaml.full_load")
-def _load_yaml(run: Run, stream: Value, *_: Value, **__: Value) -> Value:
-    """Its values are not read. But what the program then puts in the dict is followed."""
-    paths.may_raise(run)
-    text = contents_of(run, stream) or stream
-    unknown = run.unknown("what is in a YAML file is not read", "outside")
-    is_dict = type(text) is Contents and _YAML_MAPPING.match(head_of(text.path, 4096))
-    return run.new(DICT, Entries({}, unknown)) if is_dict else unknown
+def _guards_a_raise(frame: Frame) -> bool:
+    """Then the file must be there in production, and what follows is still worth checking."""
+    for node in ast.walk(frame.function.node if frame.function else frame.source.tree):
+        if type(node) is ast.Assert and frame.node in ast.walk(node.test):
+            return True
+        if type(node) is ast.If and frame.node in ast.walk(node.test):
+            return any(type(each) is ast.Raise for each in (node.body[-1], *node.orelse[-1:]))
+    return False
+
+
+for _test, _method in (
+    (os.path.exists, "exists"),
+    (os.path.isfile, "is_file"),
+    (os.path.isdir, "is_dir"),
+):
+    LIBRARY.function(f"os.path.{_method.replace('_', '')} {PATH.name}.{_method}")(
+        partial(_exists, _test)
+    )
 
 
 @LIBRARY.function("importlib.resources.files")
@@ -109,6 +101,15 @@ def _package_folder(run: Run, anchor: Value = None, package: Value = None) -> Va
     given = anchor if package is None else package
     module = imports.import_module(run, given) if type(given) is str and given else given
     module = run.frame.scope.module if given is None else module
-    if type(module) is not Module:
-        return unknown_file(run, "package")
-    return PurePath(os.path.dirname(module.source.path))
+    if type(module) is Module:
+        return PurePath(os.path.dirname(module.source.path))
+    # A folder of data often has no `__init__.py`.
+    parent, _, last = given.rpartition(".") if type(given) is str else ("", "", "")
+    outer = _package_folder(run, parent) if parent else None
+    return outer / last if isinstance(outer, PurePath) else unknown_file(run, "package")
+
+
+LIBRARY.aliases |= {
+    f"importlib_resources.{name}": f"importlib.resources.{name}"
+    for name in ("files", "as_file", "path", "read_binary", "read_text")
+}

@@ -14,7 +14,9 @@ from shapeful.libraries.python import (  # noqa: F401
     records,
     reflection,
     sequences,
+    settings,
     typing_forms,
+    validated,
 )
 from shapeful.libraries.python.registry import LIBRARY
 

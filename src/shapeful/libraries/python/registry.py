@@ -13,6 +13,7 @@ _READ_ONLY: Final = (
     "builtins.hash", "builtins.dir", "builtins.format", "builtins.str", "builtins.int",
     "builtins.float", "builtins.len", "builtins.isinstance", "builtins.issubclass",
     "builtins.type", "builtins.hasattr", "builtins.open", "builtins.range",
+    "loguru.", "matplotlib.", "rich.print", "click.echo", "yaml.", "platform.",
 )  # fmt: skip
 
 LIBRARY: Final = Library(
@@ -20,3 +21,8 @@ LIBRARY: Final = Library(
     changes=lambda name: not name.startswith(_READ_ONLY),
 )
 LIBRARY.values.update(CLASSES)
+LIBRARY.aliases |= {
+    f"tqdm.{module}.{name}": f"tqdm.{name}"
+    for module in ("auto", "autonotebook", "notebook", "rich", "std")
+    for name in ("tqdm", "trange")
+}

@@ -12,7 +12,8 @@ class EnumType(type):
         values: list[Any] = []
         for key, value in namespace.items():
             descriptor = isinstance(value, property | classmethod | staticmethod)
-            if key.startswith("_") or descriptor or type(value) is type(_same):
+            reserved = key.startswith(("__", f"_{name}__")) or key[0] == key[-1] == "_"
+            if reserved or descriptor or type(value) is type(_same):
                 continue
             if isinstance(value, auto):
                 value = cls._generate_next_value_(key, 1, len(values), values)

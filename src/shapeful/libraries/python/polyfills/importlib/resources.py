@@ -9,3 +9,11 @@ def as_file(path: Any) -> Any:
 
 def path(package: Any, *names: str) -> Any:
     return nullcontext(files(package).joinpath(*names))
+
+
+def read_binary(package: Any, *names: str) -> Any:
+    return files(package).joinpath(*names).read_bytes()
+
+
+def read_text(package: Any, *names: str, **_: Any) -> Any:
+    return files(package).joinpath(*names).read_text()

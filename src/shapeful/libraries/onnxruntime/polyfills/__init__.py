@@ -1,0 +1,1 @@
+"""Python for the interpreter to run. shapeful itself never imports it."""

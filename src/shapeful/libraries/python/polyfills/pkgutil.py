@@ -1,0 +1,5 @@
+from importlib.resources import read_binary
+
+
+def get_data(package: str, resource: str) -> bytes:
+    return read_binary(package, resource)
