@@ -31,7 +31,7 @@ def _seconds(folder: Path, config: str, *, cold: bool) -> float:
 def _compare(work: str, files: dict[str, str], goal: float) -> Iterator[Row]:
     with folder_with(files | _CONFIGS) as folder:
         for cold in (True, False):
-            rounds = range(2 if cold else 7)
+            rounds = range(2 if cold else 5)
             times = [[_seconds(folder, each, cold=cold) for each in _CONFIGS] for _ in rounds]
             ours, peer = map(min, zip(*times, strict=True))
             label = f"{'Cold' if cold else 'Warm'} mypy, {work}"

@@ -9,9 +9,9 @@ FILES = {
     "app/plain.py": "import json, web\nfrom . import cycle",
     "app/cycle.py": "from app.plain import *",
     "app/deep/maths.py": "def f():\r\n    import numpy.linalg as la",
-    "site-packages/web/__init__.py": "def compare(x):\n    import numpy",
+    "site-packages/web/__init__.py": "try:\n    import numpy\nexcept ImportError:\n    pass",
     "site-packages/ocr/__init__.py": "",
-    "site-packages/ocr/lazy/engine.py": "try:\n    import numpy\nexcept ImportError:\n    pass",
+    "site-packages/ocr/lazy/engine.py": "import numpy",
     "site-packages/wrapper.py": "import ocr",
     "site-packages/outer/__init__.py": "import wrapper",
 }
@@ -29,7 +29,8 @@ FILES = {
         ("from .deep.maths import f", True),
         ("import app.deep.maths", True),
         ("\ufefffrom outer import read", True),
-        ("import importlib\nimportlib.import_module(name)", True),
+        ("import importlib\nimportlib.import_module(f'nets.{name}')", True),
+        ("import importlib\nimportlib.import_module(name)", False),
     ],
 )
 def test_imports_are_followed(tmp_path, text, may_hold_arrays):

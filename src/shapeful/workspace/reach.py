@@ -21,8 +21,11 @@ from shapeful.workspace.environment import is_installed
 
 _IMPORT: Final = r"(?:from[ \t]*([\w.]+)[ \t]*)?import\b[ \t]*(\((?:#.*|[^)#])*|(?:\\\n|[^\n;#])*)"
 _ANY_IMPORT: Final = re.compile(rf"(?:^|[;:])[ \t]*{_IMPORT}", re.MULTILINE)
-_TOP_IMPORT: Final = re.compile(rf"\n(?:try:\s+)?{_IMPORT}")
-_COMPUTED_IMPORTS: Final = ("import_module(", "__import__(")
+_TOP_IMPORT: Final = re.compile(rf"\n(?=[fi]){_IMPORT}")
+_HEAD_LENGTH: Final = 16_000
+"""How far into an installed file its imports are looked for."""
+_COMPUTED_IMPORT: Final = re.compile(r"""import(?:_module|__)\(\s*f?["']""")
+"""Of a name that is at least partly written out, and so may be followed."""
 
 
 class _Imports(NamedTuple):
@@ -59,13 +62,13 @@ class Reach:
     def _imports_of(self, path: str, home: str) -> _Imports:
         if path.endswith(".py") or os.path.isfile(path):
             text = _text_of(path)
-            if any(each in text for each in _COMPUTED_IMPORTS):
+            if _COMPUTED_IMPORT.search(text):
                 return _Imports(True, [])
             names = set(_modules(_ANY_IMPORT.findall(text)))
         elif is_installed(path):
-            # Many packages import NumPy inside a function, only to be of use to those who have it.
+            # An import in a function or a `try` is of an extra, as pytest's of NumPy is.
             texts = (
-                _text_of(os.path.join(folder, name))
+                _text_of(os.path.join(folder, name), _HEAD_LENGTH)
                 for folder, _, files in os.walk(path)
                 for name in files
                 if name.endswith(".py")
@@ -122,11 +125,11 @@ def _files_along(folder: str, parts: list[str]) -> Iterator[str]:
             return
 
 
-def _text_of(path: str) -> str:
+def _text_of(path: str, length: int = -1) -> str:
     if not os.path.isfile(path):
         return ""
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read()
+            return file.read(length)
     except OSError:
         return ""
