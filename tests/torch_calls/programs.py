@@ -102,6 +102,19 @@ def converted_and_evaluating(x: Tokens):
     return nn.Sequential(_Scaled()).double().eval()(x)
 
 
+def _initialise(module):
+    for _, child in module.named_children():
+        _initialise(child)
+
+
+def one_of_two_layers(x: Tokens):
+    rates = torch.linspace(0, 0.1, 3).tolist()
+    drops = [nn.Dropout(rate) if rate > 0 else nn.Identity() for rate in rates]
+    model = nn.Sequential(*drops, nn.Linear(8, 2))
+    _initialise(model)
+    return model(x)
+
+
 def replaced_weights(x: Tokens):
     layer = nn.Linear(8, 2, bias=False)
     layer.weight.data = torch.ones(5, 8)

@@ -156,18 +156,19 @@ class Changes:
 def changes_in(node: ast.Module | ast.ClassDef | Definition) -> Changes:
     if node not in _changes:
         found = _changes[node] = Changes()
-        stack: list[ast.AST] = [node]
+        stack: list[tuple[ast.AST, bool]] = [(node, False)]
         while stack:
-            each = stack.pop()
+            each, in_class = stack.pop()
             if isinstance(each, Definition):
-                _add_changes(each, found)
+                _add_changes(each, found, own_instance=in_class and type(node) is ast.Module)
             else:
-                stack.extend(children(each))
+                stack += [(e, in_class or type(each) is ast.ClassDef) for e in children(each)]
     return _changes[node]
 
 
-def _add_changes(function: Definition, found: Changes) -> None:
-    constructs = getattr(function, "name", "") in CONSTRUCTORS
+def _add_changes(function: Definition, found: Changes, *, own_instance: bool) -> None:
+    """With `own_instance`, writes to `self` are left out: they reach only that class's objects."""
+    constructs = own_instance or getattr(function, "name", "") in CONSTRUCTORS
     own = {each.arg for each in parameters(function)}
     mutated: list[ast.expr] = []
     nodes = children(function)

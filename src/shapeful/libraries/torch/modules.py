@@ -4,6 +4,7 @@ Layers, parameters and buffers are plain attributes. `_modules` lists the layers
 and a write to it sets the attribute too.
 """
 
+import ast
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final
@@ -74,6 +75,12 @@ def _is_container(module: Obj) -> bool:
     return any(each.installed and each.name in _CONTAINERS for each in module.cls.mro)
 
 
+def _calls_attribute(cls: Class, name: str) -> bool:
+    """Whether any of its methods has `self.name(...)`."""
+    nodes = (node for each in cls.mro if each.node for node in ast.walk(each.node))
+    return any(type(e) is ast.Call and getattr(e.func, "attr", None) == name for e in nodes)
+
+
 @LIBRARY.methods(BASE, "__setattr__", whole=True)
 def _set_attribute(run: Run, module: Obj, name: Value, value: Value) -> None:
     if (children := _children(module)) is not None and type(name) is str:
@@ -82,7 +89,8 @@ def _set_attribute(run: Run, module: Obj, name: Value, value: Value) -> None:
             containers.set_entry(run, children, name, value)
             store(run, module, name, value)
             return
-        if type(value) is Unknown and value.cls is None and value.origin == "lost":
+        lost = type(value) is Unknown and value.cls is None and value.origin == "lost"
+        if lost and (_is_container(module) or _calls_attribute(module.cls, name)):
             # It may be a layer, which `children()` must not leave out.
             containers.set_entry(run, children, name, value)
     if type(value) is Array and _BUFFER in value.cls.mro:
@@ -194,6 +202,10 @@ def _named_children(run: Run, module: Obj) -> Obj:
     pairs: dict[int, tuple[Value, Value]] = {}
     for name, layer in _layers(module):
         pairs.setdefault(id(layer), (name, layer))
+
+    if all(_is_module(each) for _, layer in pairs.values() for each in options_of(layer)):
+        # Unlike a generator, this can be joined with the children of another module.
+        return iteration.iterator(run, tuple(pairs.values()))
 
     def produce(consumer: Callable[[Value], None]) -> None:
         for name, layer in pairs.values():
