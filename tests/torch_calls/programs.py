@@ -6,7 +6,7 @@ from collections import OrderedDict
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float32, Int64, UInt8
+from jaxtyping import Float32, UInt8
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from torchvision import transforms
@@ -105,12 +105,13 @@ def converted_and_evaluating(x: Tokens):
 def _initialise(module):
     for _, child in module.named_children():
         _initialise(child)
+    module.eval()
 
 
 def one_of_two_layers(x: Tokens):
     rates = torch.linspace(0, 0.1, 3).tolist()
     drops = [nn.Dropout(rate) if rate > 0 else nn.Identity() for rate in rates]
-    model = nn.Sequential(*drops, nn.Linear(8, 2))
+    model = nn.Sequential(*drops, _Scaled())
     _initialise(model)
     return model(x)
 
@@ -163,15 +164,6 @@ def padded_only_if_needed(x: Images):
 def widths_from_a_vector(x: Tokens):
     widths = (torch.arange(1, 4) * 2.5).round().cumsum(0).int().tolist()
     return nn.Linear(8, widths[1])(x)
-
-
-def other_default_dtype(ids: Int64[Tensor, "n t"]):
-    assert (ids / 2).dtype == torch.float32
-    torch.set_default_dtype(torch.float64)
-    try:
-        return ids / 2
-    finally:
-        torch.set_default_dtype(torch.float32)
 
 
 def through_numpy(x: Tokens):

@@ -64,3 +64,11 @@ def test_the_example_passes_until_it_fixes_its_batch(tmp_path):
         found.append([each.message for each in report.findings if each.code == "shape"])
     assert found[0] == []
     assert len(found[1]) == 1 and '"batch length 4 8"' in found[1][0]
+
+
+def test_the_default_dtype_is_followed(tmp_path):
+    halves = "x = torch.arange(3) / 2\n"
+    source = f"import torch\n{halves}torch.set_default_dtype(torch.float64)\n{halves}"
+    (path := tmp_path / "script.py").write_text(source)
+    report = Project([], root=tmp_path).analyse(path)
+    assert [each.types[0].type.dtype for each in report.values] == [{"float32"}, {"float64"}]

@@ -133,8 +133,20 @@ def _own(run: Run, source: Value) -> Value:
     return run.call(run.named("builtins._by_next"), [source], {})
 
 
+def _is_fresh(source: Value) -> bool:
+    """Whether it is an iterator over a tuple, and has not been started."""
+    return (
+        type(source) is Obj and type(source.slots[ITEMS]) is tuple and source.slots[POSITION] == 0
+    )
+
+
 def _ready(run: Run, value: Value) -> Obj | Unknown:
     source = _source(run, value)
+    if type(source) is Either and all(map(_is_fresh, source.options)):
+        # The loop may stop anywhere in whichever of them it is.
+        for each in source.options:
+            store(run, each, POSITION, UNKNOWN)
+        return iterator(run, containers.joined(run, map(contents_of, source.options)))
     if type(source) is Either:
         drop(run, [source])
         return Unknown("lost")

@@ -83,6 +83,13 @@ def _settings(run: Run) -> Settings:
     return Settings(default, autocast=state["autocast"] is not False)
 
 
+@LIBRARY.function("torch._set_for_now", whole=True)
+def _set_for_now(run: Run, **settings: Value) -> None:
+    """They will be put back, so this is no change that other functions could meet."""
+    for name, value in settings.items():
+        run.heap.write(run.named("torch._state"), name, value)
+
+
 def call(run: Run, name: str, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
     """The table's entry of that name."""
     with _settings(run).in_force():

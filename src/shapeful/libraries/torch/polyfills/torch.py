@@ -78,10 +78,11 @@ class autocast:
         self.enabled = enabled
 
     def __enter__(self) -> None:
-        self.before, _state.autocast = _state.autocast, self.enabled
+        self.before = _state.autocast
+        torch._set_for_now(autocast=self.enabled)
 
     def __exit__(self, *_: object) -> None:
-        _state.autocast = self.before
+        torch._set_for_now(autocast=self.before)
 
     def __call__(self, function: Callable[..., object]) -> Callable[..., object]:
         def decorated(*args: object, **kwargs: object) -> object:
@@ -160,7 +161,7 @@ class Module(torch._ModuleBase):  # type: ignore[misc]
         return self._add_hook(hook, False, prepend, with_kwargs)
 
     def children(self) -> Iterator["Module"]:
-        return (each for _, each in self.named_children())
+        return iter(tuple(each for _, each in self.named_children()))
 
     def named_parameters(self, prefix: str = "", recurse: bool = True, **_: object) -> Any:
         return iter(self._named_tensors("parameters", prefix, recurse))
@@ -326,9 +327,9 @@ def _onnx_export(
         model, args, kwargs or {}, input_names, dynamic_axes, dynamic_shapes
     )
     if isinstance(inputs, tuple):
-        _state.exporting, _state.tracing = True, not dynamo
+        torch._set_for_now(exporting=True, tracing=not dynamo)
         model(*inputs[0], **inputs[1])
-        _state.exporting = _state.tracing = False
+        torch._set_for_now(exporting=False, tracing=False)
     return torch._not_followed()
 
 
