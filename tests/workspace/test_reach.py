@@ -30,7 +30,7 @@ FILES = {
         ("import app.deep.maths", True),
         ("\ufefffrom outer import read", True),
         ("import importlib\nimportlib.import_module(f'nets.{name}')", True),
-        ("import importlib\nimportlib.import_module(name)", False),
+        ("import importlib, app.plain\nimportlib.import_module(name)", False),
     ],
 )
 def test_imports_are_followed(tmp_path, text, may_hold_arrays):
