@@ -206,6 +206,7 @@ def test_reading_requires(requires, said):
             [ones(2, 1, 2)],
         ),
         ("(int64[n] a, int64[n] b) => (y) { y = Div(a, b) }", [[-(2**63)], [-1]]),
+        ("(int64[n] a, int64[n] b) => (y) { c = Neg(a)  y = Mod(c, b) }", [[1], [0]]),
         ("(int32[n] a) => (y) <int32 b = {-1}> { y = Div(a, b) }", [[-(2**31)]]),
     ],
 )
@@ -214,7 +215,7 @@ def test_inputs_that_would_kill_the_process_are_refused(body, inputs):
         try:
             model_of(f"g {body}", w=ones(1, 12, 2), r=ones(1, 12, 4))(*inputs)
         except (sf.ShapeError, sf.EngineError) as error:
-            os._exit(0 if re.search("kill the process|at least", str(error)) else 2)
+            os._exit(0 if re.search("kill the process|at least|holds a 0", str(error)) else 2)
         finally:
             os._exit(1)
     assert os.waitpid(child, 0)[1] == 0

@@ -86,6 +86,7 @@ def test_options_and_providers_pass_through_and_pickle():
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [("CPUExecutionProvider", {})]
     model = sf.Model(
         samples.linear().SerializeToString(), providers=providers, session_options=options
@@ -94,6 +95,20 @@ def test_options_and_providers_pass_through_and_pickle():
         used = each._loaded._compute.__self__._session.session_options
         assert used.intra_op_num_threads == 1
         assert used.graph_optimization_level == options.graph_optimization_level
+        assert used.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+
+
+def test_a_model_whose_options_replace_a_weight_is_not_pickled():
+    proto = samples.parsed("g (float[2] x) => (y) { y = Add(x, w) }", w=samples.ones(2))
+    options = onnxruntime.SessionOptions()
+    pickle.dumps(sf.Model(proto, session_options=options))
+    value = onnxruntime.OrtValue.ortvalue_from_numpy(np.full(2, 5, np.float32))
+    options.add_initializer("w", value)
+    session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    for model in (sf.Model(proto, session_options=options), sf.Model(session)):
+        assert model(samples.ones(2)).tolist() == [6, 6]
+        with pytest.raises(sf.ModelError, match="replace the initializer 'w'"):
+            pickle.dumps(model)
 
 
 def test_external_data_behind_links_from_any_directory(tmp_path, monkeypatch):

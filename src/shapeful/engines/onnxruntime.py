@@ -3,7 +3,7 @@
 import ctypes
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from math import prod
@@ -26,6 +26,8 @@ except ModuleNotFoundError as error:
         "running a model or an operator needs onnxruntime: `pip install onnxruntime`, or "
         "`pip install onnxruntime-gpu` for CUDA. shapeful's extras `cpu` and `gpu` install these"
     ) from error
+
+from shapeful.engines.portable_options import PortableOptions
 
 _FOREIGN: Final = re.compile(r"bfloat16|float[468]|int[24]\)")
 """Matches the types that onnxruntime does not exchange with NumPy."""
@@ -181,21 +183,23 @@ def _options(settings: Settings) -> Any:
     return options
 
 
-class _PortableOptions:
-    """SessionOptions does not pickle, and of all that it holds, gives back only its attributes."""
-
-    def __init__(self, options: Any) -> None:
-        self._values = {
-            name: getattr(options, name)
-            for name, member in vars(ort.SessionOptions).items()
-            if isinstance(member, property) and member.fset and name != "optimized_model_filepath"
-        }
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return ort.SessionOptions, (), (None, self._values)
+portable: Final = PortableOptions
 
 
-portable: Final = _PortableOptions
+def replaced_weights(session: Any, names: Iterable[str]) -> list[str]:
+    """Those for which the session's options bring a value of their own.
+
+    The options tell only by refusing a second value. This is tried on a copy of them.
+    """
+    options, value = session._sess.session_options, ort.OrtValue.ortvalue_from_numpy(np.zeros(1))
+    found = []
+    for name in names:
+        try:
+            options.add_initializer(name, value)
+            options.add_external_initializers([name], [value])
+        except RuntimeError:
+            found.append(name)
+    return found
 
 
 def _refusal(error: Exception) -> Exception:

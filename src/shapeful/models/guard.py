@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 import numpy as np
@@ -108,9 +109,16 @@ def _with_values(types: Types, arrays: Arrays) -> dict[str, TensorType]:
 def _division_watches(
     outline: onnx.ModelProto, declared: Signature
 ) -> Iterator[Callable[[Arrays], None]]:
-    """The least integer over -1 kills the process. It can be seen where an input is divided."""
+    """The least integer over -1 kills the process. So does a divisor of 0, in older engines.
+
+    Both can be seen where the operands are inputs.
+    """
     fed = {name for name, x in declared.inputs.items() if tensor_in(x).dtype <= _OVERFLOWING}
     graph = outline.graph
+    divisions = (each for each in graph.node if each.op_type in ("Div", "Mod") and not each.domain)
+    for name in {name for each in divisions for name in each.input[1:]} & declared.inputs.keys():
+        if tensor_in(declared.inputs[name]).dtype <= dtypes.INTEGER:
+            yield partial(_refuse_zero, name)
     for node in graph.node:
         if node.op_type != "Div" or len(node.input) != 2 or fed.isdisjoint(node.input):
             continue
@@ -127,6 +135,11 @@ def _division_watches(
         never = bottom not in fed and -1 not in constants.get(bottom, ())
         if not never and (top in fed or top in constants):
             yield _overflow_watch(top, bottom, constants)
+
+
+def _refuse_zero(name: str, arrays: Arrays) -> None:
+    if isinstance(divisor := arrays.get(name), np.ndarray) and not divisor.all():
+        raise EngineError(f"integer division by zero: {quoted(name)} is a divisor, and holds a 0")
 
 
 def _overflow_watch(top: str, bottom: str, constants: Arrays) -> Callable[[Arrays], None]:

@@ -91,6 +91,11 @@ class Loaded:
             again = _restamped(read_model(again))
         draws = any(node.op_type in engines.RANDOM_OPERATORS for node in all_nodes(model))
         self._program = self._compiled(again, draws, session)
+        self._replaced: list[str] = []
+        """The weights that the options give other values. A pickled copy would have the file's."""
+        if recipe.options is not None and recipe.engine == "onnxruntime":
+            names = {each.name for each in model.graph.initializer}
+            self._replaced = engines.load(recipe.engine).replaced_weights(self.session, names)
         self._guard = Guard(model, signature_of(model), self._origin)
         self.conditions = self._guard.signature.conditions
         self._compute = self._watched(self._program.run)
@@ -323,6 +328,12 @@ class Loaded:
     def as_plain_data(self) -> dict[str, Any]:
         """What a pickle holds. `from_plain_data` must go on reading every version of it."""
         source, (_, engine, providers, options) = self.again(), self._recipe
+        if self._replaced:
+            raise ModelError(
+                f"{self.title} cannot be pickled: its session_options replace the initializer "
+                f"{self._replaced[0]!r}, and onnxruntime does not give that value back. Save the "
+                "weights in the model, or load it in each process"
+            )
         # The receiver may be another machine, so the model itself goes along wherever it can.
         if isinstance(source, str) and not self._origin.is_split:
             source = Path(source).read_bytes()
