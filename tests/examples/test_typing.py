@@ -57,6 +57,7 @@ MISTAKES = {
         "pass",
         "shape",
     ),
+    "right_only_for_one_text": ("text_pipeline", "(len(mask), 1)", "(1, len(mask))", "shape"),
     "mask_not_grown_in_a_loop": (
         "gpt2",
         "mask = op.Concat(mask, sf.ones((n, 1), np.int64), axis=1)",
