@@ -57,6 +57,7 @@ BODIES = {
     "a list that doubles": doubled("[x, x]", "size = np.array(x).ndim + (x == copy.deepcopy(x)) + len('%s' % x)"),
     "a dict that doubles": doubled("{1: x, 2: x}", "size = (x == copy.deepcopy(x)) + len('%s' % x) + 1"),
     "a list that holds itself": "x, y = [], []\nx += x, x\ny += y, y\nsize = np.array(x).ndim + (x == y) + len(sorted(x))",
+    "a join of lists that hold each other": "x, y = [], [1]\nx += x, y\ny += y, x\nsize = len(x if k else y)",
     "text that doubles": doubled("str(x) + str(x)", "size = len(x)"),
     "text that squares": doubled("str(x).replace('1', str(x) + '1')", "size = len(x)"),
     "joined text": "size = len(('a' * 9999 * 99).join('b' * 4000))",
@@ -81,6 +82,10 @@ def test_the_rest_of_the_file_is_still_checked(body, tmp_path):
     (file := tmp_path / "bad.py").write_text(text := HEADER + function + MISTAKE)
     report = truth.analyse(file)
     assert [each.span.line for each in truth.errors(report)] == [text.count("\n")]
+    is_deep = any("nests too deeply" in each.message for each in report.findings)
+    # Python itself runs out of stack on these two.
+    endless = BODIES["a class that calls itself"], BODIES["a list that holds itself"]
+    assert is_deep == (body in endless)
     site = truth.sites(report, file).get(text.count("\n") - 2)
     assert not site or [each.type.shape for each in site.types] != [(1,)]
 

@@ -22,6 +22,7 @@ CASES = [
 report_of = cache(truth.analyse)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(("file", "case"), CASES)
 def test_case(file, case):
     lines, first = inspect.getsourcelines(case)

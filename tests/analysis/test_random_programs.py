@@ -4,9 +4,11 @@ A program grows by one drawn statement at a time, and keeps those with which it 
 `SHAPEFUL_PROGRAMS=500 pytest tests/analysis/test_random_programs.py` looks deeper.
 """
 
+import ast
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from random import Random
 from textwrap import indent
@@ -33,6 +35,7 @@ def tick():
     return COUNT
 def program(a: Float32[X, "n h w"], b: Float32[X, "h w"], c: Float32[X, "n 4"], k: int, flag: bool):
 """
+MISTAKE = "def mistake():\n    np.zeros(2) + np.zeros(7777)\n"
 SIZES = [
     dict(zip(("n", "h", "w", "{k}", "flag"), each, strict=True))
     for each in [
@@ -164,3 +167,29 @@ def test_nothing_is_wrong_and_much_is_exact(kind, tmp_path):
     assert not [mistakes[0] for _, mistakes in results if mistakes]
     grades = sum((grades for grades, _ in results), Counter())
     assert grades["exact"] > EXACT[kind] * grades.total() > 10 * PROGRAMS
+
+
+def nonsense(seed):
+    """A program that need not run: any kind of value may stand where another belongs."""
+    random, grammar = Random(seed), GRAMMARS["open"]
+    odd = ["None", "a", "a.shape", "'text'", "1.5", "k", "Box", "np", "hidden", "Mode", "b[0, 0]"]
+    values = [*odd, *(f"(<{kind}>)" for kind in "ICLNGDOF")]
+    rules = grammar.rules | {
+        kind: grammar.rules[kind] + values * (1 + len(grammar.rules[kind]) // 40)
+        for kind in "ICLNGDOF"
+    }
+    body = grammar.start
+    for _ in range(12):
+        drawn = f"for _ in [0]:\n    try:\n{indent(draw(random, rules, 'S'), ' ' * 8)}\n"
+        drawn += "    except Exception:\n        pass\n"
+        with suppress(SyntaxError):
+            ast.parse(drawn)
+            body += drawn
+    return HEADER.replace("[X,", "[np.ndarray,") + indent(body, "    ")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_nonsense_is_analysed_to_its_end(tmp_path):
+    for seed in range(2 * PROGRAMS):
+        (file := tmp_path / f"nonsense_{seed}.py").write_text(nonsense(seed) + MISTAKE)
+        assert "7777" in truth.errors(truth.analyse(file))[-1].message

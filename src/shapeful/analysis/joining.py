@@ -60,7 +60,7 @@ class Joiner:
     def __init__(self, left: Reader = current, right: Reader = current) -> None:
         self._left, self._right = left, right
         self._merged: dict[tuple[Obj, Obj], Obj] = {}
-        self._depth = 0
+        self.depth = 0
         self.summarising = False
         self.widening = False
         """Merge instances too, so that a loop which keeps making them comes to an end."""
@@ -188,7 +188,7 @@ class Joiner:
     def _objects(self, a: Obj, b: Obj) -> Value:
         if (a, b) in self._merged:
             return self._merged[a, b]
-        if self._depth > _MAX_DEPTH:
+        if self.depth > _MAX_DEPTH:
             self.dropped += (a, b)
             return self._changed(a, Unknown("lost"))
         merged = self._merged[a, b] = Obj(a.cls, {})
@@ -196,12 +196,12 @@ class Joiner:
         merged.summary = self.summarising or a.summary or b.summary
         self.grew = self.grew or not a.twins
         _make_twins(merged, a, b)
-        self._depth += 1
+        self.depth += 1
         for key in [k for k in dict.fromkeys([*self.keys(a), *self.keys(b)]) if k is not ALIVE]:
             value = self.slot(key, self._left(a, key), self._right(b, key))
             if value is not MISSING:
                 merged.slots[key] = value
-        self._depth -= 1
+        self.depth -= 1
         return merged
 
     def slot(self, key: object, a: Value, b: Value) -> Value:
@@ -217,9 +217,9 @@ class Joiner:
 
     def items(self, a: Value, b: Value) -> Value:
         """Of two tuples, or the contents of two lists."""
-        self._depth += 1
+        self.depth += 1
         try:
-            if self._depth > _MAX_DEPTH:
+            if self.depth > _MAX_DEPTH:
                 self.dropped += (a, b)
                 return Many(Unknown("lost"))
             if type(a) is tuple and type(b) is tuple and _pairs_up(a, b):
@@ -232,7 +232,7 @@ class Joiner:
             self.summarising = outer
             return Many(item, self.join(left.count, right.count))
         finally:
-            self._depth -= 1
+            self.depth -= 1
 
     def _entries(self, a: Entries, b: Entries) -> Entries:
         def read(entries: Entries, key: Value) -> Value:
@@ -253,6 +253,7 @@ def summary(items: tuple[Value, ...], reader: Reader, outer: Joiner) -> Many:
     """The items as one. With none, the item is `MISSING`."""
     joiner = Joiner(reader, reader)
     joiner.summarising = joiner.widening = True
+    joiner.depth = outer.depth
     joiner.keys, joiner.dropped, joiner.made = outer.keys, outer.dropped, outer.made
     if Variadic in map(type, items):
         items = tuple(UNKNOWN if type(each) is Variadic else each for each in items)

@@ -138,7 +138,7 @@ def _turns(
             ends.append(paths.fork(run, level))
         if more is False:
             raise Dead
-        if run.loops <= _MAX_NESTED:
+        if more is None and run.loops <= _MAX_NESTED:
             run.facts.assume_at_least(count, index + 1)
 
     def later_turn() -> None:
