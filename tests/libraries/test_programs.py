@@ -48,3 +48,25 @@ def test_a_call_that_only_branches_is_abandoned(tmp_path, imports, shape):
     report = Project([], root=tmp_path).analyse(tmp_path / "caller.py")
     notes = [each.message for each in report.findings if not each.code]
     assert notes == [f'Float64[np.ndarray, "{shape}"]']
+
+
+SOLVER = """
+def solved(x, scale):
+    if (scale == 0).any():
+        x = x + scale
+    return x * scale[:, None]
+"""
+SOLVING = """
+import numpy as np
+from solver import solved
+
+solved(np.ones((4, 3)), np.ones(4))
+solved(np.ones((3, 4)), np.ones(4))
+"""
+
+
+def test_another_files_branch_on_contents_may_not_be_taken(tmp_path):
+    (tmp_path / "solver.py").write_text(SOLVER)
+    (tmp_path / "caller.py").write_text(SOLVING)
+    report = Project([], root=tmp_path).analyse(tmp_path / "caller.py")
+    assert [each.span.line for each in report.findings if each.code == "shape"] == [6]

@@ -160,6 +160,10 @@ def doubt_of(run: Run, condition: Unknown) -> Doubt:
     """
     frame = run.frame
     if type(condition) is Test:
+        # Another file may branch on contents that this one's arrays never have.
+        is_foreign = not frame.is_root and frame.source.path != run.log.file
+        if is_foreign and not (condition.yes or condition.no):
+            return Doubt.DOUBTFUL
         sizes = (size for _, *pair in (*condition.yes, *condition.no) for size in pair)
         shared = not frame.is_root or frame.turns
         return Doubt.DOUBTFUL if shared and any(map(may_be_lost, sizes)) else Doubt.POSSIBLE
