@@ -15,9 +15,10 @@ _CONFIGS = {"with.ini": f"{_SETTINGS}plugins = shapeful_mypy\n", "without.ini": 
 
 
 def _plain_code() -> dict[str, str]:
-    """Real code that has no arrays: pytest's own."""
+    """Real code that has no arrays: pytest's own, less the module that handles NumPy's."""
     root = Path(_pytest.__file__).parent
-    return {f"plain/{path.name}": path.read_text() for path in root.glob("*.py")}
+    texts = {f"plain/{path.name}": path.read_text() for path in root.glob("*.py")}
+    return {name: text for name, text in texts.items() if "from numpy import" not in text}
 
 
 def _seconds(folder: Path, config: str, *, cold: bool) -> float:

@@ -54,7 +54,7 @@ class Checker:
     def recall(self, file: str) -> Result | None:
         if file not in self._results:
             result = self._cache.load(file, self._context)
-            if result and all(self._stamp(path) == was for path, was in result.stamps.items()):
+            if result and self._is_current(result):
                 self._results[file] = result
         return self._results.get(file)
 
@@ -101,6 +101,12 @@ class Checker:
     def _kept(self, report: "Report") -> Result:
         stamps = self._stamps_of(report.read)
         return Result(report.findings, report.visits, sorted(report.called), stamps)
+
+    def _is_current(self, result: Result) -> bool:
+        """Files rest on many of the same paths, so each is looked at once."""
+        for path in result.stamps.keys() - self._stamps.keys():
+            self._stamp(path)
+        return result.stamps.items() <= self._stamps.items()
 
     def _stamps_of(self, paths: Iterable[str]) -> dict[str, int]:
         """A file that changed since the start may have been read before, so its stamp is void."""

@@ -32,7 +32,7 @@ class _Imports(NamedTuple):
     """Those of one of the user's files, or of a whole installed package."""
 
     has_arrays: bool
-    paths: list[str]
+    paths: set[str]
     """Each place where an imported module might be."""
 
 
@@ -40,6 +40,7 @@ class Reach:
     def __init__(self, search_path: Sequence[str]) -> None:
         self._search_path = search_path
         self._imports: dict[tuple[str, str], _Imports] = {}
+        self._candidates: dict[tuple[str, str], list[str]] = {}
         self._places: dict[tuple[str, str], list[str]] = {}
 
     def rules_out_arrays(self, file: str) -> set[str] | None:
@@ -55,15 +56,15 @@ class Reach:
             has_arrays, paths = self._imports[key]
             if has_arrays:
                 return None
-            waiting += [each for each in paths if each not in seen]
-            seen.update(paths)
+            waiting += paths - seen
+            seen |= paths
         return seen
 
     def _imports_of(self, path: str, home: str) -> _Imports:
         if path.endswith(".py") or os.path.isfile(path):
             text = _text_of(path)
             if _COMPUTED_IMPORT.search(text):
-                return _Imports(True, [])
+                return _Imports(True, set())
             names = set(_modules(_ANY_IMPORT.findall(text)))
         elif is_installed(path):
             # An import in a function or a `try` is of an extra, as pytest's of NumPy is.
@@ -78,22 +79,21 @@ class Reach:
         else:
             names = set()
         if any(name.partition(".")[0] in ARRAY_PACKAGES for name in names):
-            return _Imports(True, [])
-        return _Imports(False, [each for name in names for each in self._paths(name, path, home)])
+            return _Imports(True, set())
+        return _Imports(False, {each for name in names for each in self._paths(name, path, home)})
 
-    def _paths(self, name: str, importer: str, home: str) -> Iterator[str]:
+    def _paths(self, name: str, importer: str, home: str) -> list[str]:
         parts = name.lstrip(".").split(".")
         if level := len(name) - len(name.lstrip(".")):
             folder = os.path.normpath(os.path.join(importer, *[os.pardir] * level))
-            yield os.path.join(folder, "__init__.py")
-            yield from _files_along(folder, parts)
-            return
-        for folder in self._folders_for(parts[0], home):
-            top = os.path.join(folder, parts[0])
-            if folder != home and is_installed(top):
-                yield from (top, f"{top}.py")
-            else:
-                yield from _files_along(folder, parts)
+            return [os.path.join(folder, "__init__.py"), *_files_along(folder, parts)]
+        if (name, home) not in self._candidates:
+            found = self._candidates[name, home] = []
+            for folder in self._folders_for(parts[0], home):
+                top = os.path.join(folder, parts[0])
+                is_whole = folder != home and is_installed(top)
+                found += (top, f"{top}.py") if is_whole else _files_along(folder, parts)
+        return self._candidates[name, home]
 
     def _folders_for(self, top: str, home: str) -> list[str]:
         """Those that are searched for a top-level name, up to the first that has it."""
