@@ -99,6 +99,9 @@ def assert_foreseen(folder, source):
         'y = sf.Model("linear.onnx")(x).best',
         'y = sf.Model("add.onnx")(x[:, :3], **{"b": x[:, 1:]})',
         'y = sf.Model("rate.onnx")((1, 2, 3), rate=8)',
+        'y = load("linear.onnx").run(None, {"x": ort.OrtValue.ortvalue_from_numpy(x)})[0]',
+        'import onnx; m = onnx.load("linear.onnx"); onnx.checker.check_model(m)\n'
+        'y = load(m.SerializeToString()).run(None, {"x": x})[0]',
         's = load("linear.onnx"); b = s.io_binding(); b.bind_cpu_input("x", x)\n'
         'b.bind_output("best"); s.run_with_iobinding(b); y = b.get_outputs()[0].numpy()',
         "v = ort.OrtValue.ortvalue_from_numpy(x)\n"
@@ -201,6 +204,12 @@ def test_what_may_be_right_is_not_flagged(folder):
         sf.Model("add.onnx")(*more)
         load("missing.onnx").run(None, {"x": 1})
         load("program.py").run(None, {"x": 1})
+        import onnx
+        edited, passed = onnx.load("linear.onnx"), onnx.load("linear.onnx")
+        edited.graph.input[0].name = "z"
+        onnx.compose.add_prefix(passed, "a_", inplace=True)
+        load(edited.SerializeToString()).run(None, {"z": x})
+        load(passed.SerializeToString()).run(None, {"a_x": x})
     """
     assert analyse(folder, source)[0] == []
 
@@ -222,6 +231,10 @@ def test_a_stubs_call_is_held_to_the_files_conditions(folder):
         'importlib.resources.path("assets", "m.onnx").__enter__()',
         'pathlib.Path("assets/m.onnx").read_bytes()',
         'open("assets/m.onnx", "rb").read()',
+        'pathlib.Path(__file__).resolve().parents[0] / "assets/m.onnx"',
+        'pathlib.Path.cwd() / "assets/m.onnx"',
+        'os.path.join(os.getcwd(), "assets", os.pardir, "assets", "m.onnx")',
+        'importlib.import_module("assets").__path__[0] + "/m.onnx"',
     ],
 )
 def test_paths_that_can_be_computed(folder, path):

@@ -230,6 +230,8 @@ def module_attribute(run: Run, module: Module, name: str) -> Value:
         if type(value) is not Unknown or (child := _submodule(run, module, name)) is MISSING:
             return value
         return child
+    if name == "__path__" and module.source.is_package:
+        return run.list_of((os.path.dirname(module.source.path),))
     if name == "__dict__":
         return Namespace(module)
     # `from .net import *` may bind `net` again, to a function of that name.

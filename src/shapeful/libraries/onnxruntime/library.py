@@ -72,6 +72,8 @@ def _forget_bindings(run: Run, binding: Obj) -> None:
 
 def _as_fed(run: Run, name: str, declared: TensorType, value: Value) -> TensorType | None:
     """A session takes an ndarray as it is, and turns a list into the declared dtype."""
+    if type(value) is Obj and value.cls is run.named("onnxruntime.OrtValue"):
+        value = value.slots.get("_array")
     if refusal := _refusal(value):
         raise DTypeError(f"{name} is {refusal[0]}, which onnxruntime does not take: {refusal[1]}")
     if feeding.is_list(value):

@@ -64,8 +64,8 @@ _MODULES: Final[dict[str, object]] = {
 _LISTED: Final[dict[str, tuple[object, str]]] = {
     "re": (re, "compile match fullmatch search findall split sub escape "
                "I IGNORECASE M MULTILINE S DOTALL X VERBOSE"),
-    "os.path": (os.path, "join dirname basename split splitext normpath isabs sep"),
-    "os": (os, "fspath sep"),
+    "os.path": (os.path, "join dirname basename split splitext normpath isabs sep pardir curdir"),
+    "os": (os, "fspath sep pardir curdir"),
     "sys": (sys, "maxsize platform"),
 }  # fmt: skip
 _BUILT_ELSEWHERE: Final = frozenset(
@@ -240,6 +240,18 @@ def _same_file(run: Run, path: Value, **_: Value) -> Value:
         return path
     found = os.path.normpath(os.path.expanduser(path))
     return found if isinstance(path, str) else PurePath(found)
+
+
+LIBRARY.methods(PATH, "parents", is_property=True)(
+    lambda run, path: tuple(path.parents) if _is_absolute(path) else Unknown("lost")
+)
+LIBRARY.function("os.getcwd")(lambda run: os.getcwd())
+LIBRARY.methods(PATH, "cwd")(lambda run, *_: PurePath(os.getcwd()))
+
+
+def _is_absolute(path: Value) -> bool:
+    """A relative path may stand for one that was resolved, which has more parents."""
+    return isinstance(path, PurePath) and path.is_absolute()
 
 
 @LIBRARY.function("builtins.format")

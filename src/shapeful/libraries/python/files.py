@@ -11,8 +11,9 @@ from pathlib import PurePath
 from typing import Final
 
 from shapeful.analysis import imports, paths
+from shapeful.analysis.escapes import escape
 from shapeful.analysis.run import Doubt, Frame, Run
-from shapeful.analysis.values import BOOL, CLASS_OF, STR, Key, Module, Obj, Unknown, Value
+from shapeful.analysis.values import BOOL, CLASS_OF, EXPOSED, STR, Key, Module, Obj, Unknown, Value
 from shapeful.libraries.known_files import Contents, find_file, path_text, places_of, unknown_file
 from shapeful.libraries.python.constants import PATH
 from shapeful.libraries.python.registry import LIBRARY
@@ -52,6 +53,34 @@ LIBRARY.methods(FILE, "read")(lambda run, file: contents_of(run, file) or Unknow
 LIBRARY.methods(PATH, "read_text")(lambda run, path, *_, **__: _contents(run, path, False))
 LIBRARY.methods(PATH, "read_bytes")(lambda run, path: _contents(run, path, True))
 LIBRARY.methods(PATH, "write_text write_bytes")(lambda run, path, *_, **__: run.may_write([path]))
+
+
+_PROTO: Final = LIBRARY.define("onnx.ModelProto")
+
+
+@LIBRARY.function("onnx.load onnx.load_model")
+def _load_proto(run: Run, f: Value, **_: Value) -> Value:
+    proto = run.new(_PROTO)
+    run.heap.write(proto, CONTENTS, contents_of(run, f) or _contents(run, f, True))
+    return proto
+
+
+@LIBRARY.methods(_PROTO, "SerializeToString")
+def _serialised(run: Run, proto: Obj) -> Value:
+    """It is the file's model, unless the program has had a chance to edit it."""
+    is_intact = EXPOSED not in proto.slots and CONTENTS in proto.slots
+    return proto.slots[CONTENTS] if is_intact else run.unknown("the model may have been edited")
+
+
+@LIBRARY.methods(
+    _PROTO,
+    "graph functions opset_import metadata_props Clear ClearField CopyFrom MergeFrom "
+    "MergeFromString ParseFromString",
+    is_property=True,
+)
+def _editable_part(run: Run, proto: Obj) -> Value:
+    escape(run, [proto])
+    return Unknown()
 
 
 def _exists(is_there: Callable[[str], bool], run: Run, path: Value) -> bool | Unknown:

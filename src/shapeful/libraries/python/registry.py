@@ -13,7 +13,7 @@ _READ_ONLY: Final = (
     "builtins.hash", "builtins.dir", "builtins.format", "builtins.str", "builtins.int",
     "builtins.float", "builtins.len", "builtins.isinstance", "builtins.issubclass",
     "builtins.type", "builtins.hasattr", "builtins.open", "builtins.range",
-    "loguru.", "matplotlib.", "rich.print", "click.echo", "yaml.", "platform.",
+    "loguru.", "matplotlib.", "rich.print", "click.echo", "yaml.", "onnx.checker.", "platform.",
 )  # fmt: skip
 
 LIBRARY: Final = Library(
