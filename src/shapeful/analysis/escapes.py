@@ -61,8 +61,11 @@ def store(run: Run, owner: Obj, key: object, value: Value) -> None:
 
 def _write(run: Run, owner: Obj, key: object, value: Value) -> None:
     log = run.log
-    if log.stores is not None and not log.muted and not visible_frame(run).source.installed:
-        log.stores.append(Store(owner, key, owner.slots.get(key, MISSING), value))
+    if log.stores is not None and not log.muted:
+        # What an installed or a large package does to its own caches is its own business.
+        source = visible_frame(run).source
+        if not source.lazy or source.path == log.file:
+            log.stores.append(Store(owner, key, owner.slots.get(key, MISSING), value))
     run.heap.write(owner, key, value)
     if EXPOSED in owner.slots:
         put_at_risk(run, owner)

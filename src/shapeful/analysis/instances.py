@@ -309,7 +309,7 @@ def _forget_attributes(run: Run, owner: Obj, changes: list[Changes], unknown: Un
     for each in changes:
         for name in each.mutated_attributes & owner.slots.keys():
             forget_contents(run, owner.slots[name], unknown)
-        for name in each.attributes:
+        for name in each.attributes if type(owner) is Obj else each.class_attributes:
             held = owner.slots.get(name, MISSING)
             if type(held) is not Function and (held is not MISSING or type(owner) is Obj):
                 run.heap.write(owner, name, unknown)
@@ -320,6 +320,9 @@ def forget_contents(run: Run, container: Value, unknown: Unknown) -> None:
     if type(container) is not Obj or ITEMS not in container.slots:
         return
     items = container.slots[ITEMS]
+    if run.importing and type(items) is Entries and not items.known:
+        # A large package's caches and overrides start empty, as an installed one's do.
+        return
     escape(run, [container], unknown)
     if type(items) is Entries:
         kept = {k: v for k, v in items.known.items() if type(v) in (Class, Function)}

@@ -82,7 +82,7 @@ def binary(run: Run, name: str, a: Value, b: Value, *, in_place: bool = False) -
         return paths.for_each_option(run, a, lambda e: binary(run, name, e, b, in_place=in_place))
     if type(b) is Either:
         return paths.for_each_option(run, b, lambda e: binary(run, name, a, e, in_place=in_place))
-    if name == "or" and (isinstance(a, _ANNOTATIONS) or isinstance(b, _ANNOTATIONS)):
+    if name == "or" and any(isinstance(each, _ANNOTATIONS) or each is None for each in (a, b)):
         return Alias(UNION, (a, b))
     if name in ("and", "or") and {type(a), type(b)} <= {bool, Test}:
         return (numbers.conjunction if name == "and" else numbers.disjunction)([a, b])

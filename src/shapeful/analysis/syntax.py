@@ -145,6 +145,8 @@ class Changes:
     """Names of lists and dicts, as in `CACHE[key] = x`."""
     attributes: set[str] = field(default_factory=set)
     """As in `self.state = x`."""
+    class_attributes: set[str] = field(default_factory=set)
+    """Those among them that are set on a class, as in `Config.width = 3` or `cls.width = 3`."""
     mutated_attributes: set[str] = field(default_factory=set)
     """As in `self.rows.append(x)`."""
     initialised: set[str] = field(default_factory=set)
@@ -184,6 +186,9 @@ def _add_changes(function: Definition, found: Changes, *, own_instance: bool) ->
             elif type(node.ctx) is not ast.Load:
                 first = constructs and _is_self(node.value)
                 (found.initialised if first else found.attributes).add(node.attr)
+                # The hook runs as a class is made, by a call that is seen.
+                if _is_class(node.value) and getattr(function, "name", "") != "__init_subclass__":
+                    found.class_attributes.add(node.attr)
         elif type(node) is ast.Subscript and type(node.ctx) is not ast.Load:
             mutated.append(node.value)
         elif isinstance(node, ast.Global | ast.Nonlocal):
@@ -211,6 +216,16 @@ def registers(node: ast.stmt) -> bool:
                 for each in stores
             )
     return False
+
+
+def _is_class(node: ast.expr) -> bool:
+    """By the way that classes are usually named."""
+    word = getattr(node, "id", None) or getattr(node, "attr", "")
+    return (
+        type(node) is ast.Call
+        or word.lstrip("_")[:1].isupper()
+        or word.endswith(("cls", "class", "class__"))
+    )
 
 
 def _is_self(node: ast.expr) -> bool:
