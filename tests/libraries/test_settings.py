@@ -53,6 +53,8 @@ def files(folder):  # noqa: F811
         PYDANTIC + "y = load(Settings(path='linear.onnx').path.name).run(None, {'x': x})[0]",
         "from tqdm import tqdm, trange\nwith tqdm([1, 2], disable=True) as bar:\n"
         "    y = np.ones([*bar, len(trange(3, disable=True))])",
+        "import argparse\na = argparse.Namespace(n=2)\nvars(a).update(n=3)\ny = np.ones(a.n)",
+        "y = np.lib.stride_tricks.as_strided(x, shape=(3, 2), strides=(8, 4))",
         "import enum\nclass Kind(enum.Enum):\n    _3D = 3\ny = np.ones(Kind(3).value)",
         "def late():\n    import numpy as xp\n    global xp\nlate()\ny = xp.ones(2)",
     ],
@@ -118,6 +120,11 @@ HELPERS = {
     "a name or a folder": """
         def source(name="owner/linear"):
             return os.path.join(name if os.path.isdir(name) else HERE, "linear.onnx")
+    """,
+    "an override that is not set": """
+        def source():
+            own = os.path.join(os.path.dirname(__file__), "data", "linear.onnx")
+            return os.environ.get("FINDER_MODEL") or own
     """,
     "a download unless the digest fits": """
         def source():

@@ -285,6 +285,13 @@ def repeat(a: TensorType, repeats: Value, axis: Value = None) -> TensorType:
     return resized(a, at, UNKNOWN)
 
 
+@maps("lib.stride_tricks.as_strided")
+def as_strided(
+    x: TensorType, shape: Value = None, strides: Value = None, *, writeable: Value = True
+) -> TensorType:
+    return x if shape is None else shaped(*new_shape(shape))
+
+
 @maps("lib.stride_tricks.sliding_window_view")
 def windows(
     x: TensorType, window_shape: Value, axis: Value = None, *, writeable: Value = False

@@ -313,10 +313,3 @@ _VERSION_FIELDS: Final = dict(zip(("major", "minor", "micro"), sys.version_info,
 LIBRARY.values["sys.version_info"] = Obj(
     _VERSION, {ITEMS: tuple(sys.version_info), **_VERSION_FIELDS}
 )
-
-
-@LIBRARY.function("os.environ.get os.environ.__getitem__ os.getenv", whole=True)
-def _from_environment(run: Run, key: Value = None, default: Value = None) -> Value:
-    """Its default is no more likely than any other text."""
-    paths.may_raise(run)
-    return run.unknown("it comes from the environment", "outside")

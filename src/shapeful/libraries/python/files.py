@@ -1,10 +1,11 @@
-"""Open files, whether a path exists, and the files of packages.
+"""Open files, whether a path exists, and how packages find the files that they bring.
 
 Their text is not read here. It is `Contents`, which names the file for whoever parses it.
 """
 
 import ast
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import PurePath
@@ -20,6 +21,8 @@ from shapeful.libraries.python.registry import LIBRARY
 
 FILE: Final = LIBRARY.define("io.IOBase")
 CONTENTS: Final = Key("contents")
+_NAMES_A_FILE: Final = re.compile(r"_(MODELS?|ONNX|WEIGHTS|PATH|FILE|DIR|HOME)$")
+_OWN_FILE: Final = re.compile(r"\b(__file__\b|files\()")
 
 
 def contents_of(run: Run, value: Value) -> Value:
@@ -123,6 +126,22 @@ for _test, _method in (
     LIBRARY.function(f"os.path.{_method.replace('_', '')} {PATH.name}.{_method}")(
         partial(_exists, _test)
     )
+
+
+@LIBRARY.function("os.environ.get os.getenv", whole=True)
+def _from_environment(run: Run, key: Value = None, default: Value = None) -> Value:
+    """Its default is no more likely than any other text, unless that is a package's own file."""
+    paths.may_raise(run)
+    if type(key) is str and _NAMES_A_FILE.search(key) and _is_elsewhere(run):
+        function, source = run.frame.function, run.frame.source
+        text = source.segment(function.node) if function else ""
+        is_set = key in os.environ or key in (run.frame.outermost or run.frame).source.text
+        if _OWN_FILE.search(text) and "raise " not in text and not is_set:
+            return default
+    return run.unknown("it comes from the environment", "outside")
+
+
+LIBRARY.function("os.environ.__getitem__", whole=True)(lambda run, key: _from_environment(run))
 
 
 @LIBRARY.function("importlib.resources.files")
