@@ -263,3 +263,10 @@ def a_special_method_has_effects(flag):
     box = Noisy(1)
     del box.items
     return sized(box.size)
+
+
+def a_loop_changes_what_its_zipped_generator_reads(flag):
+    box = Box(1)
+    for size, _ in zip((box.size for _ in range(2)), range(2)):
+        box.grow()
+    return sized(size)

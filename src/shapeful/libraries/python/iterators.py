@@ -21,11 +21,11 @@ from shapeful.analysis.values import (
     POSITION,
     Bound,
     Obj,
-    Pending,
     Range,
     Unknown,
     Value,
 )
+from shapeful.libraries.python import ahead
 from shapeful.libraries.python.registry import LIBRARY
 
 _ENDLESS: Final = 2**62
@@ -54,10 +54,7 @@ def _next(run: Run, owner: Value, default: Value = MISSING) -> Value:
 def _zip(run: Run, *sources: Value, strict: Value = False) -> Value:
     """Lists are read as the loop goes. Other iterators are read ahead, once the loop starts."""
     if any(map(_is_lazy, sources)):
-        rows = partial(_zipped, run, sources, strict is True)
-        return iteration.iterator(
-            run, Pending(lambda t: iteration.iterate(run, rows(), t), sources)
-        )
+        return ahead.iterator(run, sources, partial(_zipped, run, sources, strict is True))
     return _zipped(run, sources, strict is True)
 
 
@@ -145,9 +142,7 @@ def _islice(run: Run, values: Value, *bounds: Value) -> Value:
     if not 1 <= len(bounds) <= 3:
         raise CannotTell
     if _is_lazy(values):
-        return iteration.iterator(
-            run, Pending(lambda t: iteration.iterate(run, part(), t), (values,))
-        )
+        return ahead.iterator(run, [values], part)
     listed = type(values) is Obj and values.cls is LIST
     return iteration.iterator(run, iteration.live([values], part) if listed else part())
 
