@@ -33,7 +33,8 @@ def refusal(run: Run, frame: Frame, values: Sequence[Value]) -> str:
         return ""
     if run.importing and _is_long_import(run):
         return "an import does much work that may decide no shape"
-    if run.doubt is Doubt.DOUBTFUL:
+    # Reading one attribute may take several special methods, and costs little.
+    if run.doubt is Doubt.DOUBTFUL and frame.function and not frame.function.name.startswith("__"):
         run.doubtful_calls += 1
         if run.doubtful_calls > _MAX_DOUBTFUL_CALLS:
             return "too many calls lie on paths that may not run"
