@@ -114,3 +114,18 @@ def test_a_file_of_a_large_package_is_checked_whole_after_another_used_it(large_
     project.analyse(large_package / "main.py")
     findings = project.analyse(large_package / "zoo" / "net9.py").findings
     assert [(each.span.line, each.code) for each in findings] == [(7, "shape")]
+
+
+def test_an_instance_that_a_foreign_class_holds_may_be_filled_later(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import numpy as np, remote\n"
+        "class Agent:\n"
+        "    def __init__(self):\n"
+        "        self.handle, self.rows = remote.Reference(self), []\n"
+        "agent = Agent()\n"
+        "remote.run_episode()\n"
+        "np.concatenate(agent.rows)\n"
+        "np.concatenate([])\n"
+    )
+    findings = Project([tmp_path], root=tmp_path).analyse(tmp_path / "main.py").findings
+    assert [each.span.line for each in findings if each.code == "shape"] == [8]

@@ -63,7 +63,9 @@ def result_of(run: Run, frame: Frame, body: Callable[[], Value]) -> Value:
                 raise _Abandoned(caller)
     if run.steps > MAX_IDLE_STEPS:
         for caller in takewhile(lambda each: not each.useful, run.frame.chain()):
-            if caller.expendable and run.steps - caller.steps > MAX_IDLE_STEPS:
+            # It would take with it any instance that it was given, which may be a whole network.
+            free = caller.expendable and not caller.instances
+            if free and run.steps - caller.steps > MAX_IDLE_STEPS:
                 raise _Abandoned(caller)
     frame.steps = run.steps
     frame.expendable = not frame.source.polyfill and frame.source.path != run.log.file

@@ -127,7 +127,10 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
         run.loss(reason, *remedy) if reason else callee.loss or run.loss("the callee is not known")
     )
     result = Unknown(origin, loss)  # type: ignore[arg-type]
-    escape(run, [e for e in values if not harmless or type(e) in (Function, Bound)], result)
+    # A class, going by its name, holds on to what it is given.
+    holds = type(callee) is External and callee.name.rpartition(".")[2][:1].isupper()
+    reached = [each for each in values if not harmless or type(each) in (Function, Bound)]
+    escape(run, reached, result, kept=holds and not harmless)
     if not harmless:
         unknown_code_runs(run)
     paths.may_raise(run)

@@ -10,6 +10,7 @@ An array keeps its shape: only calls that the analysis sees reshape one in place
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Final
 
 from shapeful.analysis.findings import visible_frame
 from shapeful.analysis.heap import Slot
@@ -44,15 +45,20 @@ from shapeful.analysis.values import (
     Value,
 )
 
+_MAX_TWINS: Final = 100
+
 
 def store(run: Run, owner: Obj, key: object, value: Value) -> None:
     """Write a slot. Any object that the owner may really be gets the value as a possibility."""
     if not owner.twins:
         _write(run, owner, key, value)
         return
-    joiner = Joiner()
-    for twin in _twins(owner):
-        run.steps += 1
+    joiner, twins = Joiner(), _twins(owner)
+    run.steps += len(twins)
+    if len(twins) > _MAX_TWINS and type(owner) is Obj:
+        drop(run, [owner, value])
+        return
+    for twin in twins:
         exact = twin is owner and not owner.summary
         old = twin.slots.get(key, MISSING)
         _write(run, twin, key, value if exact else joiner.slot(key, old, value))

@@ -7,7 +7,13 @@ from shapeful.analysis.library import Library
 
 _REPLACED: Final = ("torch.nn.modules.module", "torch.nn.modules.lazy")
 _FOLLOWED: Final = ("torch.nn", "torch.nn.functional", "torch.nn.init", "torch.nn.common_types")
-_REBUILDING: Final = ("torch.ao.", "torch.quantization.", "torch.distributed.", "torch.utils.swap")
+_REBUILDING: Final = (
+    "torch.ao.",
+    "torch.quantization.",
+    "torch.distributed.",
+    "torch.utils.swap",
+    "torch.multiprocessing.",
+)
 """These may change the layers or the tensors that they are given."""
 
 
