@@ -47,6 +47,7 @@ from shapeful.analysis.syntax import (
 )
 from shapeful.analysis.values import (
     DICT,
+    EXPOSED,
     MISSING,
     OBJECT,
     RESULT,
@@ -127,10 +128,12 @@ def unfollowed(run: Run, callee: Unknown, values: Args, reason: str = "") -> Unk
         run.loss(reason, *remedy) if reason else callee.loss or run.loss("the callee is not known")
     )
     result = Unknown(origin, loss)  # type: ignore[arg-type]
-    # A class, going by its name, holds on to what it is given.
-    holds = type(callee) is External and callee.name.rpartition(".")[2][:1].isupper()
-    reached = [each for each in values if not harmless or type(each) in (Function, Bound)]
-    escape(run, reached, result, kept=holds and not harmless)
+    escape(run, [e for e in values if not harmless or type(e) in (Function, Bound)], result)
+    # A class, going by its name, holds on even to an instance that is still being made.
+    if not harmless and type(callee) is External and callee.name.rpartition(".")[2][0].isupper():
+        for each in values:
+            if type(each) is Obj:
+                run.heap.write(each, EXPOSED, True)
     if not harmless:
         unknown_code_runs(run)
     paths.may_raise(run)
