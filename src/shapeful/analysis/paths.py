@@ -17,15 +17,18 @@ from typing import NoReturn
 
 from shapeful.algebra.facts import Facts
 from shapeful.algebra.size import UNKNOWN, Size, symbols_of
+from shapeful.algebra.types import join
 from shapeful.analysis import findings
-from shapeful.analysis.escapes import adopt, store
+from shapeful.analysis.escapes import adopt, escape, store
 from shapeful.analysis.heap import Slot, Version, changes, common_ancestor, history
 from shapeful.analysis.joining import Joiner
 from shapeful.analysis.run import AT_RISK, DOUBT, FACTS, FAILURE, Attempt, Dead, Doubt, Run
 from shapeful.analysis.values import (
     ALIVE,
     MISSING,
+    POSITION,
     RESULT,
+    TYPE,
     Either,
     Obj,
     Scope,
@@ -38,6 +41,7 @@ _MISUSE = frozenset(("TypeError", "AttributeError", "ImportError", "NameError"))
 """What a call raises if it was not written for its callee."""
 _SLOTS_IN_A_STEP = 4
 """Joining this many takes about as long as a statement."""
+_MAX_HISTORY = 2000
 _NO_FACTS = vars(Facts())
 
 
@@ -134,10 +138,13 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
     for places in written.get((run.path, AT_RISK), ()):
         run.heap.write(run.path, AT_RISK, run.path.slots.get(AT_RISK, {}) | places)
     born = {owner for owner, key in written if key is ALIVE}
-    for owner in born:
-        run.born(owner)
     written = {at: x for at, x in written.items() if at[0] is not run.path and at[1] is not ALIVE}
     run.steps += len(written) // _SLOTS_IN_A_STEP
+    if len(written) > _MAX_HISTORY:
+        _forget_history(run, written, born)
+        return
+    for owner in born:
+        run.born(owner)
     for (owner, key), values in written.items():
         old = owner.slots.get(key, MISSING)
         if old is not MISSING or not isinstance(owner, Scope):
@@ -150,6 +157,29 @@ def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
         # It may have been merged already, into an object that must get the same values.
         store(run, owner, key, reduce(partial(joiner.slot, key), values))
     adopt(run, joiner)
+
+
+def _forget_history(run: Run, written: dict[Slot, list[Value]], born: set[Obj]) -> None:
+    """Joining so much would take long, so whatever was there before and has changed is unknown."""
+    unknown = run.unknown("too much changes in this `try` to follow its handlers")
+    for (owner, key), values in written.items():
+        first_value = (
+            isinstance(owner, Scope)
+            and key not in owner.slots
+            and len(values) == 1
+            and type(values[0]) is not Obj
+        )
+        if owner in born or first_value:
+            continue
+        if type(key) is str:
+            escape(run, [owner.slots.get(key)], unknown)
+            run.heap.write(owner, key, unknown)
+        elif key is TYPE:
+            run.heap.write(owner, key, join([owner.slots[key], *values]))
+        elif key is POSITION:
+            run.heap.write(owner, key, UNKNOWN)
+        else:
+            escape(run, [owner], unknown)
 
 
 def doubt_of(run: Run, condition: Unknown) -> Doubt:
