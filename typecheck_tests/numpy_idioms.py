@@ -48,7 +48,7 @@ def loops(x: Float32[np.ndarray, "n 6"], ids: Int64[np.ndarray, "n"]) -> None:
         reveal_shape(flags)  # N: Bool[np.ndarray, "6"]
     for *box, score, kind in x:
         pass
-    for x1, y1, x2, y2, score in x:  # E: shape has 6 on axis 1, but is unpacked into 5 names
+    for x1, y1, x2, y2, score in x:  # E: shape has 6 on axis 0, but is unpacked into 5 names
         pass
     low, high = np.percentile(x, [5, 95])
     cx, cy, w, h = x.T  # E: shape has 6 on axis 0, but is unpacked into 4 names
