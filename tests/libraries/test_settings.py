@@ -69,6 +69,8 @@ def test_a_setting_is_foreseen(files, source):
         OMEGA + "y = np.ones((len(c.wide['copy']), 1))",
         OMEGA + "c = OmegaConf.merge(c, OmegaConf.from_dotlist(['base.size=[5]']))\n"
         "y = np.ones((OmegaConf.to_container(c)['base']['size'][0], 1))",
+        "import dataclasses\n@dataclasses.dataclass\nclass Own:\n    n: object\n"
+        "y = np.ones((len(dataclasses.asdict(Own(os.listdir()))['n']), 1))",
         'import yaml\ny = np.ones((len(yaml.load("a: 12", yaml.BaseLoader)["a"]), 1))',
         PYDANTIC + "y = np.ones((Settings(depth='3').depth, 1))",
         PYDANTIC + "Twice = Annotated[int, AfterValidator(lambda n: 2 * n)]\n"

@@ -14,7 +14,9 @@ from shapeful.analysis.run import Run
 from shapeful.analysis.values import STR, Unknown, Value
 from shapeful.libraries.known_files import head_of, is_file, path_text
 
-LIBRARY: Final = Library(follows=lambda module: True)
+_NETWORK: Final = (".hf_api", ".utils._auth", ".utils._headers", ".utils._http")
+"""Following these takes seconds, and what they give comes from a server."""
+LIBRARY: Final = Library(follows=lambda module: not any(each in module for each in _NETWORK))
 _COMMIT: Final = re.compile(r"[0-9a-f]{40}")
 
 

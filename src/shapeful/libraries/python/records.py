@@ -17,6 +17,7 @@ from shapeful.analysis.run import Run
 from shapeful.analysis.sources import Source
 from shapeful.analysis.values import (
     CLASS,
+    CLASS_OF,
     DICT,
     FROZEN,
     ITEMS,
@@ -78,6 +79,12 @@ def _method(
         if each.annotation:
             function.annotations[each.name] = each.annotation
     return function
+
+
+@LIBRARY.function("dataclasses._class omegaconf._class")
+def _known_class(run: Run, value: Value) -> Class | None:
+    """For polyfills that recurse. On an unknown value, `isinstance` would branch without end."""
+    return value.cls if isinstance(value, Obj) else CLASS_OF.get(type(value))
 
 
 @LIBRARY.function("dataclasses.field", whole=True)

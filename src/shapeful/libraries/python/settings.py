@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 from shapeful.analysis import paths
 from shapeful.analysis.plain import Many
 from shapeful.analysis.run import Run
-from shapeful.analysis.values import DICT, ITEMS, LIST, Entries, External, Obj, Value, class_of
+from shapeful.analysis.values import DICT, ITEMS, LIST, Entries, External, Obj, Value
 from shapeful.libraries.known_files import Contents, head_of, path_text, unknown_file
 from shapeful.libraries.python.constants import from_host
 from shapeful.libraries.python.files import contents_of
@@ -103,8 +103,6 @@ LIBRARY.function("tomllib.load tomllib.loads tomli.load tomli.loads toml.loads")
 )
 LIBRARY.function("toml.load")(lambda run, f: _read(_TOML, run, _opened(run, f)))
 LIBRARY.function("omegaconf._opened")(_opened)
-# It is None for an unknown value, on which `isinstance` would branch and so recurse without end.
-LIBRARY.function("omegaconf._class")(lambda run, value: class_of(value))
 
 
 @LIBRARY.function("yaml.load")

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 from typing import Any
 
 
@@ -16,6 +17,8 @@ def replace(instance: Any, /, **changes: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if dataclasses._class(value) is None:  # type: ignore[attr-defined]
+        return copy.deepcopy(value)
     if is_dataclass(value):
         return asdict(value)
     if type(value) in (list, tuple):
