@@ -207,3 +207,8 @@ def methods_through_their_classes(x: Float32[np.ndarray, "n 3"], anything: Any) 
     reveal_shape(tuple.__getitem__(anything, 0))  # N: Its shape is not known
     object.__new__(anything).size = 3
     reveal_shape(np.zeros((np.size(x, 1), np.size(x))))  # N: Float64[np.ndarray, "3 3*n"]
+
+
+def any_number_of_arrays(others: Any, x: Float32[np.ndarray, "n"]) -> None:
+    *rest, first, second = np.broadcast_arrays(*others, x, x)
+    reveal_shape(x.reshape(*others, 1))  # N: Float32[np.ndarray, "... 1"]

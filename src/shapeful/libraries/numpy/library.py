@@ -20,6 +20,7 @@ from shapeful.analysis.values import (
     Entries,
     Obj,
     Sentinel,
+    Spread,
     Unknown,
     Value,
     class_of,
@@ -33,12 +34,16 @@ from shapeful.libraries.numpy.registry import LIBRARY, NDARRAY, SCALAR, function
 
 __all__ = ["LIBRARY", "NDARRAY", "SCALAR", "function", "kind", "read_dtype"]
 
+_TAKE_SIZES: Final = ("ndarray.reshape", "ndarray.transpose", ".rand", ".randn")
+"""The only calls whose `*args` are ints, for which a run of axes can stand."""
 _PROPERTIES: Final = ("ndarray.T", "ndarray.mT", "ndarray.real", "ndarray.imag")
 LIBRARY.values |= {"numpy.newaxis": None, "numpy.nan": math.nan, "numpy.typing.NDArray": NDARRAY}
 LIBRARY.values |= {f"numpy.{name}": getattr(math, name) for name in ("pi", "e", "inf")}
 
 
 def _call(name: str, run: Run, /, *args: Value, **kwargs: Value) -> Value:
+    if Spread in map(type, args) and not name.endswith(_TAKE_SIZES):
+        raise CannotTell
     result = function(name).handler(run, *args, **kwargs)
     if kwargs:
         return result
