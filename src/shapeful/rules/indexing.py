@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from shapeful.algebra import dtypes
 from shapeful.algebra.size import UNKNOWN, CannotTell, Expr, Size, product
 from shapeful.algebra.types import (
+    MAX_RANK,
     MAX_VALUES,
     Dim,
     Element,
@@ -121,6 +122,8 @@ def _index(x: TensorType, index: Sequence[Index]) -> TensorType:
     block = _block(x, picks)
     kept = [cut.dim for cut in cuts]
     result = x.with_dims([*kept[:at], *block.dims, *kept[at:]])
+    if result.rank > MAX_RANK:
+        raise ShapeError(f"the result would have {result.rank} axes, but {MAX_RANK} is the most")
     count = product(result.shape) if x.value is not None else UNKNOWN
     if not isinstance(count, int) or count > MAX_VALUES:
         return result

@@ -3,7 +3,7 @@
 Most of a large project has nothing to do with arrays, and is not worth interpreting.
 
     views.py:   import scoring     can, since scoring.py can
-    scoring.py: import rapidocr    can, since that installed package imports NumPy
+    scoring.py: import some_ocr    can, since that installed package imports NumPy
     urls.py:    import json        cannot
 
 A wrong "can" costs only time, so the lines are found by a pattern and nothing is parsed.
