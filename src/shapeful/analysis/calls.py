@@ -5,7 +5,7 @@
     Block(64)        # `__new__`, then `__init__`
     compiled(rows)   # not followed: the result is Unknown, and `rows` escapes
 
-`_why_not_followed` has the bounds past which a Python function is not followed either.
+`budgets` has the bounds past which a Python function is not followed either.
 """
 
 import ast
