@@ -77,3 +77,12 @@ def two_batches(x: Float32[Tensor, "*b d"], y: Float32[Tensor, "*c d"]) -> Float
     if x.shape == y.shape:
         return x + y
     return y  # E: shape
+
+
+def one_or_equal(a: Float32[Tensor, "n"], b: Float32[Tensor, "m"]) -> Float32[Tensor, "m"]:
+    if len(a) == 1:
+        pass
+    elif len(a) != len(b):
+        raise ValueError
+    reveal_shape(a + b)  # N: Float32[Tensor, "m"]
+    return a + b

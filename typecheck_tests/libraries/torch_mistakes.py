@@ -101,3 +101,24 @@ def exports() -> None:
     torch.onnx.export(FixedLength(), (x, mask), "c.onnx", dynamic_shapes=both)
     axes = {"x": {0: "batch"}}
     torch.onnx.export(FixedBatch(), torch.zeros(2, 3, 4), "d.onnx", input_names=["x"], dynamic_axes=axes)
+
+
+class WithNumbers(nn.Module):
+    """`features` and `channels` stand for numbers that the layers fix."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv, self.fc = nn.Conv2d(3, 8, 3), nn.Linear(784, 10)
+
+    def forward(self, x: Float32[Tensor, "batch features"]) -> Float32[Tensor, "batch classes"]:
+        return self.fc(x)
+
+    def flattened(self, x: Float32[Tensor, "batch channels h w"]) -> Float32[Tensor, "batch 10"]:
+        return self.fc(self.conv(x).flatten(1))
+
+    def transposed(self, x: Float32[Tensor, "batch features"]) -> None:
+        self.fc(x.T)  # E: shape
+
+    def twice(self, x: Float32[Tensor, "batch features"]) -> None:
+        self.fc(x)
+        x @ self.conv.bias  # E: shape

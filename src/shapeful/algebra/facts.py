@@ -62,6 +62,10 @@ class Facts:
         self._quotients: tuple[_Quotient, ...] = ()
         self._nonnegative: tuple[Size, ...] = ()
         self._zero: tuple[Size, ...] = ()
+        self.settable: frozenset[str] = frozenset()
+        """Names that become the number that they meet, as a layer's `features` does."""
+        self.maybe_one: frozenset[str] = frozenset()
+        """Names that are either 1 or the size that they are broadcast to."""
 
     def copy(self) -> Self:
         other = object.__new__(type(self))
@@ -75,7 +79,13 @@ class Facts:
 
     def key(self) -> object:
         """Equal for facts that give the same answers."""
-        return tuple(self._values.items()), self._nonnegative, self._zero
+        return (
+            tuple(self._values.items()),
+            self._nonnegative,
+            self._zero,
+            self.settable,
+            self.maybe_one,
+        )
 
     @contextmanager
     def in_force(self) -> Iterator[Self]:
@@ -87,11 +97,24 @@ class Facts:
 
     def reconcile(self, a: Size, b: Size) -> bool:
         """Whether to accept two sizes that must be equal. Graph checking overrides."""
+        if self.settable and int in (type(a), type(b)):
+            names = symbols_of(self._expand(a - b))
+            if names and names <= self.settable:
+                self.assume_equal(a, b)
+                return True
         return self.equal(a, b) is not False
 
     def may_stretch(self, size: Size, target: Size) -> bool:
         """Whether to allow for `size` being 1 where it is broadcast. Graph checking overrides."""
-        return False
+        return str(size) in self.maybe_one
+
+    def after_either(self, a: "Facts", b: "Facts") -> Self:
+        """These facts, after branches that learnt `a` and `b`, as `n == 1` and `n == m`."""
+        joined = self.copy()
+        if self._values != a._values and self._values != b._values:
+            ones = [{name for name, size in each._values.items() if size == 1} for each in (a, b)]
+            joined.maybe_one = self.maybe_one | (ones[0] ^ ones[1])
+        return joined
 
     def assume_equal(self, a: Size, b: Size) -> None:
         zero = self._expand(a - b)

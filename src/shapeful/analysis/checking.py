@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Final
 
-from shapeful.algebra.size import Expr, symbol
+from shapeful.algebra.size import Expr, symbol, symbols_of
 from shapeful.analysis import (
     annotations,
     calls,
@@ -22,6 +22,7 @@ from shapeful.analysis import (
     paths,
     samples,
 )
+from shapeful.analysis.attributes import lookup
 from shapeful.analysis.classes import class_of_method
 from shapeful.analysis.heap import Version
 from shapeful.analysis.lasting import Lasting, forget
@@ -33,6 +34,7 @@ from shapeful.analysis.values import (
     INEXACT,
     MISSING,
     TYPE_CLASS,
+    Array,
     Class,
     Function,
     Lazy,
@@ -149,6 +151,8 @@ def _check_function(
     frame = run.frame = Frame(scope, None, function)
     frame.receiver, frame.is_generator = receiver, is_generator(function.node, frame.source)
     _bind_parameters(run, function, own)
+    if cls and lookup(run, cls, "__fixes_sizes__")[0] is True:
+        run.facts.settable = _inner_names(scope).difference(own)
     run.begin_budget()
     with suppress(Dead):
         calls.run_body(run, frame)
@@ -156,6 +160,14 @@ def _check_function(
         annotations.read(run, annotation, report=True)
     run.log.annotations = []
     _check_definitions(run, scope, function.node, run.log.definitions)
+
+
+def _inner_names(scope: Scope) -> frozenset[str]:
+    """The declared names that a layer may fix. A first axis is the batch, which none does."""
+    shapes = [each.type.shape for each in scope.slots.values() if type(each) is Array]
+    batches = (symbols_of(shape[0]) for shape in shapes if len(shape) > 1)
+    names = frozenset().union(*(symbols_of(size) for shape in shapes for size in shape))
+    return names.difference(*batches)
 
 
 def _check_sample(run: Run, function: Function, sample: Sample) -> None:

@@ -128,7 +128,16 @@ def _path_slot(run: Run, key: object, a: Value, b: Value) -> Value:
         return b if a is MISSING else a if b is MISSING else a | b
     if key is FAILURE:
         return MISSING if b is MISSING else a
-    return a if a == b else run.path.slots.get(key, MISSING)
+    before = run.path.slots.get(key, MISSING)
+    if key is FACTS and a != b and MISSING not in (a, b):
+        return vars(_as_facts(before).after_either(_as_facts(a), _as_facts(b)))
+    return a if a == b else before
+
+
+def _as_facts(saved: Value) -> Facts:
+    facts = Facts()
+    vars(facts).update({} if saved is MISSING else saved)
+    return facts
 
 
 def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:

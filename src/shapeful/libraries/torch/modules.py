@@ -45,6 +45,8 @@ _LAZY: Final = LIBRARY.define("torch.nn.UninitializedParameter", PARAMETER, disp
 _LAZY_BUFFER: Final = LIBRARY.define(
     "torch.nn.UninitializedBuffer", _BUFFER, display=TENSOR.display
 )
+# In a method's annotations, a name such as `features` may stand for a size of the layer.
+LIBRARY.values[f"{BASE.name}.__fixes_sizes__"] = True
 _CONTAINERS: Final = ("Sequential", "ModuleList", "ModuleDict")
 
 
