@@ -1,4 +1,7 @@
-"""`python -m benchmarks [NAME ...]` prints one table."""
+"""`python -m benchmarks [NAME ...]` prints one table.
+
+`python -m benchmarks.peers` runs on request: it scores shapes and mistakes beside other checkers.
+"""
 
 import sys
 from importlib import import_module
