@@ -134,12 +134,6 @@ def _path_slot(run: Run, key: object, a: Value, b: Value) -> Value:
     return a if a == b else before
 
 
-def _as_facts(saved: Value) -> Facts:
-    facts = Facts()
-    vars(facts).update({} if saved is MISSING else saved)
-    return facts
-
-
 def merge_history(run: Run, base: Version, states: Sequence[Version]) -> None:
     """Go on from what held at every moment between `base` and the states."""
     written = history(base, states)
