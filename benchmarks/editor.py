@@ -15,6 +15,7 @@ from typing import Final
 
 from benchmarks.editor_client import SHAPEFUL, Editor
 from benchmarks.harness import Row, report, side_by_side
+from benchmarks.programs import transformer_classes
 
 _PYREFLY: Final = (shutil.which("pyrefly", path=Path(sys.executable).parent) or "pyrefly", "lsp")
 _NAME: Final = "network.py"
@@ -24,32 +25,9 @@ from torch import nn
 
 WIDTH = 64
 """
-_NETWORK: Final = """
-class Attention{n}(nn.Module):
-    def __init__(self, width, heads):
-        super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
-
-    def forward(self, x):
-        b, t, d = x.shape
-        q, k, v = self.project(x).view(b, t, 3 * self.heads, -1).transpose(1, 2).chunk(3, dim=1)
-        scores = q @ k.transpose(-2, -1)  # {n}
-        mixed = scores.softmax(dim=-1) @ v
-        return self.out(mixed.transpose(1, 2).reshape(b, t, d))
-
-class Block{n}(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.attention = Attention{n}(width, 4)
-        self.mlp = nn.Sequential(nn.Linear(width, 256), nn.GELU(), nn.Linear(256, width))
-
-    def forward(self, x):
-        x = x + self.attention(self.norm(x))
-        return x + self.mlp(x)
-
+_MIXING: Final = """scores = q @ k.transpose(-2, -1)  # {n}
+        mixed = scores.softmax(dim=-1) @ v"""
+_ENTRY: Final = """
 def encode{n}(x: Float32[torch.Tensor, "n t 64"]):
     blocks = nn.Sequential(*[Block{n}(WIDTH) for _ in range(4)])
     pooled = blocks(x).mean(dim=1)
@@ -61,9 +39,13 @@ _EDITS: Final = {
 }
 
 
+def _network(n: int) -> str:
+    return transformer_classes(n, _MIXING.format(n=n)) + _ENTRY.format(n=n)
+
+
 def measure() -> Iterator[Row]:
     for networks in (3, 15):
-        source = _HEAD + "".join(_NETWORK.format(n=n) for n in range(networks))
+        source = _HEAD + "".join(_network(n) for n in range(networks))
         size = f"{source.count(chr(10))} lines"
         with tempfile.TemporaryDirectory() as scratch:
             folder = _project(Path(scratch), source)

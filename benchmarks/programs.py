@@ -75,13 +75,9 @@ def detect_{n}(
     return "".join(lines)
 
 
-def torch_code(networks: int, seed: int = 0) -> str:
-    """Transformers of plain classes, in 30 lines for each."""
-    random = Random(seed)
-    lines = [_TORCH_HEAD]
-    for n in range(networks):
-        width = 16 * random.randrange(2, 64)
-        lines.append(f"""
+def transformer_classes(n: int, mixing: str) -> str:
+    """`Block{n}` and its attention, in which the code `mixing` makes `mixed` of q, k and v."""
+    return f"""
 class Attention{n}(nn.Module):
     def __init__(self, width, heads):
         super().__init__()
@@ -92,7 +88,7 @@ class Attention{n}(nn.Module):
     def forward(self, x):
         b, t, d = x.shape
         q, k, v = self.project(x).view(b, t, 3 * self.heads, -1).transpose(1, 2).chunk(3, dim=1)
-        mixed = (q @ k.transpose(-2, -1)).softmax(dim=-1) @ v
+        {mixing}
         return self.out(mixed.transpose(1, 2).reshape(b, t, d))
 
 class Block{n}(nn.Module):
@@ -105,7 +101,19 @@ class Block{n}(nn.Module):
     def forward(self, x):
         x = x + self.attention(self.norm(x))
         return x + self.mlp(x)
+"""
 
+
+def torch_code(networks: int, seed: int = 0) -> str:
+    """Transformers of plain classes, in 30 lines for each."""
+    random = Random(seed)
+    lines = [_TORCH_HEAD]
+    for n in range(networks):
+        width = 16 * random.randrange(2, 64)
+        lines.append(
+            transformer_classes(n, "mixed = (q @ k.transpose(-2, -1)).softmax(dim=-1) @ v")
+        )
+        lines.append(f"""
 def encode{n}(x: Float32[torch.Tensor, "n t {width}"]) -> Float32[torch.Tensor, "n {width}"]:
     blocks = nn.Sequential(*[Block{n}({width}) for _ in range(4)])
     return blocks(x).mean(dim=1)
